@@ -1,0 +1,21 @@
+//! The wire formats of management datagrams (MADs), and the core that Linux calls `ib_mad`.
+//!
+//! This crate has no clock, thread, I/O or topology. A [`stack::Core`] is handed the time and
+//! the packets of one port, and is polled for packets to transmit and for its next deadline.
+//!
+//! It is a layer of `madlab`. Only what that crate re-exports is kept stable.
+
+#![forbid(unsafe_code)]
+
+pub mod attr;
+mod limits;
+pub mod pool;
+pub mod stack;
+mod stats;
+pub mod sync;
+mod time;
+pub mod wire;
+
+pub use limits::Limits;
+pub use stats::{DropReason, Drops, Traffic};
+pub use time::{Time, TimerKey, Timers};

@@ -1,0 +1,217 @@
+//! What goes into a core from above, and what comes out.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Driver, SendError};
+use crate::pool::{Buffer, PoolEmpty};
+use crate::wire::rmpp::RmppStatus;
+use crate::wire::{Envelope, Flavor, Gid, Grh, Lid, PKey};
+
+/// The other end of a MAD: where one goes, or where one came from and so where its answer goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    /// Its LID.
+    pub lid: Lid,
+    /// Its QP.
+    pub qp: u32,
+    /// The service level.
+    pub sl: u8,
+    /// The low bits of our own LID.
+    pub path_bits: u8,
+    /// Our P_Key.
+    pub pkey: PKeyChoice,
+    /// Its global address, if there is a GRH.
+    pub global: Option<GlobalRoute>,
+}
+
+/// Which entry of the local P_Key table to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PKeyChoice {
+    /// The default partition if the port is in it, else the first entry.
+    #[default]
+    Default,
+    /// The entry at this index. MADs that arrive always say this.
+    Index(u16),
+    /// The entry for this key's partition.
+    Key(PKey),
+}
+
+/// The global part of a [`Peer`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GlobalRoute {
+    /// The peer's GID.
+    pub gid: Gid,
+    /// The index of our own.
+    pub gid_index: u8,
+    /// Routers that may be crossed.
+    pub hop_limit: u8,
+    /// The traffic class.
+    pub traffic_class: u8,
+    /// The flow label.
+    pub flow_label: u32,
+}
+
+impl PKeyChoice {
+    /// The index in `table`: of the very key if it is there, else of its partition.
+    pub fn index_in(self, table: &[PKey]) -> Result<u16, SendError> {
+        let find = |key: PKey| {
+            let exact = table.iter().position(|&own| own == key);
+            let index =
+                exact.or_else(|| table.iter().position(|own| own.partition() == key.partition()));
+            index.map(|index| index as u16)
+        };
+        match self {
+            Self::Index(index) => Ok(index),
+            Self::Default => Ok(find(PKey::DEFAULT).unwrap_or(0)),
+            Self::Key(key) => find(key).ok_or(SendError::NotInPartition(key)),
+        }
+    }
+}
+
+impl Peer {
+    /// The headers of a packet to this peer. The source LID holds only the path bits: the port
+    /// adds its base LID when the packet leaves.
+    #[inline]
+    pub(super) fn envelope(
+        &self,
+        source_qp: u8,
+        flavor: Flavor,
+        driver: &impl Driver,
+    ) -> Result<Envelope, SendError> {
+        // InfiniBand's SMPs belong to no partition.
+        let pkey = if source_qp == 0 && flavor == Flavor::Ib {
+            PKey::DEFAULT
+        } else {
+            let table = driver.pkeys();
+            table.get(usize::from(self.pkey.index_in(table)?)).copied().unwrap_or_default()
+        };
+        let grh = self.global.map(
+            |GlobalRoute { gid, gid_index, hop_limit, traffic_class, flow_label }| {
+                let sgid = driver.gid(gid_index).ok_or(SendError::NoSuchGid(gid_index))?;
+                Ok::<_, SendError>(Box::new(Grh {
+                    sgid,
+                    dgid: gid,
+                    hop_limit,
+                    traffic_class,
+                    flow_label,
+                }))
+            },
+        );
+        Ok(Envelope {
+            slid: Lid(self.path_bits.into()),
+            dlid: self.lid,
+            sl: self.sl & 0xf,
+            pkey,
+            source_qp,
+            dest_qp: self.qp & 0x00ff_ffff,
+            exit: None,
+            grh: grh.transpose()?,
+        })
+    }
+}
+
+/// A MAD, or a whole RMPP message, to be sent.
+#[derive(Clone, Copy, Debug)]
+pub struct Outgoing<'a> {
+    /// Where it goes.
+    pub to: Peer,
+    /// How long each attempt waits for a response. Zero if none is expected.
+    pub timeout: Duration,
+    /// How many more attempts follow the first.
+    pub retries: u32,
+    /// Its start, which has all of its headers.
+    pub head: &'a [u8],
+    /// The rest of it, which saves the caller from joining the two.
+    pub data: &'a [u8],
+}
+
+impl Outgoing<'_> {
+    /// Its whole length.
+    #[inline]
+    pub fn total_len(&self) -> usize {
+        self.head.len() + self.data.len()
+    }
+}
+
+/// The bytes of something that has arrived.
+#[derive(Debug)]
+pub enum Payload {
+    /// One MAD, still in the buffer that crossed the fabric.
+    Pooled(Buffer),
+    /// An RMPP message: the headers of its first segment, then all the data.
+    Reassembled(Vec<u8>),
+}
+
+impl Deref for Payload {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Pooled(buffer) => buffer,
+            Self::Reassembled(bytes) => bytes,
+        }
+    }
+}
+
+/// Something that has arrived for an agent.
+#[derive(Debug)]
+pub struct Incoming {
+    /// Who sent it.
+    pub from: Peer,
+    /// What it is.
+    pub mad: Payload,
+}
+
+/// How a send ended. Each ends exactly once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome<M> {
+    /// It needed no response, and has left the port; by RMPP, has been acknowledged.
+    Sent,
+    /// Its response came.
+    Response(M),
+    /// Its retries ran out.
+    TimedOut,
+    /// Its retries ran out, and the last had no buffer to leave in.
+    Starved(PoolEmpty),
+    /// It was cancelled, or its agent was unregistered.
+    Cancelled,
+    /// One side gave up its RMPP transfer.
+    Aborted(RmppStatus),
+}
+
+impl<M> Outcome<M> {
+    /// The same outcome, with a response in another form.
+    #[inline]
+    pub fn map<N>(self, convert: impl FnOnce(M) -> N) -> Outcome<N> {
+        match self {
+            Self::Sent => Outcome::Sent,
+            Self::Response(response) => Outcome::Response(convert(response)),
+            Self::TimedOut => Outcome::TimedOut,
+            Self::Starved(pool) => Outcome::Starved(pool),
+            Self::Cancelled => Outcome::Cancelled,
+            Self::Aborted(status) => Outcome::Aborted(status),
+        }
+    }
+}
+
+/// Something that happened to an agent.
+#[derive(Debug)]
+pub struct Event {
+    /// What the agent was registered with.
+    pub owner: usize,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// See [`Event`].
+#[derive(Debug)]
+pub enum EventKind {
+    /// A MAD arrived that ends no send.
+    Received(Incoming),
+    /// The send that was given this cookie ended.
+    Ended(u64, Outcome<Incoming>),
+}

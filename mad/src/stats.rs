@@ -1,0 +1,108 @@
+//! What the cores of a lab count.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! drop_reasons {
+    ($($(#[$doc:meta])* $variant:ident,)*) => {
+        /// Why a MAD went no further.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum DropReason { $($(#[$doc])* $variant,)* }
+
+        impl DropReason {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name under which `madlab stats` shows it.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => pastey::paste!(stringify!([<$variant:snake>])),)* }
+            }
+        }
+    };
+}
+
+drop_reasons! {
+    /// The port that it had to leave by has no link.
+    LinkDown,
+    /// Only SMPs cross a port that is not Active.
+    PortNotActive,
+    /// A switch's forwarding table has no port for its LID.
+    NoRoute,
+    /// The forwarding tables led it in a circle.
+    RoutingLoop,
+    /// It came to a host that does not have its LID or GID.
+    WrongAddress,
+    /// Its directed route cannot be followed.
+    BadDirectedRoute,
+    /// Its service level maps to VL 15.
+    NoVirtualLane,
+    /// A port on its way is not in its partition.
+    BadPkey,
+    /// An SMP with the wrong M_Key.
+    BadMkey,
+    /// The receive queue was full.
+    ReceiveQueueFull,
+    /// The port does not know its base version.
+    BadBaseVersion,
+    /// Its class does not belong on the QP that it was sent to.
+    WrongQp,
+    /// No agent claims it, and it is not a Get or Set.
+    Unclaimed,
+    /// A response that no request waits for.
+    Unmatched,
+    /// An RMPP packet that is repeated, outside the window, or of no known transfer.
+    RmppUnexpected,
+    /// An RMPP packet that breaks the protocol.
+    RmppMalformed,
+    /// An RMPP message that took too long to arrive.
+    RmppTooSlow,
+    /// An RMPP message beyond a limit on size or number.
+    RmppLimit,
+    /// There was no buffer to put it in.
+    PoolEmpty,
+    /// The receiver has too many unread MADs.
+    UnreadLimit,
+}
+
+/// Dropped MADs, by reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drops([u64; DropReason::ALL.len()]);
+
+impl Drops {
+    /// Counts one drop.
+    #[doc(hidden)]
+    pub fn count(&mut self, reason: DropReason) {
+        self.0[reason as usize] += 1;
+    }
+
+    /// How many were dropped for this reason.
+    pub fn of(&self, reason: DropReason) -> u64 {
+        self.0[reason as usize]
+    }
+
+    /// The reasons that have occurred, with their counts.
+    pub fn iter(&self) -> impl Iterator<Item = (DropReason, u64)> {
+        DropReason::ALL.iter().copied().zip(self.0).filter(|&(_, count)| count > 0)
+    }
+}
+
+/// Totals over all ports, since the lab started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Packets that left a send queue, RMPP's segments and ACKs and all replies included.
+    pub transmitted: u64,
+    /// The MAD bytes in those packets.
+    pub transmitted_bytes: u64,
+    /// Packets taken from a receive queue.
+    pub received: u64,
+    /// Times that a send was repeated because its timeout was over.
+    pub retries: u64,
+    /// Sends that ran out of retries.
+    pub timeouts: u64,
+    /// Sends that found the send queue full, and waited on the overflow list.
+    pub overflowed: u64,
+    /// Requests that flow control held back.
+    pub held_back: u64,
+    /// MADs that went no further.
+    pub drops: Drops,
+}

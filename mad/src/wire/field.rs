@@ -1,0 +1,153 @@
+//! The types that a field can have, and how each sits in big-endian bits.
+
+use byteorder::{BigEndian, ByteOrder};
+
+use super::{Description, Gid, Guid, Lid, PKey, Status, Tid};
+
+/// How a field is shown and typed in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A count or an index.
+    Decimal,
+    /// A mask, key or identifier.
+    Hex,
+    /// A code whose values have names.
+    Named(&'static [(u64, &'static str)]),
+    /// UTF-8, padded with zeros.
+    Text,
+    /// 128 bits, written as an IPv6 address.
+    Gid,
+}
+
+impl Kind {
+    /// The value that `text` names or spells.
+    pub(crate) fn number(self, text: &str) -> Option<u64> {
+        let names = if let Self::Named(names) = self { names } else { &[] };
+        let named = names.iter().find(|(_, name)| same_name(name, text));
+        named.map(|&(value, _)| value).or_else(|| parse_int::parse(text).ok())
+    }
+}
+
+/// Compares names as people type them: `port-info`, `PortInfo` and `port_info` are one.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| !matches!(c, '-' | '_' | '.')).map(|c| c.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
+}
+
+/// A value that can be read from, and written to, a run of bits.
+pub trait FieldType: Sized {
+    /// Its width, unless the table gives another.
+    const BITS: usize;
+    /// How it is shown, unless the table says otherwise.
+    const KIND: Kind;
+    /// How many elements share those bits.
+    const COUNT: usize = 1;
+
+    /// Reads it. The bits must lie within `bytes`.
+    fn read(bytes: &[u8], offset: usize, bits: usize) -> Self;
+
+    /// Writes its low `bits`, and leaves all others alone.
+    fn write(self, bytes: &mut [u8], offset: usize, bits: usize);
+}
+
+impl FieldType for u64 {
+    const BITS: usize = 64;
+    const KIND: Kind = Kind::Decimal;
+
+    #[inline(always)]
+    fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
+        let (first, end) = (offset / 8, (offset + bits).div_ceil(8));
+        let word = BigEndian::read_uint(&bytes[first..end], end - first);
+        word >> (end * 8 - offset - bits) & u64::MAX >> (64 - bits)
+    }
+
+    #[inline(always)]
+    fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
+        let (first, end) = (offset / 8, (offset + bits).div_ceil(8));
+        let shift = end * 8 - offset - bits;
+        let mask = u64::MAX >> (64 - bits) << shift;
+        let word = BigEndian::read_uint(&bytes[first..end], end - first);
+        BigEndian::write_uint(
+            &mut bytes[first..end],
+            word & !mask | self << shift & mask,
+            end - first,
+        );
+    }
+}
+
+macro_rules! scalars {
+    ($($type:ty, $bits:literal, $kind:ident, |$word:ident| $from:expr, |$value:ident| $to:expr;)*) => {$(
+        impl FieldType for $type {
+            const BITS: usize = $bits;
+            const KIND: Kind = Kind::$kind;
+
+            #[inline(always)]
+            fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
+                let $word = u64::read(bytes, offset, bits);
+                $from
+            }
+
+            #[inline(always)]
+            fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
+                let $value = self;
+                u64::write($to, bytes, offset, bits);
+            }
+        }
+    )*};
+}
+
+scalars! {
+    bool, 1, Decimal, |word| word != 0, |value| value.into();
+    u8, 8, Decimal, |word| word as u8, |value| value.into();
+    u16, 16, Decimal, |word| word as u16, |value| value.into();
+    u32, 32, Decimal, |word| word as u32, |value| value.into();
+    Lid, 16, Decimal, |word| Lid(word as u16), |value| value.0.into();
+    PKey, 16, Hex, |word| PKey(word as u16), |value| value.0.into();
+    Status, 16, Hex, |word| Status(word as u16), |value| value.0.into();
+    Guid, 64, Hex, |word| Guid(word), |value| value.0;
+    Tid, 64, Hex, |word| Tid(word), |value| value.0;
+}
+
+macro_rules! byte_strings {
+    ($($type:ident, $bytes:literal, $kind:ident;)*) => {$(
+        impl FieldType for $type {
+            const BITS: usize = $bytes * 8;
+            const KIND: Kind = Kind::$kind;
+
+            fn read(bytes: &[u8], offset: usize, _: usize) -> Self {
+                let mut value = [0; $bytes];
+                value.copy_from_slice(&bytes[offset / 8..][..$bytes]);
+                Self(value)
+            }
+
+            fn write(self, bytes: &mut [u8], offset: usize, _: usize) {
+                bytes[offset / 8..][..$bytes].copy_from_slice(&self.0);
+            }
+        }
+    )*};
+}
+
+byte_strings! {
+    Gid, 16, Gid;
+    Description, 64, Text;
+}
+
+impl<T: FieldType, const N: usize> FieldType for [T; N] {
+    const BITS: usize = T::BITS * N;
+    const KIND: Kind = T::KIND;
+    const COUNT: usize = N;
+
+    #[inline]
+    fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
+        std::array::from_fn(|index| T::read(bytes, offset + index * (bits / N), bits / N))
+    }
+
+    #[inline]
+    fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
+        for (index, element) in self.into_iter().enumerate() {
+            element.write(bytes, offset + index * (bits / N), bits / N);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The macros that turn a specification's table into a type.
+
+/// A field whose values have names, though any value can arrive.
+macro_rules! codes {
+    ($(#[$doc:meta])* $name:ident { $($constant:ident $text:literal = $value:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub u8);
+
+        impl $name {
+            $(#[doc = concat!($text, ".")] pub const $constant: Self = Self($value);)*
+        }
+
+        impl $crate::wire::FieldType for $name {
+            const BITS: usize = 8;
+            const KIND: $crate::wire::Kind = $crate::wire::Kind::Named(&[$(($value, $text)),*]);
+
+            #[inline]
+            fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
+                Self(u8::read(bytes, offset, bits))
+            }
+
+            #[inline]
+            fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
+                self.0.write(bytes, offset, bits);
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                match self.0 {
+                    $($value => f.pad($text),)*
+                    other => write!(f, "{other:#04x}"),
+                }
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::wire::ParseIdError;
+
+            /// Reads a name, in any letter case and with any hyphens, or a number.
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                <Self as $crate::wire::FieldType>::KIND
+                    .number(text)
+                    .and_then(|value| u8::try_from(value).ok())
+                    .map(Self)
+                    .ok_or($crate::wire::ParseIdError(concat!(
+                        $($text, ", ",)* "or a number up to 255"
+                    )))
+            }
+        }
+    };
+}
+
+/// A run of bytes with named fields. Each row reads
+/// `accessor "SpecificationName": type [as Kind] @ first bit [+ width]`.
+macro_rules! record {
+    (@or $default:expr) => { $default };
+    (@or $default:expr, $given:expr) => { $given };
+    (
+        $(#[$doc:meta])*
+        $name:ident, $size:literal bytes {
+            $($field:ident $text:literal: $type:tt $(as $kind:ident)? @ $offset:literal $(+ $bits:literal)?,)*
+        }
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub struct $name([u8; $size]);
+
+        pastey::paste! {
+            impl $name {$(
+                #[doc = concat!("The `", $text, "` field.")]
+                #[inline]
+                pub fn $field(&self) -> $type {
+                    const BITS: usize = $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?);
+                    const { assert!($offset + BITS <= $size * 8) };
+                    $crate::wire::FieldType::read(&self.0, $offset, BITS)
+                }
+
+                #[doc = concat!("Sets the `", $text, "` field.")]
+                #[inline]
+                pub fn [<set_ $field>](&mut self, value: $type) -> &mut Self {
+                    const BITS: usize = $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?);
+                    $crate::wire::FieldType::write(value, &mut self.0, $offset, BITS);
+                    self
+                }
+            )*}
+        }
+
+        impl $crate::wire::Record for $name {
+            const LAYOUT: &'static $crate::wire::Layout = &$crate::wire::Layout {
+                name: stringify!($name),
+                size: $size,
+                fields: &[$($crate::wire::Field {
+                    name: $text,
+                    offset: $offset,
+                    bits: $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?),
+                    count: <$type as $crate::wire::FieldType>::COUNT,
+                    kind: $crate::wire::record!(@or <$type as $crate::wire::FieldType>::KIND $(, $crate::wire::Kind::$kind)?),
+                }),*],
+            };
+
+            #[inline]
+            fn from_bytes(bytes: &[u8]) -> Self {
+                Self(bytes.first_chunk().copied().unwrap_or_else(|| {
+                    let mut padded = [0; $size];
+                    padded[..bytes.len()].copy_from_slice(bytes);
+                    padded
+                }))
+            }
+
+            #[inline]
+            fn as_bytes(&self) -> &[u8] {
+                &self.0
+            }
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self([0; $size])
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                <Self as $crate::wire::Record>::LAYOUT.debug(&self.0, f)
+            }
+        }
+    };
+}
+
+/// The attributes of one class and flavor: a [`record`] each, and `SCHEMAS`, which lists them.
+macro_rules! attribute {
+    (
+        $flavor:ident $class:ident;
+        $($(#[$doc:meta])* $name:ident = $id:literal, $size:literal bytes { $($rows:tt)* })*
+    ) => {
+        $(
+            $crate::wire::record! { $(#[$doc])* $name, $size bytes { $($rows)* } }
+
+            impl $crate::wire::Attribute for $name {
+                const SCHEMA: $crate::wire::Schema = $crate::wire::Schema {
+                    flavor: $crate::wire::Flavor::$flavor,
+                    class: $crate::wire::MgmtClass::$class,
+                    id: $id,
+                    layout: <Self as $crate::wire::Record>::LAYOUT,
+                };
+            }
+        )*
+
+        pub(in crate::attr) const SCHEMAS: &[$crate::wire::Schema] =
+            &[$(<$name as $crate::wire::Attribute>::SCHEMA),*];
+    };
+}
+
+pub(crate) use {attribute, codes, record};

@@ -1,0 +1,23 @@
+//! What is on the wire: identifiers, headers, and the tables that describe attributes.
+
+mod codes;
+mod field;
+mod header;
+mod ids;
+mod layout;
+mod macros;
+mod packet;
+pub mod rmpp;
+pub mod route;
+mod text;
+
+pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
+pub(crate) use field::same_name;
+pub use field::{FieldType, Kind};
+pub use header::{Header, SaHeader, VendorHeader, data_range};
+pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid};
+pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
+pub(crate) use macros::{attribute, codes, record};
+pub use packet::{Envelope, Grh, Packet};
+pub use route::DrPath;
+pub use text::{Description, printable};
