@@ -61,6 +61,8 @@ drop_reasons! {
     PoolEmpty,
     /// The receiver has too many unread MADs.
     UnreadLimit,
+    /// A fault that was asked for.
+    Fault,
 }
 
 /// Dropped MADs, by reason.

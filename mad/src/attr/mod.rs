@@ -3,8 +3,10 @@
 mod codes;
 pub mod ib;
 pub mod opa;
+mod rate;
 
 pub use codes::{Mtu, NodeType, PhysicalState, PortState, SmState};
+pub use rate::{Rate, RateMask, Rates, Speed};
 
 use crate::wire::{Flavor, Header, MgmtClass, Schema, same_name};
 

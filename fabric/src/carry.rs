@@ -1,0 +1,266 @@
+//! A packet's way from one end port to another, hop by hop.
+
+use madlab_mad::DropReason;
+use madlab_mad::attr::PortState;
+use madlab_mad::stack::smi::{self, Transit};
+use madlab_mad::wire::{Flavor, Header, Lid, Method, MgmtClass, PKey, Packet, Record};
+
+use crate::{Counter, Fabric, Lane, PortId};
+
+/// No path without a loop crosses more switches than a hop limit can count.
+const MAX_SWITCHES: usize = 255;
+/// LRH, BTH, DETH and ICRC.
+const PACKET_OVERHEAD: usize = 8 + 12 + 8 + 4;
+const GRH_BYTES: usize = 40;
+
+/// Where a packet arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delivery {
+    /// The end port.
+    pub port: PortId,
+    /// The external port that it came in by; the end port's own number if it crossed no link.
+    pub entry: u8,
+    /// The entry of the end port's table that its P_Key matched.
+    pub pkey_index: u16,
+}
+
+/// Where and why a packet was dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loss {
+    /// The port.
+    pub at: PortId,
+    /// The reason.
+    pub reason: DropReason,
+}
+
+/// One link of a route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hop {
+    /// The port that the packet leaves by.
+    pub from: PortId,
+    /// The port that it arrives at.
+    pub to: PortId,
+    /// The port by which it came into the node of `from`; 0 where it starts.
+    pub input: u8,
+}
+
+fn lost<T>(at: PortId, reason: DropReason) -> Result<T, Loss> {
+    Err(Loss { at, reason })
+}
+
+impl Fabric {
+    /// Takes a packet from the end port that sends it to the one that receives it. On the way it
+    /// gets its source LID, and the switches move its directed route along.
+    pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
+        let source = &self[from];
+        let envelope = &mut packet.envelope;
+        envelope.slid = match envelope.exit {
+            Some(_) => Lid::PERMISSIVE,
+            None => Lid(source.lid.0 | envelope.slid.0 & ((1 << source.lmc) - 1)),
+        };
+        // Omni-Path's tools reach their own PMA this way before the port has a LID.
+        let to_itself = self.flavor == Flavor::Opa
+            && envelope.dlid == Lid::PERMISSIVE
+            && envelope.source_qp != 0;
+        let (mut at, switch) = (from, source.number == 0);
+        let mut exit = match envelope.exit {
+            _ if to_itself => return self.deliver(from, source.number, packet),
+            Some(number) => self.exit_port(from, number)?,
+            None if switch => match self.switch(from, packet)? {
+                Some(exit) => exit,
+                None => return self.arrive(from, 0, packet),
+            },
+            None if source.has_lid(envelope.dlid) => {
+                return self.arrive(from, source.number, packet);
+            }
+            None => from,
+        };
+        let mut input = 0;
+        for _ in 0..=MAX_SWITCHES {
+            at = self.cross(exit, input, packet)?;
+            input = self[at].number;
+            let end = self.end_port(at);
+            if end == at {
+                let dlid = packet.envelope.dlid;
+                if !self[at].has_lid(dlid) && !(dlid == Lid::PERMISSIVE && packet.is_smp()) {
+                    return lost(at, DropReason::WrongAddress);
+                }
+                return self.arrive(at, input, packet);
+            }
+            match self.switch(at, packet)? {
+                Some(next) => exit = next,
+                None => return self.arrive(end, input, packet),
+            }
+        }
+        self.relay_error(at, Counter::PortLoopingErrors, DropReason::RoutingLoop)
+    }
+
+    /// The links that the forwarding tables lead a packet for `lid` over, and where it is lost if
+    /// it does not arrive. No packet is sent.
+    pub fn route(&self, from: PortId, lid: Lid) -> (Vec<Hop>, Option<Loss>) {
+        let mut hops: Vec<Hop> = Vec::new();
+        let mut walk = || {
+            let mut at = from;
+            while !self[self.end_port(at)].has_lid(lid) {
+                let node = self.node_of(at);
+                let exit = match (node.is_switch(), hops.len()) {
+                    (false, 0) => Some(at),
+                    (false, _) => return lost(at, DropReason::WrongAddress),
+                    (true, MAX_SWITCHES..) => return lost(at, DropReason::RoutingLoop),
+                    (true, _) => node.forwarding.exit(lid).and_then(|number| node.port(number)),
+                };
+                let Some(exit) = exit else { return lost(at, DropReason::NoRoute) };
+                let Some(to) = self[exit].peer() else { return lost(exit, DropReason::LinkDown) };
+                let input = if hops.is_empty() { 0 } else { self[at].number };
+                hops.push(Hop { from: exit, to, input });
+                at = to;
+            }
+            Ok(())
+        };
+        let loss = walk().err();
+        (hops, loss)
+    }
+
+    /// What a switch does with a packet that is at its port `at`: gives the exit, or keeps it.
+    #[inline]
+    fn switch(&mut self, at: PortId, packet: &mut Packet) -> Result<Option<PortId>, Loss> {
+        let (own, entry) = (&self[self.end_port(at)], self[at].number);
+        let by_lid = own.has_lid(packet.envelope.dlid);
+        if by_lid || (packet.envelope.dlid == Lid::PERMISSIVE && packet.is_smp()) {
+            let header = Header::from_bytes(&packet.mad);
+            if !packet.is_smp() || header.class() != MgmtClass::SUBNET_DIRECTED {
+                return Ok(None);
+            }
+            let envelope = &mut packet.envelope;
+            match smi::transit(self.flavor, entry, by_lid, &header, &mut packet.mad) {
+                Transit::Local => return Ok(None),
+                Transit::Drop => return lost(at, DropReason::BadDirectedRoute),
+                Transit::Port(number) => {
+                    (envelope.slid, envelope.dlid) = (Lid::PERMISSIVE, Lid::PERMISSIVE);
+                    return self.exit_port(at, number).map(Some);
+                }
+                Transit::Lid(lid) => (envelope.slid, envelope.dlid) = (own.lid, lid),
+            }
+            if own.has_lid(envelope.dlid) {
+                return Ok(None);
+            }
+        }
+        let node = self.node_of(at);
+        let exit = node.forwarding.exit(packet.envelope.dlid).filter(|&number| number != 0);
+        match exit.and_then(|number| node.port(number)) {
+            Some(exit) => Ok(Some(exit)),
+            None => self.relay_error(at, Counter::PortDLIDMappingErrors, DropReason::NoRoute),
+        }
+    }
+
+    /// The external port `number` of the node that `at` belongs to.
+    #[inline]
+    fn exit_port(&self, at: PortId, number: u8) -> Result<PortId, Loss> {
+        let exit = self.node_of(at).port(number).filter(|_| number != 0);
+        exit.ok_or(Loss { at, reason: DropReason::BadDirectedRoute })
+    }
+
+    /// Sends a packet over the link of `exit`, and gives the port at its other end.
+    #[inline]
+    fn cross(&mut self, exit: PortId, input: u8, packet: &Packet) -> Result<PortId, Loss> {
+        let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
+        let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
+        if lane == Lane::Data {
+            self.check_exit(exit, input, packet)?;
+        }
+        let grh = if packet.envelope.grh.is_some() { GRH_BYTES } else { 0 };
+        let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
+        self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
+        self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
+        if lane == Lane::Data {
+            self.check_entry(peer, packet.envelope.pkey)?;
+        }
+        Ok(peer)
+    }
+
+    fn check_exit(&mut self, exit: PortId, input: u8, packet: &Packet) -> Result<(), Loss> {
+        let (port, envelope) = (&self[exit], &packet.envelope);
+        if port.state != PortState::ACTIVE {
+            return self.discard(exit, DropReason::PortNotActive);
+        }
+        if port.lane(input, envelope.sl) == 15 {
+            return self.relay_error(exit, Counter::PortVLMappingErrors, DropReason::NoVirtualLane);
+        }
+        let shared = |key: &PKey| key.partition() == envelope.pkey.partition() && key.0 != 0;
+        if port.enforce_outbound && !self.pkeys(exit).iter().any(shared) {
+            self[exit].counters.add(Counter::PortXmitConstraintErrors, 1);
+            return lost(exit, DropReason::BadPkey);
+        }
+        Ok(())
+    }
+
+    fn check_entry(&mut self, entry: PortId, pkey: PKey) -> Result<(), Loss> {
+        if self[entry].state < PortState::ARMED {
+            return lost(entry, DropReason::PortNotActive);
+        }
+        // A limited member's switch port stops it from posing as a full one.
+        let allows = |key: &PKey| {
+            key.0 != 0 && key.partition() == pkey.partition() && (key.is_full() || !pkey.is_full())
+        };
+        if self[entry].enforce_inbound && !self.pkeys(entry).iter().any(allows) {
+            self[entry].counters.add(Counter::PortRcvConstraintErrors, 1);
+            return lost(entry, DropReason::BadPkey);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn arrive(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
+        if !packet.is_smp() && self[port].state < PortState::ARMED {
+            return lost(port, DropReason::PortNotActive);
+        }
+        self.deliver(port, entry, packet)
+    }
+
+    #[inline]
+    fn deliver(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
+        if packet.is_smp() && self.flavor == Flavor::Ib {
+            return Ok(Delivery { port, entry, pkey_index: 0 });
+        }
+        let (table, pkey) = (self.pkeys(port), packet.envelope.pkey);
+        let crossed_no_link =
+            entry == self[port].number && self[port].has_lid(packet.envelope.slid);
+        // Only a manager may configure an Omni-Path node from afar.
+        let needs_full = packet.is_smp() && !crossed_no_link && {
+            let header = Header::from_bytes(&packet.mad);
+            !header.method().has_response_bit() && header.method() != Method::TRAP
+        };
+        let local =
+            crossed_no_link || (!packet.is_smp() && packet.envelope.dlid == Lid::PERMISSIVE);
+        let exact = table.iter().position(|&key| key == pkey && key.partition() != 0);
+        let index = exact
+            .filter(|_| pkey.is_full() || (local && self.flavor == Flavor::Opa))
+            .or_else(|| table.iter().position(|key| key.admits(pkey)))
+            .filter(|_| !needs_full || pkey == PKey::DEFAULT);
+        match index {
+            Some(index) => Ok(Delivery { port, entry, pkey_index: index as u16 }),
+            None => lost(port, DropReason::BadPkey),
+        }
+    }
+
+    #[cold]
+    fn discard<T>(&mut self, exit: PortId, reason: DropReason) -> Result<T, Loss> {
+        self[exit].counters.add(Counter::PortXmitDiscards, 1);
+        self[exit].counters.add(Counter::PortInactiveDiscards, 1);
+        lost(exit, reason)
+    }
+
+    #[cold]
+    fn relay_error<T>(
+        &mut self,
+        at: PortId,
+        cause: Counter,
+        reason: DropReason,
+    ) -> Result<T, Loss> {
+        if self.node_of(at).is_switch() {
+            self[at].counters.add(Counter::PortRcvSwitchRelayErrors, 1);
+            self[at].counters.add(cause, 1);
+        }
+        lost(at, reason)
+    }
+}

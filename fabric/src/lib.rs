@@ -1,0 +1,112 @@
+//! Emulated InfiniBand and Omni-Path hardware: nodes, ports, links and forwarding.
+//!
+//! This crate has no clock or thread, and knows no management class. A [`Fabric`] is built from a
+//! [`Topology`], and carries one packet at a time by the tables that were written into it.
+//!
+//! It is a layer of `madlab`. Only what that crate re-exports is kept stable.
+
+#![forbid(unsafe_code)]
+
+mod build;
+mod carry;
+mod counters;
+mod link;
+mod names;
+mod node;
+mod port;
+mod profile;
+pub mod topology;
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
+use madlab_mad::wire::Flavor;
+
+pub use carry::{Delivery, Hop, Loss};
+pub use counters::{Counter, Counters, Lane};
+pub use link::LinkChange;
+pub use names::NameError;
+pub use node::{ForwardingTable, Node, NodeId};
+pub use port::{Port, PortId};
+pub use profile::Profile;
+pub use topology::Topology;
+
+/// The hardware of one subnet.
+#[derive(Debug)]
+pub struct Fabric {
+    flavor: Flavor,
+    nodes: Vec<Node>,
+    /// Each node's ports 0 to N in turn. Only a switch uses its port 0.
+    ports: Vec<Port>,
+    profiles: Vec<Profile>,
+    origin: PortId,
+    names: std::cell::OnceCell<names::Names>,
+    changes: VecDeque<LinkChange>,
+}
+
+impl Fabric {
+    /// Whether it is InfiniBand or Omni-Path.
+    #[inline]
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    /// The port that the topology was captured from, or else the first host's.
+    pub fn origin(&self) -> PortId {
+        self.origin
+    }
+
+    /// Every node.
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + use<> {
+        (0..self.nodes.len() as u32).map(NodeId)
+    }
+
+    /// One more than the highest [`PortId::index`].
+    pub fn port_slots(&self) -> usize {
+        self.ports.len()
+    }
+
+    /// The node that a port belongs to.
+    #[inline]
+    pub fn node_of(&self, port: PortId) -> &Node {
+        &self[self[port].node]
+    }
+
+    /// The port whose address and agents serve `port`: itself, or its switch's port 0.
+    #[inline]
+    pub fn end_port(&self, port: PortId) -> PortId {
+        let node = self.node_of(port);
+        if node.is_switch() { node.first_port } else { port }
+    }
+
+    /// What the node of this port can do.
+    #[inline]
+    pub fn profile(&self, port: PortId) -> &Profile {
+        &self.profiles[self.node_of(port).profile]
+    }
+}
+
+macro_rules! indexed {
+    ($($id:ident -> $item:ident in $field:ident;)*) => {$(
+        impl Index<$id> for Fabric {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.0 as usize]
+            }
+        }
+
+        impl IndexMut<$id> for Fabric {
+            #[inline]
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.0 as usize]
+            }
+        }
+    )*};
+}
+
+indexed! {
+    NodeId -> Node in nodes;
+    PortId -> Port in ports;
+}
