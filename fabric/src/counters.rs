@@ -1,7 +1,7 @@
 //! A port's counters. Every view that a management class gives is read from these.
 
 macro_rules! counters {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
+    ($($(#[$doc:meta])* $name:ident $($alias:literal)*,)*) => {
         /// A counter of a port, by its name in the specifications.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
@@ -15,31 +15,39 @@ macro_rules! counters {
             pub fn name(self) -> &'static str {
                 match self { $(Self::$name => stringify!($name),)* }
             }
+
+            /// The counter that a field of an InfiniBand or Omni-Path attribute shows.
+            pub fn named(field: &str) -> Option<Self> {
+                match field {
+                    $(stringify!($name) $(| $alias)* => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
         }
     };
 }
 
 counters! {
     /// In bytes here, though the classes count words or flits:
-    PortXmitData,
+    PortXmitData "PortVLXmitData",
     /// In bytes here, though the classes count words or flits:
-    PortRcvData,
-    PortXmitPkts,
-    PortRcvPkts,
+    PortRcvData "PortVLRcvData",
+    PortXmitPkts "PortVLXmitPkts",
+    PortRcvPkts "PortVLRcvPkts",
     PortMulticastXmitPkts,
     PortMulticastRcvPkts,
-    PortXmitWait,
+    PortXmitWait "PortVLXmitWait",
     SymbolErrorCounter,
-    LinkErrorRecoveryCounter,
-    LinkDownedCounter,
+    LinkErrorRecoveryCounter "LinkErrorRecovery",
+    LinkDownedCounter "LinkDowned",
     PortRcvErrors,
     PortRcvRemotePhysicalErrors,
     PortRcvSwitchRelayErrors,
-    PortXmitDiscards,
+    PortXmitDiscards "PortVLXmitDiscards",
     PortXmitConstraintErrors,
     PortRcvConstraintErrors,
     LocalLinkIntegrityErrors,
-    ExcessiveBufferOverrunErrors,
+    ExcessiveBufferOverrunErrors "ExcessiveBufferOverruns",
     QP1Dropped,
     VL15Dropped,
     PortLocalPhysicalErrors,
@@ -52,14 +60,14 @@ counters! {
     PortNeighborMTUDiscards,
     PortSwLifetimeLimitDiscards,
     PortSwHOQLifetimeLimitDiscards,
-    SwPortCongestion,
-    PortRcvFECN,
-    PortRcvBECN,
-    PortXmitTimeCong,
-    PortXmitWastedBW,
-    PortXmitWaitData,
-    PortRcvBubble,
-    PortMarkFECN,
+    SwPortCongestion "SwPortVLCongestion",
+    PortRcvFECN "PortVLRcvFECN",
+    PortRcvBECN "PortVLRcvBECN",
+    PortXmitTimeCong "PortVLXmitTimeCong",
+    PortXmitWastedBW "PortVLXmitWastedBW",
+    PortXmitWaitData "PortVLXmitWaitData",
+    PortRcvBubble "PortVLRcvBubble",
+    PortMarkFECN "PortVLMarkFECN",
     FMConfigErrors,
     UncorrectableErrors,
 }

@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 pub use agents::{AgentHandle, RegisterError, Registration};
-pub use check::{SendError, check_send};
+pub use check::{SendError, Shape, check_send};
 pub use context::Context;
 pub use driver::{Arrival, Driver, PortKind, Verdict};
 pub use message::{

@@ -2,7 +2,7 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::{Description, Gid, Guid, Lid, PKey, Status, Tid};
+use super::{Description, Gid, Guid, Layout, Lid, PKey, Status, Tid};
 
 /// How a field is shown and typed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub enum Kind {
     Text,
     /// 128 bits, written as an IPv6 address.
     Gid,
+    /// Another record, whose fields count as this one's.
+    Record(&'static Layout),
 }
 
 impl Kind {

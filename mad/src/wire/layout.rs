@@ -65,7 +65,7 @@ pub struct Layout {
 }
 
 /// One row of a [`Layout`].
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
     /// Its name in the specification.
     pub name: &'static str,
@@ -104,13 +104,36 @@ impl Layout {
     pub fn values(&self, bytes: &[u8]) -> Vec<(&'static str, Value)> {
         let mut padded = bytes[..bytes.len().min(self.size)].to_vec();
         padded.resize(self.size, 0);
-        self.fields.iter().map(|field| (field.name, field.value(&padded))).collect()
+        self.flat().iter().map(|field| (field.name, field.value(&padded))).collect()
+    }
+
+    /// Its fields, with those of each record inside it in that record's place.
+    fn flat(&self) -> Vec<Field> {
+        let expand = |outer: &Field| match outer.kind {
+            Kind::Record(inner) => {
+                let moved = |field: Field| Field { offset: outer.offset + field.offset, ..field };
+                inner.flat().into_iter().map(moved).collect()
+            }
+            _ => vec![*outer],
+        };
+        self.fields.iter().flat_map(expand).collect()
+    }
+
+    /// The fields by their bit in subnet administration's component mask, which gives each
+    /// reserved gap a bit too.
+    pub fn components(&self) -> Vec<Option<Field>> {
+        let mut end = 0;
+        let with_gap = |field: Field| {
+            let gap = std::mem::replace(&mut end, field.offset + field.bits) < field.offset;
+            gap.then_some(None).into_iter().chain([Some(field)])
+        };
+        self.flat().into_iter().flat_map(with_gap).take(64).collect()
     }
 
     /// The field of this name, in any letter case.
-    pub fn field(&self, name: &str) -> Result<&'static Field, FieldError> {
-        self.fields.iter().find(|field| same_name(field.name, name)).ok_or_else(|| {
-            let known: Vec<_> = self.fields.iter().map(|field| field.name).collect();
+    pub fn field(&self, name: &str) -> Result<Field, FieldError> {
+        self.flat().into_iter().find(|field| same_name(field.name, name)).ok_or_else(|| {
+            let known: Vec<_> = self.flat().iter().map(|field| field.name).collect();
             FieldError(format!("{} has no field {name:?}; it has {}", self.name, known.join(", ")))
         })
     }
@@ -152,6 +175,16 @@ impl Field {
         }
     }
 
+    /// Whether two records, both whole, have the same value in it.
+    pub fn agrees(&self, one: &[u8], other: &[u8]) -> bool {
+        if self.bits <= 64 {
+            return u64::read(one, self.offset, self.bits)
+                == u64::read(other, self.offset, self.bits);
+        }
+        let bytes = self.offset / 8..(self.offset + self.bits) / 8;
+        one[bytes.clone()] == other[bytes]
+    }
+
     fn value(&self, record: &[u8]) -> Value {
         let bits = self.bits / self.count;
         let entry = |index: usize| {
@@ -165,6 +198,10 @@ impl Field {
                     None => Value::Number(number()),
                 },
                 Kind::Text => Value::Text(until_nul(&record[offset / 8..][..bits / 8]).into()),
+                Kind::Record(inner) => {
+                    let values = inner.values(&record[offset / 8..]);
+                    Value::List(values.into_iter().map(|(_, value)| value).collect())
+                }
                 Kind::Gid => Value::Text(Gid::read(record, offset, bits).to_string()),
             }
         };

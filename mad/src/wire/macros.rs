@@ -122,6 +122,19 @@ macro_rules! record {
             }
         }
 
+        impl $crate::wire::FieldType for $name {
+            const BITS: usize = $size * 8;
+            const KIND: $crate::wire::Kind = $crate::wire::Kind::Record(<Self as $crate::wire::Record>::LAYOUT);
+
+            fn read(bytes: &[u8], offset: usize, _: usize) -> Self {
+                $crate::wire::Record::from_bytes(&bytes[offset / 8..])
+            }
+
+            fn write(self, bytes: &mut [u8], offset: usize, _: usize) {
+                $crate::wire::Record::write_to(&self, &mut bytes[offset / 8..]);
+            }
+        }
+
         impl Default for $name {
             fn default() -> Self {
                 Self([0; $size])

@@ -158,6 +158,11 @@ attribute! {
         state "SMState": SmState @ 164 + 4,
     }
 
+    /// A node's indicator light.
+    LedInfo = 0x0031, 4 bytes {
+        lit "LedMask": bool @ 0,
+    }
+
     /// Mellanox's addition to PortInfo, which tells FDR10 from QDR. The modifier is the port.
     MlnxExtPortInfo = 0xff90, 64 bytes {
         state_change_enable "StateChangeEnable": u8 @ 24,

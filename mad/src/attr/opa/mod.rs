@@ -1,11 +1,16 @@
 //! Omni-Path's attributes.
 
+mod administration;
 mod multi;
 mod performance;
 mod subnet;
+mod tables;
 
+pub use administration::*;
 pub use multi::*;
 pub use performance::*;
 pub use subnet::*;
+pub use tables::*;
 
-pub(super) const SCHEMAS: &[&[crate::wire::Schema]] = &[subnet::SCHEMAS, performance::SCHEMAS];
+pub(super) const SCHEMAS: &[&[crate::wire::Schema]] =
+    &[subnet::SCHEMAS, tables::SCHEMAS, performance::SCHEMAS, administration::SCHEMAS];

@@ -2,19 +2,26 @@
 
 use std::ops::Range;
 
-use super::Aggregate;
-use crate::wire::{Attribute, Record, Schema};
+use super::{Aggregate, ClassPortInfo};
+use crate::wire::{Attribute, Flavor, MgmtClass, Record, Schema};
 
 /// The modifier that asks for `count` ports or blocks; `first` is the rest of the modifier.
 pub fn modifier(count: u8, first: u32) -> u32 {
     u32::from(count) << 24 | first
 }
 
-/// Whether the top byte of this subnet management attribute's modifier is a count.
+/// Whether the top byte of this attribute's modifier is a count.
+#[inline]
 pub fn is_counted(schema: &Schema) -> bool {
-    use super::{LinearForwardingTable, PKeyTable, PortInfo, PortStateInfo};
-    [PortInfo::SCHEMA, PKeyTable::SCHEMA, LinearForwardingTable::SCHEMA, PortStateInfo::SCHEMA]
-        .contains(schema)
+    schema.flavor == Flavor::Opa
+        && match schema.class {
+            MgmtClass::SUBNET => matches!(
+                schema.id,
+                0x15 | 0x16 | 0x18 | 0x19 | 0x1b | 0x31 | 0x81 | 0x83..=0x85 | 0x87..=0x8a | 0x8e | 0x91
+            ),
+            MgmtClass::PERFORMANCE => schema.id != ClassPortInfo::ID,
+            _ => false,
+        }
 }
 
 /// The distance between two records in a MAD: each is padded to 8 bytes.

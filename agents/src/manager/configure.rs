@@ -1,0 +1,296 @@
+//! The Sets of a sweep: addresses, forwarding tables, and port states.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+
+use madlab_mad::attr::{PhysicalState, PortState, ib, opa};
+use madlab_mad::wire::{Attribute, Flavor, Guid, Lid, Method, Record};
+use madlab_umad::{Error, File, Mad, Progress, Result};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::addressing::{AddressBook, Lids};
+use super::routing::Router;
+use crate::discovery::{PortInfo, Subnet, SwitchInfo};
+use crate::pipeline::Pipeline;
+
+const BATCH: usize = 256;
+/// How many blocks of a forwarding table, and how many ports' states, fit a directed jumbo SMP.
+const BLOCKS_PER_MAD: usize = 29;
+const STATES_PER_MAD: usize = 234;
+
+type End = (usize, u8);
+
+/// What the manager keeps from one sweep to the next.
+#[derive(Debug, Default)]
+pub(super) struct Memory {
+    addresses: AddressBook,
+    /// A hash of the table that each switch was given, so that it is not sent again for nothing.
+    tables: FxHashMap<Guid, u64>,
+}
+
+/// One Set.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Step {
+    /// A port's state, and an end port's LIDs.
+    Port(End, PortState, Option<Lids>),
+    /// Omni-Path: the states of a switch's ports, from this one.
+    States(End, PortState),
+    Switch(usize),
+    /// Blocks of the present table, from this one.
+    Blocks(usize, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Addressing,
+    Routing,
+    Arming,
+    Activating,
+}
+
+#[derive(Debug)]
+pub(super) struct Configuration {
+    subnet: Subnet,
+    sm_lid: Lid,
+    stage: Stage,
+    /// The next node, or when routing the next switch, to make steps for.
+    cursor: usize,
+    steps: VecDeque<Step>,
+    router: Router,
+    table: Vec<u8>,
+    problems: Vec<String>,
+}
+
+impl Configuration {
+    pub fn new(subnet: Subnet, memory: &mut Memory) -> Self {
+        let lids = memory.addresses.assign(&subnet);
+        let assigned = || subnet.end_ports().zip(lids.iter().copied());
+        let sm_lid = assigned()
+            .find(|&(end, _)| end == (0, subnet.origin))
+            .map_or(Lid(0), |(_, (lid, _))| lid);
+        let steps = assigned().filter_map(|(end, lids)| {
+            let port = subnet.port(end);
+            let fresh = port.state() == Some(PortState::INIT);
+            let right = (port.lid(), port.lmc()) == lids && port.info.as_ref()?.sm_lid() == sm_lid;
+            let state = if fresh { PortState::ARMED } else { PortState::NO_CHANGE };
+            (fresh || !right).then_some(Step::Port(end, state, Some(lids)))
+        });
+        Self {
+            steps: steps.collect(),
+            problems: subnet.problems.iter().map(ToString::to_string).collect(),
+            subnet,
+            sm_lid,
+            stage: Stage::Addressing,
+            cursor: 0,
+            router: Router::default(),
+            table: Vec::new(),
+        }
+    }
+
+    pub fn activity(&self) -> String {
+        match self.stage {
+            Stage::Addressing => "assigning LIDs".into(),
+            Stage::Routing => {
+                format!("routing: {} of {} switches", self.cursor, self.router.switches.len())
+            }
+            Stage::Arming | Stage::Activating => "activating ports".into(),
+        }
+    }
+
+    pub fn finish(self) -> (Subnet, Vec<String>) {
+        (self.subnet, self.problems)
+    }
+
+    pub fn poll(
+        &mut self,
+        file: &mut dyn File,
+        pipeline: &mut Pipeline<Step>,
+        memory: &mut Memory,
+    ) -> Result<Progress> {
+        for _ in 0..BATCH {
+            if let Some((step, response)) = pipeline.take(file)? {
+                if let Err(error) = response.and_then(|response| {
+                    response.checked_data().map(|data| self.absorb(step, data))
+                }) {
+                    self.fail(step, &error, memory);
+                }
+            } else if !pipeline.has_room() {
+                return Ok(Progress::Waiting);
+            }
+            if let Some(step) = self.steps.pop_front() {
+                if let Some((step, error)) = self.send(file, pipeline, step) {
+                    self.fail(step, &error, memory);
+                }
+            } else if !self.plan(memory) {
+                // Each stage needs the one before it to be complete.
+                if !pipeline.is_empty() {
+                    return Ok(Progress::Waiting);
+                }
+                if self.stage == Stage::Addressing {
+                    self.router = Router::new(&self.subnet);
+                }
+                self.cursor = 0;
+                self.stage = match self.stage {
+                    Stage::Addressing => Stage::Routing,
+                    Stage::Routing => Stage::Arming,
+                    Stage::Arming => Stage::Activating,
+                    Stage::Activating => return Ok(Progress::Done),
+                };
+            }
+        }
+        Ok(Progress::Busy)
+    }
+
+    /// Makes the steps of the next node. False if the stage has none left.
+    fn plan(&mut self, memory: &mut Memory) -> bool {
+        let opa = self.subnet.flavor == Flavor::Opa;
+        let (index, from, to) = match self.stage {
+            Stage::Addressing => return false,
+            Stage::Routing => {
+                let Some(&index) = self.router.switches.get(self.cursor) else { return false };
+                self.table = self.router.table(self.cursor);
+                self.cursor += 1;
+                let (node, hash) = (&self.subnet.nodes[index], FxBuildHasher.hash_one(&self.table));
+                // A switch that has restarted has lost its table, and with it the table's top.
+                let has_top =
+                    node.switch_info.as_ref().is_some_and(|info| info.top() == self.router.top);
+                self.steps.push_back(Step::Switch(index));
+                if memory.tables.insert(node.guid, hash) != Some(hash) || !has_top {
+                    let firsts =
+                        (0..self.table.len() / 64).step_by(if opa { BLOCKS_PER_MAD } else { 1 });
+                    self.steps.extend(firsts.map(|first| Step::Blocks(index, first)));
+                }
+                return true;
+            }
+            Stage::Arming => (self.cursor, PortState::INIT, PortState::ARMED),
+            Stage::Activating => (self.cursor, PortState::ARMED, PortState::ACTIVE),
+        };
+        let Some(node) = self.subnet.nodes.get(index) else { return false };
+        self.cursor += 1;
+        let due = (0..node.ports.len())
+            .map(|number| number as u8)
+            .filter(|&number| self.is_due((index, number), from));
+        let mut steps: Vec<u8> = due.collect();
+        if opa && node.is_switch() {
+            steps.dedup_by(|later, first| usize::from(*later - *first) < STATES_PER_MAD);
+            self.steps.extend(steps.into_iter().map(|first| Step::States((index, first), to)));
+        } else {
+            self.steps
+                .extend(steps.into_iter().map(|number| Step::Port((index, number), to, None)));
+        }
+        true
+    }
+
+    /// Whether a port is in this state and leads somewhere that answers.
+    fn is_due(&self, end: End, state: PortState) -> bool {
+        let port = self.subnet.port(end);
+        port.state() == Some(state) && (end.1 == 0 || port.peer.is_some())
+    }
+
+    fn send(
+        &self,
+        file: &mut dyn File,
+        pipeline: &mut Pipeline<Step>,
+        step: Step,
+    ) -> Option<(Step, Error)> {
+        let opa = self.subnet.flavor == Flavor::Opa;
+        let counted =
+            |count: usize, first: u32| opa::modifier(if opa { count as u8 } else { 0 }, first);
+        let starting = if opa { opa::PortInfo::START_CONFIGURATION } else { 0 };
+        let mut buffer = Vec::new();
+        let (end, id, modifier) = match step {
+            Step::Port(end, state, lids) => {
+                buffer = self.port_info(self.subnet.port(end).info.as_ref()?, state, lids);
+                (end, ib::PortInfo::ID, counted(1, starting | u32::from(end.1)))
+            }
+            Step::States(end @ (node, first), state) => {
+                let before =
+                    if state == PortState::ARMED { PortState::INIT } else { PortState::ARMED };
+                let numbers =
+                    (usize::from(first)..self.subnet.nodes[node].ports.len()).take(STATES_PER_MAD);
+                for number in numbers.clone() {
+                    let state = if self.is_due((node, number as u8), before) {
+                        state
+                    } else {
+                        PortState::NO_CHANGE
+                    };
+                    opa::push_record(&mut buffer, opa::PortStateInfo::default().set_state(state));
+                }
+                (end, opa::PortStateInfo::ID, counted(numbers.len(), starting | u32::from(first)))
+            }
+            Step::Switch(node) => {
+                let top = self.router.top;
+                buffer = match self.subnet.nodes[node].switch_info.clone()? {
+                    SwitchInfo::Ib(mut info) => info.set_linear_fdb_top(top).as_bytes().into(),
+                    SwitchInfo::Opa(mut info) => {
+                        info.set_linear_fdb_top(top.0.into()).as_bytes().into()
+                    }
+                };
+                ((node, 0), ib::SwitchInfo::ID, 0)
+            }
+            Step::Blocks(node, first) => {
+                let count = if opa { BLOCKS_PER_MAD.min(self.table.len() / 64 - first) } else { 1 };
+                let mad = Mad::new(Method::SET)
+                    .attribute(ib::LinearForwardingTable::ID)
+                    .modifier(counted(count, first as u32));
+                let mad = mad.data(&self.table[first * 64..][..count * 64]);
+                return pipeline.send(file, &self.subnet.nodes[node].path.into(), &mad, step);
+            }
+        };
+        let mad = Mad::new(Method::SET).attribute(id).modifier(modifier).data(&buffer);
+        pipeline.send(file, &self.subnet.path_to(end).into(), &mad, step)
+    }
+
+    /// What a port last reported, with a new state and address.
+    fn port_info(&self, info: &PortInfo, state: PortState, lids: Option<Lids>) -> Vec<u8> {
+        match info.clone() {
+            PortInfo::Ib(mut info) => {
+                if let Some((lid, lmc)) = lids {
+                    info.set_lid(lid).set_lmc(lmc).set_sm_lid(self.sm_lid);
+                }
+                info.set_state(state).set_physical_state(PhysicalState::NO_CHANGE).as_bytes().into()
+            }
+            PortInfo::Opa(mut info) => {
+                if let Some((lid, lmc)) = lids {
+                    info.set_lid(lid.0.into()).set_lmc(lmc).set_sm_lid(self.sm_lid.0.into());
+                }
+                info.set_state(state).set_physical_state(PhysicalState::NO_CHANGE).as_bytes().into()
+            }
+        }
+    }
+
+    /// Keeps the picture of the subnet up to date, for the later stages and the administrator.
+    fn absorb(&mut self, step: Step, data: &[u8]) {
+        let Subnet { nodes, flavor, .. } = &mut self.subnet;
+        match step {
+            Step::Port((node, number), ..) => {
+                nodes[node].ports[usize::from(number)].info = Some(PortInfo::read(*flavor, data))
+            }
+            Step::States((node, first), _) => {
+                for (port, now) in
+                    nodes[node].ports[first.into()..]
+                        .iter_mut()
+                        .zip(opa::records::<opa::PortStateInfo>(data))
+                {
+                    if let Some(PortInfo::Opa(info)) = &mut port.info {
+                        info.set_state(now.state());
+                    }
+                }
+            }
+            Step::Switch(node) => nodes[node].switch_info = Some(SwitchInfo::read(*flavor, data)),
+            Step::Blocks(..) => {}
+        }
+    }
+
+    fn fail(&mut self, step: Step, error: &Error, memory: &mut Memory) {
+        let (node, attribute) = match step {
+            Step::Port((node, _), ..) => (node, "PortInfo"),
+            Step::States((node, _), _) => (node, "PortStateInfo"),
+            Step::Switch(node) => (node, "SwitchInfo"),
+            Step::Blocks(node, _) => (node, "LinearForwardingTable"),
+        };
+        let node = &self.subnet.nodes[node];
+        memory.tables.remove(&node.guid);
+        self.problems.push(format!("Set of {attribute} at \"{}\": {error}", node.description));
+    }
+}

@@ -1,0 +1,194 @@
+//! The built-in subnet manager: just enough of one to make a fabric usable, by real MADs.
+
+mod addressing;
+mod configure;
+pub(crate) mod routing;
+
+use std::time::Duration;
+
+use madlab_mad::attr::{SmState, ib, opa};
+use madlab_mad::wire::{Attribute, Flavor, Guid, Method, MgmtClass, Record, Status};
+use madlab_umad::file::{Message, Notice};
+use madlab_umad::{Class, Endpoint, File, Mad, Progress, Result, Task};
+
+use crate::administration::Administrator;
+use crate::discovery::{Job, Subnet, Walk};
+use crate::pipeline::Pipeline;
+use configure::{Configuration, Memory, Step};
+
+const WINDOW: usize = 32;
+const TIMEOUT: Duration = Duration::from_millis(200);
+/// A sweep in which something failed is repeated this often, this long after it.
+const REPEATS: u32 = 3;
+const REPEAT_PAUSE: Duration = Duration::from_secs(1);
+const LINK_CHANGED: u16 = 128;
+
+/// The built-in subnet manager and its subnet administrator.
+#[derive(Debug)]
+pub struct Manager {
+    flavor: Flavor,
+    /// For SMInfo and traps, by LID and by directed route.
+    listeners: [Endpoint; 2],
+    walking: Pipeline<Job>,
+    setting: Pipeline<Step>,
+    administrator: Administrator,
+    phase: Phase,
+    memory: Memory,
+    guid: Guid,
+    /// Whether a link has changed since the present sweep began.
+    stale: bool,
+    repeats_left: u32,
+    sweeps: u32,
+    problems: Vec<String>,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Discovering(Walk),
+    Configuring(Box<Configuration>),
+    /// It waits to repeat a sweep.
+    Pausing,
+    Idle,
+}
+
+impl Manager {
+    /// Registers its agents. It sweeps when it is first polled.
+    pub fn new(file: &mut dyn File) -> Result<Self> {
+        let flavor = file.kind().flavor;
+        let sender = Class::subnet().timeout(TIMEOUT).retries(7).flow_control(false);
+        let listener = |class| Class::new(class).serving([Method::GET, Method::SET, Method::TRAP]);
+        Ok(Self {
+            flavor,
+            listeners: [
+                Endpoint::register(file, listener(MgmtClass::SUBNET))?,
+                Endpoint::register(file, listener(MgmtClass::SUBNET_DIRECTED))?,
+            ],
+            walking: Pipeline::new(Endpoint::register(file, sender)?, WINDOW),
+            setting: Pipeline::new(Endpoint::register(file, sender)?, WINDOW),
+            administrator: Administrator::new(file)?,
+            phase: Phase::Discovering(Walk::new(flavor, 0)),
+            memory: Memory::default(),
+            guid: Guid(0),
+            stale: false,
+            repeats_left: REPEATS,
+            sweeps: 0,
+            problems: Vec::new(),
+        })
+    }
+
+    /// What it is doing and how far it has come, unless it is between sweeps.
+    pub fn activity(&self) -> Option<String> {
+        match &self.phase {
+            Phase::Discovering(walk) => Some(format!("discovering: {} nodes", walk.found())),
+            Phase::Configuring(configuration) => Some(configuration.activity()),
+            Phase::Pausing | Phase::Idle => None,
+        }
+    }
+
+    /// What failed in its last sweep.
+    pub fn problems(&self) -> &[String] {
+        &self.problems
+    }
+
+    /// Has it sweep again, as a trap does. A pause that it asked for ends with this too.
+    pub fn sweep(&mut self) {
+        self.stale = true;
+    }
+
+    fn serve(&mut self, file: &mut dyn File, listener: usize, request: &Message) {
+        let header = request.header();
+        let (status, data) = match (header.method(), header.attribute_id()) {
+            (Method::TRAP, _) => {
+                // Both flavors have the trap's number in the same place.
+                if ib::Notice::from_bytes(request.data()).trap_number() == LINK_CHANGED {
+                    (self.stale, self.repeats_left) = (true, REPEATS);
+                }
+                (Status::OK, request.data().to_vec())
+            }
+            (Method::GET, ib::SmInfo::ID) => {
+                (Status::OK, sm_info(self.flavor, self.guid, self.sweeps))
+            }
+            _ => (Status::UNSUPPORTED, Vec::new()),
+        };
+        // Whoever gets no answer asks again.
+        _ = self.listeners[listener].reply(
+            file,
+            request,
+            status,
+            &Mad::new(Method::GET_RESP).data(&data),
+        );
+    }
+
+    fn finish_sweep(&mut self, subnet: Option<Subnet>, problems: Vec<String>) -> Progress {
+        self.sweeps += 1;
+        if let Some(subnet) = subnet {
+            self.administrator.learn(subnet, sm_info(self.flavor, self.guid, self.sweeps));
+        }
+        self.problems = problems;
+        if self.problems.is_empty() || self.repeats_left == 0 || self.stale {
+            self.phase = Phase::Idle;
+            return Progress::Busy;
+        }
+        self.repeats_left -= 1;
+        self.phase = Phase::Pausing;
+        Progress::Sleeping(REPEAT_PAUSE)
+    }
+}
+
+fn sm_info(flavor: Flavor, guid: Guid, activity: u32) -> Vec<u8> {
+    match flavor {
+        Flavor::Opa => opa::SmInfo::default()
+            .set_guid(guid)
+            .set_activity_count(activity)
+            .set_state(SmState::MASTER)
+            .as_bytes()
+            .into(),
+        _ => ib::SmInfo::default()
+            .set_guid(guid)
+            .set_activity_count(activity)
+            .set_state(SmState::MASTER)
+            .as_bytes()
+            .into(),
+    }
+}
+
+impl Task for Manager {
+    fn poll(&mut self, file: &mut dyn File) -> Result<Progress> {
+        for listener in 0..self.listeners.len() {
+            while let Some(Notice::Received(request)) = self.listeners[listener].take(file)? {
+                self.serve(file, listener, &request);
+            }
+        }
+        let more_queries = self.administrator.serve_one(file)?;
+        let progress = match &mut self.phase {
+            Phase::Discovering(walk) => walk.poll(file, &mut self.walking)?,
+            Phase::Configuring(configuration) => {
+                configuration.poll(file, &mut self.setting, &mut self.memory)?
+            }
+            Phase::Idle | Phase::Pausing if self.stale => Progress::Done,
+            Phase::Idle | Phase::Pausing => Progress::Waiting,
+        };
+        if progress != Progress::Done {
+            return Ok(if more_queries { Progress::Busy } else { progress });
+        }
+        Ok(match std::mem::replace(&mut self.phase, Phase::Idle) {
+            Phase::Discovering(walk) => match walk.finish() {
+                Ok(subnet) => {
+                    self.guid = subnet.port((0, subnet.origin)).guid.unwrap_or_default();
+                    self.phase =
+                        Phase::Configuring(Box::new(Configuration::new(subnet, &mut self.memory)));
+                    Progress::Busy
+                }
+                Err(error) => self.finish_sweep(None, vec![error.to_string()]),
+            },
+            Phase::Configuring(configuration) => {
+                let (subnet, problems) = configuration.finish();
+                self.finish_sweep(Some(subnet), problems)
+            }
+            Phase::Idle | Phase::Pausing => {
+                (self.phase, self.stale) = (Phase::Discovering(Walk::new(self.flavor, 0)), false);
+                Progress::Busy
+            }
+        })
+    }
+}

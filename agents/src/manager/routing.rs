@@ -1,0 +1,136 @@
+//! Shortest-path forwarding tables, one switch at a time, so that only one is ever in memory.
+
+use madlab_mad::wire::Lid;
+
+use crate::discovery::Subnet;
+
+pub(crate) const NO_PORT: u8 = 0xff;
+
+/// The switches of a subnet as a graph, with the LIDs that hang on each.
+#[derive(Debug, Default)]
+pub(crate) struct Router {
+    /// The node of each switch, in rising order.
+    pub switches: Vec<usize>,
+    /// The highest LID.
+    pub top: Lid,
+    /// Each switch's neighbours, once each. Switch n's are from `starts[n]` to `starts[n + 1]`.
+    neighbors: Vec<u16>,
+    starts: Vec<usize>,
+    /// Each switch's cables to other switches: its own port, and the other switch.
+    trunks: Vec<Vec<(u8, u16)>>,
+    /// Each switch's LIDs, with the port that they are on.
+    lids: Vec<Vec<(u16, u8)>>,
+}
+
+impl Router {
+    /// The graph of a subnet whose end ports have their LIDs.
+    pub fn new(subnet: &Subnet) -> Self {
+        let nodes = subnet.nodes.iter().enumerate();
+        let switches: Vec<usize> = nodes
+            .filter(|(_, node)| node.is_switch())
+            .map(|(index, _)| index)
+            .take(u16::MAX.into())
+            .collect();
+        let mut ranks = vec![None; subnet.nodes.len()];
+        (0..).zip(&switches).for_each(|(rank, &node)| ranks[node] = Some::<u16>(rank));
+        let mut router = Self { starts: vec![0], ..Self::default() };
+        for &node in &switches {
+            let (mut trunks, mut lids) = (Vec::new(), Vec::new());
+            for (number, port) in subnet.nodes[node].numbered_ports() {
+                match port.peer.or((number == 0).then_some((node, 0))) {
+                    Some((peer, 1..)) if ranks[peer].is_some() => {
+                        trunks.extend(ranks[peer].map(|peer| (number, peer)))
+                    }
+                    Some(end) => {
+                        let (base, count) = (subnet.port(end).lid(), 1 << subnet.port(end).lmc());
+                        let own =
+                            (0..count).map(|bits| Lid(base.0 | bits)).filter(|_| base.is_unicast());
+                        lids.extend(own.map(|lid| (lid.0, number)));
+                    }
+                    None => {}
+                }
+            }
+            let mut neighbors: Vec<u16> = trunks.iter().map(|&(_, peer)| peer).collect();
+            neighbors.sort_unstable();
+            neighbors.dedup();
+            router.neighbors.extend(neighbors);
+            router.starts.push(router.neighbors.len());
+            router.top = lids.iter().map(|&(lid, _)| Lid(lid)).fold(router.top, Lid::max);
+            router.trunks.push(trunks);
+            router.lids.push(lids);
+        }
+        Self { switches, ..router }
+    }
+
+    /// The table of the switch of this rank, in whole blocks of 64.
+    pub fn table(&self, switch: usize) -> Vec<u8> {
+        if self.trunks[switch].len() <= 64 {
+            self.table_with::<1>(switch)
+        } else {
+            self.table_with::<4>(switch)
+        }
+    }
+
+    fn table_with<const WORDS: usize>(&self, switch: usize) -> Vec<u8> {
+        let mut table = vec![NO_PORT; (usize::from(self.top.0) + 1).next_multiple_of(64)];
+        let (trunks, first_hops) = (&self.trunks[switch], self.first_hops::<WORDS>(switch));
+        let (mut ports, mut ports_of) = (Vec::new(), [0; WORDS]);
+        for (target, (&mask, lids)) in first_hops.iter().zip(&self.lids).enumerate() {
+            if mask != ports_of {
+                let chosen = trunks
+                    .iter()
+                    .enumerate()
+                    .filter(|(bit, _)| mask[bit / 64] >> (bit % 64) & 1 != 0);
+                ports.clear();
+                ports.extend(chosen.map(|(_, &(port, _))| port));
+                ports_of = mask;
+            }
+            // The equal ways are taken in turn, from a place that differs from switch to switch.
+            let (early, late) = ports.split_at((switch + target) % ports.len().max(1));
+            for (&(lid, _), &port) in lids.iter().zip(late.iter().chain(early).cycle()) {
+                table[usize::from(lid)] = port;
+            }
+        }
+        self.lids[switch].iter().for_each(|&(lid, port)| table[usize::from(lid)] = port);
+        table
+    }
+
+    /// For each switch, which of `source`'s trunks start a shortest path to it.
+    fn first_hops<const WORDS: usize>(&self, source: usize) -> Vec<[u64; WORDS]> {
+        let count = self.switches.len();
+        let (mut masks, mut gathered) = (vec![[0; WORDS]; count], vec![[0; WORDS]; count]);
+        let mut reached = vec![false; count];
+        let mut level = Vec::new();
+        reached[source] = true;
+        for (bit, &(_, peer)) in self.trunks[source]
+            .iter()
+            .enumerate()
+            .filter(|(_, trunk)| usize::from(trunk.1) != source)
+        {
+            masks[usize::from(peer)][bit / 64] |= 1 << (bit % 64);
+            if !std::mem::replace(&mut reached[usize::from(peer)], true) {
+                level.push(usize::from(peer));
+            }
+        }
+        let mut left = count - 1 - level.len();
+        while left > 0 && !level.is_empty() {
+            let mut next = Vec::new();
+            for &from in &level {
+                let mask = masks[from];
+                for &to in &self.neighbors[self.starts[from]..self.starts[from + 1]] {
+                    let to = usize::from(to);
+                    (0..WORDS).for_each(|word| gathered[to][word] |= mask[word]);
+                    if !reached[to] {
+                        reached[to] = true;
+                        next.push(to);
+                    }
+                }
+            }
+            // Only this level has added to a switch that it was the first to reach.
+            next.iter().for_each(|&to| masks[to] = gathered[to]);
+            left -= next.len();
+            level = next;
+        }
+        masks
+    }
+}

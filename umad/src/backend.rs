@@ -1,0 +1,96 @@
+//! The way from an open file to a port's core.
+
+use std::time::Duration;
+
+use madlab_mad::attr::{PhysicalState, PortState, Rate};
+use madlab_mad::stack::{PortKind, Registration};
+use madlab_mad::wire::{Gid, Guid, Lid, PKey};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::file::{AgentId, Inbox, SendId, Submission};
+
+/// What a host knows of its own port without sending a MAD.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PortStatus {
+    /// Its logical state.
+    pub state: PortState,
+    /// Its physical state.
+    pub physical_state: PhysicalState,
+    /// Its base LID, which is 0 until it is given one.
+    pub lid: Lid,
+    /// Its LID mask count.
+    pub lmc: u8,
+    /// The LID of the subnet manager, and so of the subnet administrator.
+    pub sm_lid: Lid,
+    /// The service level that reaches them.
+    pub sm_sl: u8,
+    /// Its first GID, which ends in its GUID.
+    pub gid: Gid,
+    /// Its link's rate.
+    pub rate: Option<Rate>,
+    /// PortInfo's CapabilityMask.
+    pub capability_mask: u32,
+    /// Its partition keys. Entries past the end are empty.
+    pub pkeys: Vec<PKey>,
+}
+
+impl PortStatus {
+    /// The port's GUID.
+    pub fn guid(&self) -> Guid {
+        self.gid.guid()
+    }
+}
+
+/// One open file on one port. It is closed when it is dropped.
+pub trait Backend: Send + Sync {
+    /// What kind of port it is on.
+    fn kind(&self) -> PortKind;
+
+    /// The port's present state.
+    fn status(&self) -> Result<PortStatus>;
+
+    /// Registers an agent.
+    fn register(&self, registration: Registration) -> Result<AgentId>;
+
+    /// Unregisters an agent, and ends its sends as cancelled.
+    fn unregister(&self, agent: AgentId) -> Result<()>;
+
+    /// Accepts a send, which will end exactly once.
+    fn send(&self, submission: &Submission<'_>) -> Result<SendId>;
+
+    /// Gives a send another timeout. Zero cancels it.
+    fn set_timeout(&self, send: SendId, timeout: Duration);
+
+    /// Says that nobody will ask how a send ended, and cancels it if `cancel`.
+    fn forget(&self, send: SendId, cancel: bool);
+
+    /// Waits until `found` says so, and then gives true, or until `timeout` is over. `found` runs
+    /// under a lock: it only looks at the inbox, and takes from it.
+    fn wait(
+        &self,
+        timeout: Option<Duration>,
+        found: &mut dyn FnMut(&mut Inbox) -> bool,
+    ) -> Result<bool>;
+
+    /// Unregisters every agent, and fails every wait, now and later.
+    fn close(&self);
+}
+
+impl dyn Backend + '_ {
+    /// Waits until `take` gives something.
+    #[inline]
+    pub fn wait_for<T>(
+        &self,
+        timeout: Option<Duration>,
+        mut take: impl FnMut(&mut Inbox) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let mut taken = None;
+        self.wait(timeout, &mut |inbox| {
+            taken = take(inbox);
+            taken.is_some()
+        })?;
+        Ok(taken)
+    }
+}

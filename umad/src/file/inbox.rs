@@ -1,0 +1,185 @@
+//! What an open file has been told, and has not read.
+
+use std::collections::VecDeque;
+
+use madlab_mad::Limits;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{AgentId, Ending, Message, Report, SendId, Unanswered, Update};
+use crate::{Error, Result};
+
+/// A queue that has held more than this gives its memory back when it is empty.
+const KEPT_CAPACITY: usize = 1024;
+
+/// How an inbox keeps what arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Order {
+    /// In one list, which outlives the agents, as a device file does.
+    Arrival,
+    /// In a queue for each agent.
+    ByAgent,
+}
+
+/// An entry of a queue.
+#[derive(Debug)]
+pub enum Notice {
+    /// A MAD; for a device file, a response too.
+    Received(Message),
+    /// The end of the send with this tag.
+    Ended(u64, Ending),
+    /// A device file's timeout.
+    Unanswered(Unanswered),
+}
+
+impl Notice {
+    fn len(&self) -> usize {
+        match self {
+            Self::Received(message) | Self::Ended(_, Ok(Some(message))) => message.bytes.len(),
+            _ => 0,
+        }
+    }
+}
+
+/// What an open file has not read.
+#[derive(Debug)]
+pub struct Inbox {
+    order: Order,
+    limits: Limits,
+    /// By slot: the agent, and its queue.
+    queues: Vec<(Option<AgentId>, VecDeque<Notice>)>,
+    ended: FxHashMap<SendId, Ending>,
+    queued: usize,
+    bytes: usize,
+}
+
+impl Inbox {
+    /// An empty inbox.
+    pub fn new(order: Order, limits: Limits) -> Self {
+        let queues = vec![(None, VecDeque::new())];
+        Self { order, limits, queues, ended: FxHashMap::default(), queued: 0, bytes: 0 }
+    }
+
+    /// How it keeps what arrives.
+    pub fn order(&self) -> Order {
+        self.order
+    }
+
+    /// How many entries its queues hold.
+    #[inline]
+    pub fn queued(&self) -> usize {
+        self.queued
+    }
+
+    /// Whether there is nothing to read, and no ended send to ask about.
+    pub fn is_empty(&self) -> bool {
+        self.queued == 0 && self.ended.is_empty()
+    }
+
+    /// Gives a new agent its queue.
+    pub fn add_agent(&mut self, agent: AgentId) {
+        if self.order == Order::ByAgent {
+            let slot = usize::from(agent.slot);
+            self.queues.resize_with(self.queues.len().max(slot + 1), Default::default);
+            self.queues[slot].0 = Some(agent);
+        }
+    }
+
+    /// Discards an agent's queue.
+    pub fn remove_agent(&mut self, agent: AgentId) {
+        if let Some(queue) = self.queue(agent).map(std::mem::take) {
+            self.queues[usize::from(agent.slot)].0 = None;
+            self.queued -= queue.len();
+            self.bytes -= queue.iter().map(Notice::len).sum::<usize>();
+        }
+    }
+
+    #[inline]
+    fn queue(&mut self, agent: AgentId) -> Option<&mut VecDeque<Notice>> {
+        let (holder, queue) = self.queues.get_mut(usize::from(agent.slot))?;
+        (*holder == Some(agent)).then_some(queue)
+    }
+
+    /// Takes an update in. False if its MAD was dropped because too much is unread.
+    #[inline]
+    pub fn put(&mut self, update: Update) -> bool {
+        let Limits { unread, held_bytes, .. } = self.limits;
+        let byte_limit = (self.bytes >= held_bytes).then_some(held_bytes);
+        update.admit(self.queued > unread, byte_limit, |update| self.keep(update))
+    }
+
+    #[inline]
+    fn keep(&mut self, update: Update) {
+        let (agent, notice) = match update {
+            Update::Received(message) | Update::Ended(_, _, Report::Device, Ok(Some(message))) => {
+                (Some(message.agent), Notice::Received(message))
+            }
+            Update::Ended(_, agent, Report::Queue(tag), ending) => {
+                (Some(agent), Notice::Ended(tag, ending))
+            }
+            Update::Ended(id, _, Report::ById, ending) => {
+                self.ended.insert(id, ending);
+                return;
+            }
+            Update::Ended(..) => return,
+            Update::Unanswered(unanswered) => (None, Notice::Unanswered(unanswered)),
+        };
+        let len = notice.len();
+        let queue = match agent.filter(|_| self.order == Order::ByAgent) {
+            Some(agent) => self.queue(agent),
+            None => Some(&mut self.queues[0].1),
+        };
+        if let Some(queue) = queue {
+            queue.push_back(notice);
+            self.queued += 1;
+            self.bytes += len;
+        }
+    }
+
+    /// The end of a send that is reported by its id, once.
+    #[inline]
+    pub fn take_ending(&mut self, id: SendId) -> Option<Ending> {
+        self.ended.remove(&id)
+    }
+
+    /// Whether [`Inbox::take_ending`] would give something.
+    pub fn has_ended(&self, id: SendId) -> bool {
+        self.ended.contains_key(&id)
+    }
+
+    /// The oldest entry of an agent's queue.
+    #[inline]
+    pub fn take(&mut self, agent: AgentId) -> Result<Option<Notice>> {
+        self.queue(agent).ok_or(Error::NoAgent)?;
+        Ok(self.pop(agent.slot.into()))
+    }
+
+    /// Whether [`Inbox::take`] would give an entry or an error.
+    pub fn has_news(&mut self, agent: AgentId) -> bool {
+        self.queue(agent).is_none_or(|queue| !queue.is_empty())
+    }
+
+    /// The oldest entry of a device file's list.
+    #[inline]
+    pub fn first(&self) -> Option<&Notice> {
+        self.queues[0].1.front()
+    }
+
+    /// Removes [`Inbox::first`].
+    #[inline]
+    pub fn remove_first(&mut self) {
+        self.pop(0);
+    }
+
+    #[inline]
+    fn pop(&mut self, slot: usize) -> Option<Notice> {
+        let queue = &mut self.queues[slot].1;
+        let notice = queue.pop_front()?;
+        if queue.is_empty() {
+            queue.shrink_to(KEPT_CAPACITY);
+        }
+        self.queued -= 1;
+        self.bytes -= notice.len();
+        Some(notice)
+    }
+}

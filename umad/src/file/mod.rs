@@ -1,0 +1,141 @@
+//! The rules of an open file: its agents, its sends in flight, and what it has not read.
+//!
+//! A [`Ledger`] checks what a program asks for. A [`Binding`] has one, and joins it to a core.
+//! What comes back are [`Update`]s, which an [`Inbox`] keeps until they are read. A client in
+//! another process has its own ledger and inbox, so it knows a call's errno without asking.
+
+mod binding;
+mod inbox;
+mod ledger;
+
+use madlab_mad::stack::{Outgoing, Peer};
+use madlab_mad::wire::Header;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+pub use binding::{Binding, Site};
+pub use inbox::{Inbox, Notice, Order};
+pub use ledger::Ledger;
+
+use crate::{Error, Limit, Result};
+
+/// The most agents that one open file has.
+pub const MAX_AGENTS: usize = 32;
+/// The longest header that a device file's MADs come with.
+pub const DEVICE_HEADER: usize = 64;
+
+/// Names an agent of an open file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentId {
+    /// The number that a device file gives it.
+    pub slot: u8,
+    /// The upper half of its TIDs, which tells it from the slot's other holders. 0 is any of them.
+    pub high_tid: u32,
+}
+
+/// Names a send of an open file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SendId(pub u64);
+
+/// Where the end of a send is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Report {
+    /// Nowhere.
+    Silent,
+    /// Under its id, for whoever waits for it.
+    ById,
+    /// On its agent's queue, with this tag.
+    Queue(u64),
+    /// As a device file does: its response, or its timeout, or nothing.
+    Device,
+}
+
+/// A send, as it is handed to an open file.
+#[derive(Clone, Copy, Debug)]
+pub struct Submission<'a> {
+    /// The agent that sends it.
+    pub agent: AgentId,
+    /// The MAD and its destination.
+    pub outgoing: Outgoing<'a>,
+    /// Where its end is reported.
+    pub report: Report,
+    /// The header that it was written to a device file with.
+    pub written: Option<&'a [u8; DEVICE_HEADER]>,
+}
+
+/// A MAD, or a whole RMPP message, that has arrived.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// The agent that it is for.
+    pub agent: AgentId,
+    /// Who sent it.
+    pub from: Peer,
+    /// All of it. One of 256 bytes needs no allocation.
+    pub bytes: SmallVec<[u8; 256]>,
+}
+
+/// How a send ended: with a response, with no need of one, or badly.
+pub type Ending = Result<Option<Message>>;
+
+/// A send of a device file that timed out, as it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unanswered {
+    /// The device file's header.
+    pub written: [u8; DEVICE_HEADER],
+    /// The MAD's header, with the TID that it had on the wire.
+    pub header: Header,
+}
+
+/// Something that has happened to an open file.
+#[derive(Debug)]
+pub enum Update {
+    /// A MAD came that ends no send.
+    Received(Message),
+    /// A send of this agent ended.
+    Ended(SendId, AgentId, Report, Ending),
+    /// A send of a device file timed out.
+    Unanswered(Unanswered),
+}
+
+impl Update {
+    /// Whether it gives the program something to read.
+    pub fn is_readable(&self) -> bool {
+        match self {
+            Self::Ended(_, _, Report::Silent, _) => false,
+            Self::Ended(_, _, Report::Device, ending) => {
+                matches!(ending, Ok(Some(_)) | Err(Error::TimedOut { .. }))
+            }
+            _ => true,
+        }
+    }
+
+    /// Drops its MAD if the file holds too much, and says so by giving true. As in Linux, a
+    /// timeout is always reported. So is the end of a send that somebody waits for.
+    fn shed(&mut self, too_many: bool, byte_limit: Option<usize>) -> bool {
+        match (self, byte_limit) {
+            (_, None) if !too_many => return false,
+            (Self::Received(_), _) => {}
+            (Self::Ended(_, _, Report::Device, ending @ Ok(Some(_))), _) => *ending = Ok(None),
+            (Self::Ended(.., ending @ Ok(Some(_))), Some(limit)) => {
+                *ending = Err(Error::Limit(Limit::UnreadBytes, limit));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Hands it to `keep`, as far as the limits allow. False if its MAD was dropped.
+    #[inline]
+    pub(crate) fn admit(
+        mut self,
+        too_many: bool,
+        byte_limit: Option<usize>,
+        keep: impl FnOnce(Self),
+    ) -> bool {
+        let shed = self.shed(too_many, byte_limit);
+        if !(shed && matches!(self, Self::Received(_))) {
+            keep(self);
+        }
+        !shed
+    }
+}

@@ -1,0 +1,205 @@
+//! The Unix socket: greetings, doorbell bytes, and word of the other side's death.
+
+use std::io::{IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+
+use super::channel::{Channel, Doorbell, RING_WORDS, words_for};
+use super::protocol::GREETING;
+use super::{Hello, Memory, Welcome};
+use crate::{Error, Result};
+
+/// A server that is still loading a large subnet answers well within this.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
+const LONGEST_GREETING: usize = 8192;
+
+/// One end of a connection.
+#[derive(Debug)]
+pub struct Socket {
+    descriptor: OwnedFd,
+    hung_up: AtomicBool,
+}
+
+/// A new socket of the kind that labs use, and the address of `path`.
+pub fn unconnected(path: &Path) -> Result<(OwnedFd, SocketAddrUnix), Errno> {
+    let kind = SocketType::SEQPACKET;
+    let socket = net::socket_with(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
+    Ok((socket, SocketAddrUnix::new(path)?))
+}
+
+impl From<OwnedFd> for Socket {
+    fn from(descriptor: OwnedFd) -> Self {
+        Self { descriptor, hung_up: AtomicBool::new(false) }
+    }
+}
+
+impl From<Socket> for OwnedFd {
+    fn from(socket: Socket) -> Self {
+        socket.descriptor
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
+
+impl Doorbell for Socket {
+    fn ring(&self) {
+        // A full socket has rung already.
+        if let Err(Errno::PIPE | Errno::CONNRESET) =
+            net::send(self, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL)
+        {
+            self.hung_up.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn take(&self) -> bool {
+        match net::recv(self, &mut [0; 1], RecvFlags::DONTWAIT) {
+            Ok((1.., _)) => return true,
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            _ => self.hung_up.store(true, Ordering::Relaxed),
+        }
+        false
+    }
+}
+
+impl Socket {
+    /// Connects and greets. Gives the server's welcome, and the shared memory if it sent any.
+    pub fn greet(path: &Path, hello: &Hello) -> Result<(Self, Welcome, Option<Memory>)> {
+        let fail =
+            |error| Error::system(format!("cannot join the lab at {}", path.display()), error);
+        let (descriptor, address) = unconnected(path).map_err(fail)?;
+        retry_on_intr(|| net::connect(&descriptor, &address)).map_err(fail)?;
+        let socket = Self::from(descriptor);
+        if net::sockopt::socket_peercred(&socket).map_err(fail)?.uid != rustix::process::geteuid() {
+            return Err(Error::system(
+                format!("the lab at {} is another user's", path.display()),
+                Errno::ACCESS,
+            ));
+        }
+        socket.say(hello, None).map_err(fail)?;
+        if !matches!(hello, Hello::Issm { wait: true, .. }) {
+            net::sockopt::set_socket_timeout(
+                &socket,
+                net::sockopt::Timeout::Recv,
+                Some(GREETING_TIMEOUT),
+            )
+            .map_err(fail)?;
+        }
+        let mut bytes = [0; LONGEST_GREETING];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut extras = RecvAncillaryBuffer::new(&mut space);
+        let received = retry_on_intr(|| {
+            net::recvmsg(
+                &socket,
+                &mut [IoSliceMut::new(&mut bytes)],
+                &mut extras,
+                RecvFlags::CMSG_CLOEXEC,
+            )
+        });
+        let len = received
+            .map_err(|error| fail(if error == Errno::AGAIN { Errno::TIMEDOUT } else { error }))?
+            .bytes;
+        let file = extras.drain().find_map(|extra| match extra {
+            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+            _ => None,
+        });
+        let welcome = decode::<Result<Welcome>>(&bytes[..len])??;
+        let memory = file.map(|file| Memory::map(&file, words_for(RING_WORDS))).transpose()?;
+        Ok((socket, welcome, memory))
+    }
+
+    /// The server's side: a client's greeting, or `None` if it has not come yet.
+    pub fn hear(&self) -> Result<Option<Hello>> {
+        let mut bytes = [0; LONGEST_GREETING];
+        match net::recv(self, &mut bytes, RecvFlags::DONTWAIT) {
+            Ok((len, _)) => decode(&bytes[..len]).map(Some),
+            Err(Errno::AGAIN | Errno::INTR) => Ok(None),
+            Err(_) => Err(Error::Disconnected),
+        }
+    }
+
+    /// The server's side: answers a greeting that needs no rings, or refuses any.
+    pub fn answer(&self, answer: &Result<Welcome>) {
+        // A client that has gone shows as such at the next poll.
+        _ = self.say(answer, None);
+    }
+
+    /// The server's side: answers a greeting with a pair of rings.
+    pub fn welcome(self, welcome: Welcome) -> Result<Channel<Self>> {
+        let (memory, file) = Memory::create(words_for(RING_WORDS))
+            .inspect_err(|error| self.answer(&Err(error.clone())))?;
+        let channel = Channel::new(Arc::new(memory), true, self);
+        channel
+            .bell
+            .say(&Ok::<_, Error>(welcome), Some(file.as_fd()))
+            .map_err(|_| Error::Disconnected)?;
+        Ok(channel)
+    }
+
+    fn say(
+        &self,
+        message: &impl serde::Serialize,
+        file: Option<BorrowedFd<'_>>,
+    ) -> Result<(), Errno> {
+        let bytes = postcard::to_extend(message, GREETING.to_vec()).map_err(|_| Errno::INVAL)?;
+        if bytes.len() > LONGEST_GREETING {
+            return Err(Errno::NAMETOOLONG);
+        }
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut extras = SendAncillaryBuffer::new(&mut space);
+        if file.is_some() {
+            extras.push(SendAncillaryMessage::ScmRights(file.as_slice()));
+        }
+        let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
+        net::sendmsg(self, &[IoSlice::new(&bytes)], &mut extras, flags).map(drop)
+    }
+
+    /// Whether the other side has been seen to be gone.
+    #[inline]
+    pub fn has_hung_up(&self) -> bool {
+        self.hung_up.load(Ordering::Relaxed)
+    }
+
+    /// Sleeps until the other side goes, `timeout` is over, or, if `for_bell`, the bell rings.
+    pub(super) fn sleep(&self, for_bell: bool, timeout: Option<Duration>) {
+        let mut watched =
+            [PollFd::new(self, if for_bell { PollFlags::IN } else { PollFlags::empty() })];
+        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+        _ = rustix::event::poll(&mut watched, timeout.as_ref());
+        if watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
+            self.hung_up.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Ends the connection for both sides, and wakes whoever sleeps on it.
+    pub(super) fn hang_up(&self) {
+        _ = net::shutdown(self, net::Shutdown::Both);
+    }
+}
+
+fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    if bytes.is_empty() {
+        return Err(Error::Disconnected);
+    }
+    bytes.strip_prefix(GREETING).and_then(|bytes| postcard::from_bytes(bytes).ok()).ok_or_else(
+        || {
+            Error::Protocol(
+                "the other end of the socket is not madlab, or not this version of it".into(),
+            )
+        },
+    )
+}

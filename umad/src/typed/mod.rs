@@ -1,0 +1,21 @@
+//! The API that needs no byte offsets.
+
+mod address;
+mod agent;
+mod class;
+mod endpoint;
+mod mad;
+mod pending;
+mod port;
+mod received;
+mod task;
+
+pub use address::Address;
+pub use agent::Agent;
+pub use class::{Class, Rmpp};
+pub use endpoint::Endpoint;
+pub use mad::Mad;
+pub use pending::{Pending, Reply};
+pub use port::Port;
+pub use received::{Request, Response};
+pub use task::{File, Progress, Task};

@@ -1,0 +1,98 @@
+//! Sends that have not ended.
+
+use std::time::Duration;
+
+use super::{Port, Response};
+use crate::file::{Ending, SendId};
+use crate::{Error, Result};
+
+/// A request in flight. Dropping it cancels the request.
+#[derive(Debug)]
+#[must_use = "dropping it cancels the request"]
+pub struct Pending(pub(super) Ticket);
+
+/// A reply on its way. It goes on if this is dropped, for as long as its agent is registered.
+#[derive(Debug)]
+pub struct Reply(Ticket);
+
+#[derive(Debug)]
+pub(super) struct Ticket {
+    pub port: Port,
+    /// Until its end has been taken.
+    pub id: Option<SendId>,
+    cancel_on_drop: bool,
+}
+
+impl Ticket {
+    #[inline]
+    fn ending(mut self) -> Ending {
+        let id = self.id.ok_or(Error::Cancelled)?;
+        let ending = self.port.0.wait_for(None, |inbox| inbox.take_ending(id))?;
+        self.id = None;
+        ending.unwrap_or(Err(Error::WouldWaitForever))
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if let Some(id) = self.id {
+            self.port.0.forget(id, self.cancel_on_drop);
+        }
+    }
+}
+
+impl Pending {
+    pub(super) fn new(port: Port, id: SendId) -> Self {
+        Self(Ticket { port, id: Some(id), cancel_on_drop: true })
+    }
+
+    /// Waits for the response, whatever its status, or for the last retry to time out.
+    #[inline]
+    pub fn wait(self) -> Result<Response> {
+        Self::response(self.0.ending())
+    }
+
+    #[inline]
+    pub(super) fn response(ending: Ending) -> Result<Response> {
+        ending?.map(Response::new).ok_or_else(|| {
+            Error::Input("this MAD expects no response; wait for it with Pending::finish".into())
+        })
+    }
+
+    /// Waits for the end of a send that may expect no response: one with the method Send, or a
+    /// timeout of zero. It then ends when it has left, or by RMPP has been acknowledged.
+    pub fn finish(self) -> Result<Option<Response>> {
+        Ok(self.0.ending()?.map(Response::new))
+    }
+
+    /// Whether [`Pending::wait`] would return at once. Waits up to `patience` for that to be so.
+    pub fn is_done(&self, patience: Duration) -> bool {
+        let Ticket { port, id, .. } = &self.0;
+        id.is_none_or(|id| {
+            port.0.wait(Some(patience), &mut |inbox| inbox.has_ended(id)) != Ok(false)
+        })
+    }
+
+    /// Ends it with [`Error::Cancelled`], unless it has ended already.
+    pub fn cancel(&self) {
+        self.set_timeout(Duration::ZERO);
+    }
+
+    /// Gives it another timeout, from now, which its retries have too. Zero cancels it.
+    pub fn set_timeout(&self, timeout: Duration) {
+        if let Some(id) = self.0.id {
+            self.0.port.0.set_timeout(id, timeout);
+        }
+    }
+}
+
+impl Reply {
+    pub(super) fn new(port: Port, id: SendId) -> Self {
+        Self(Ticket { port, id: Some(id), cancel_on_drop: false })
+    }
+
+    /// Waits until it has left the port or, by RMPP, has been acknowledged.
+    pub fn wait(self) -> Result<()> {
+        self.0.ending().map(drop)
+    }
+}

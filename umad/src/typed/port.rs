@@ -1,0 +1,59 @@
+//! An open port.
+
+use std::fmt;
+use std::sync::Arc;
+
+use madlab_mad::wire::Flavor;
+
+use super::{Agent, Class, Endpoint};
+use crate::{Backend, PortStatus, Result};
+
+/// An open port: the equal of one open `/dev/infiniband/umadN`.
+///
+/// Clones share it. It is closed when the last of them and of its agents is dropped.
+#[derive(Clone)]
+pub struct Port(pub(super) Arc<dyn Backend>);
+
+impl Port {
+    /// The port that a backend reaches.
+    #[doc(hidden)]
+    pub fn new(backend: Arc<dyn Backend>) -> Self {
+        Self(backend)
+    }
+
+    /// Whether it is InfiniBand, or Omni-Path and so has jumbo MADs.
+    pub fn flavor(&self) -> Flavor {
+        self.0.kind().flavor
+    }
+
+    /// Its number on its node, which is 0 on a switch.
+    pub fn number(&self) -> u8 {
+        self.0.kind().number
+    }
+
+    /// Its state, LID and the like, as they are now.
+    pub fn status(&self) -> Result<PortStatus> {
+        self.0.status()
+    }
+
+    /// Registers an agent. Only one agent of a port can serve a method of a class.
+    pub fn register(&self, class: Class) -> Result<Agent> {
+        let id = self.0.register(class.registration(self.flavor()))?;
+        Ok(Agent::new(self.clone(), Endpoint::new(id, class, self.flavor())))
+    }
+
+    /// Closes it now, for every clone and agent. Calls that are waiting fail with
+    /// [`crate::Error::Closed`].
+    pub fn close(&self) {
+        self.0.close();
+    }
+}
+
+impl fmt::Debug for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Port")
+            .field("flavor", &self.flavor())
+            .field("number", &self.number())
+            .finish()
+    }
+}

@@ -1,0 +1,116 @@
+//! Requests and responses that have arrived.
+
+use std::sync::Arc;
+
+use madlab_mad::wire::{Attribute, Header, Method, Record, Status, data_range};
+
+use super::agent::Registered;
+use super::{Address, Mad, Reply};
+use crate::file::{Message, Report};
+use crate::{Error, Result};
+
+/// A request that an agent has received.
+#[derive(Debug)]
+pub struct Request {
+    agent: Arc<Registered>,
+    message: Message,
+}
+
+/// The response to a request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Response {
+    message: Message,
+}
+
+impl Message {
+    /// The common header.
+    #[inline]
+    pub fn header(&self) -> Header {
+        Header::from_bytes(&self.bytes)
+    }
+
+    /// What follows the headers.
+    #[inline]
+    pub fn data(&self) -> &[u8] {
+        let range = data_range(&self.header());
+        self.bytes.get(range.start..range.end.min(self.bytes.len())).unwrap_or_default()
+    }
+
+    /// The data, unless the status is an error.
+    #[inline]
+    pub fn checked_data(&self) -> Result<&[u8]> {
+        let status = self.header().status();
+        if status.is_ok() { Ok(self.data()) } else { Err(Error::Status(status)) }
+    }
+}
+
+macro_rules! accessors {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// The common header.
+            pub fn header(&self) -> Header {
+                self.message.header()
+            }
+
+            /// What follows the headers. By RMPP or in a jumbo MAD it has the length that it was
+            /// sent with; a MAD of 256 bytes is padded with zeros.
+            pub fn data(&self) -> &[u8] {
+                self.message.data()
+            }
+
+            /// All of it, headers included.
+            pub fn bytes(&self) -> &[u8] {
+                &self.message.bytes
+            }
+
+            /// Where it came from.
+            pub fn sender(&self) -> Address {
+                Address { peer: self.message.from, route: None }
+            }
+        }
+    )*};
+}
+
+accessors!(Request, Response);
+
+impl Request {
+    pub(super) fn new(agent: Arc<Registered>, message: Message) -> Self {
+        Self { agent, message }
+    }
+
+    /// What it asks for.
+    pub fn method(&self) -> Method {
+        self.header().method()
+    }
+
+    /// Answers it, by RMPP if it came that way or `data` needs it.
+    pub fn reply(&self, status: Status, data: &[u8]) -> Result<Reply> {
+        self.reply_with(status, Mad::new(self.method().response()).data(data))
+    }
+
+    /// Answers it with the data, the framing and the SA attribute offset of `answer`.
+    pub fn reply_with(&self, status: Status, answer: Mad<'_>) -> Result<Reply> {
+        let Registered { port, endpoint } = &*self.agent;
+        let composed = endpoint.compose_reply(&self.message, status, &answer)?;
+        let id = port.0.send(&composed.submission(endpoint.id, Report::ById))?;
+        Ok(Reply::new(port.clone(), id))
+    }
+}
+
+impl Response {
+    #[inline]
+    pub(super) fn new(message: Message) -> Self {
+        Self { message }
+    }
+
+    /// Its status.
+    pub fn status(&self) -> Status {
+        self.header().status()
+    }
+
+    /// Its data as an attribute, or [`Error::Status`] if the request failed.
+    #[inline]
+    pub fn attribute<A: Attribute>(&self) -> Result<A> {
+        self.message.checked_data().map(A::from_bytes)
+    }
+}
