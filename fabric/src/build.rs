@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use madlab_mad::attr::{NodeType, PhysicalState, PortState, Rate, RateMask, Rates, Speed};
 use madlab_mad::wire::{Flavor, Guid};
 
+use crate::fault::Faults;
 use crate::port::Cable;
 use crate::topology::{End, NodeSpec, OPA_PORT_SHIFT};
 use crate::{Counters, Fabric, ForwardingTable, Node, NodeId, Port, PortId, Profile, Topology};
@@ -35,6 +36,8 @@ impl Fabric {
             origin: PortId(0),
             names: Default::default(),
             changes: VecDeque::new(),
+            faults: Faults::new(0),
+            growths: Default::default(),
         };
         for (spec, best) in specs.into_iter().zip(best) {
             fabric.add_node(spec, best.unwrap_or(UNCABLED));

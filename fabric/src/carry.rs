@@ -5,7 +5,8 @@ use madlab_mad::attr::PortState;
 use madlab_mad::stack::smi::{self, Transit};
 use madlab_mad::wire::{Flavor, Header, Lid, Method, MgmtClass, PKey, Packet, Record};
 
-use crate::{Counter, Fabric, Lane, PortId};
+use crate::fault::Passage;
+use crate::{Counter, Fabric, Lane, Mishap, PortId};
 
 /// No path without a loop crosses more switches than a hop limit can count.
 const MAX_SWITCHES: usize = 255;
@@ -51,13 +52,33 @@ fn lost<T>(at: PortId, reason: DropReason) -> Result<T, Loss> {
 impl Fabric {
     /// Takes a packet from the end port that sends it to the one that receives it. On the way it
     /// gets its source LID, and the switches move its directed route along.
-    pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
+    #[inline]
+    pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<(Delivery, Mishap), Loss> {
+        self.faults.mishap = Mishap::default();
+        let delivery = self.travel(from, packet)?;
+        self.risk(delivery.port, Passage::Received, packet)?;
+        Ok((delivery, self.faults.mishap))
+    }
+
+    #[inline]
+    fn risk(&mut self, port: PortId, passage: Passage, packet: &mut Packet) -> Result<(), Loss> {
+        let node = self[port].node;
+        if !self.faults.is_empty() && self.faults.strike(node, port, passage, packet) {
+            return lost(port, DropReason::Fault);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn travel(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
         let source = &self[from];
         let envelope = &mut packet.envelope;
         envelope.slid = match envelope.exit {
             Some(_) => Lid::PERMISSIVE,
             None => Lid(source.lid.0 | envelope.slid.0 & ((1 << source.lmc) - 1)),
         };
+        self.risk(from, Passage::Sent, packet)?;
+        let (source, envelope) = (&self[from], &packet.envelope);
         // Omni-Path's tools reach their own PMA this way before the port has a LID.
         let to_itself = self.flavor == Flavor::Opa
             && envelope.dlid == Lid::PERMISSIVE
@@ -162,7 +183,7 @@ impl Fabric {
 
     /// Sends a packet over the link of `exit`, and gives the port at its other end.
     #[inline]
-    fn cross(&mut self, exit: PortId, input: u8, packet: &Packet) -> Result<PortId, Loss> {
+    fn cross(&mut self, exit: PortId, input: u8, packet: &mut Packet) -> Result<PortId, Loss> {
         let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
         let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
         if lane == Lane::Data {
@@ -171,6 +192,8 @@ impl Fabric {
         let grh = if packet.envelope.grh.is_some() { GRH_BYTES } else { 0 };
         let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
         self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
+        self.risk(exit, Passage::Crossing, packet)?;
+        self.risk(peer, Passage::Crossing, packet)?;
         self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
         if lane == Lane::Data {
             self.check_entry(peer, packet.envelope.pkey)?;

@@ -9,7 +9,9 @@
 
 mod build;
 mod carry;
+mod control;
 mod counters;
+mod fault;
 mod link;
 mod names;
 mod node;
@@ -17,13 +19,14 @@ mod port;
 mod profile;
 pub mod topology;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut};
 
 use madlab_mad::wire::Flavor;
 
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
+pub use fault::{ActiveFault, Effect, Fault, FaultId, MAX_FAULTS, Mishap};
 pub use link::LinkChange;
 pub use names::NameError;
 pub use node::{ForwardingTable, Node, NodeId};
@@ -42,6 +45,8 @@ pub struct Fabric {
     origin: PortId,
     names: std::cell::OnceCell<names::Names>,
     changes: VecDeque<LinkChange>,
+    faults: fault::Faults,
+    growths: BTreeMap<PortId, Vec<control::Growth>>,
 }
 
 impl Fabric {

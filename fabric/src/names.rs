@@ -9,10 +9,10 @@ use crate::{Fabric, Node, NodeId, PortId};
 /// How many candidates an error lists.
 const CANDIDATES_SHOWN: usize = 8;
 
-/// A name that does not pick out one node or port.
+/// A name that does not pick out one node or port, or a thing that cannot be done to that one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct NameError(String);
+pub struct NameError(pub(crate) String);
 
 /// How well a name fits. Only the nodes that it fits best count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

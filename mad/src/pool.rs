@@ -85,6 +85,13 @@ impl Pools {
         self.fill(buffer.size(), buffer, &[], buffer.len())
     }
 
+    /// A pool that has had to refuse a buffer, if there is one.
+    pub fn exhausted(&self) -> Option<PoolEmpty> {
+        let pools = [MadSize::Small, MadSize::Jumbo].map(|size| (size, self.stats(size)));
+        let (size, stats) = pools.into_iter().find(|(_, stats)| stats.refusals > 0)?;
+        Some(PoolEmpty { size, capacity: stats.capacity })
+    }
+
     /// The figures of one pool.
     pub fn stats(&self, size: MadSize) -> PoolStats {
         self.0[size as usize].lock().stats

@@ -28,6 +28,8 @@ pub struct Chip<'a> {
     pub port: PortId,
     /// The present.
     pub now: Time,
+    /// Whether it answers every request with the status Busy.
+    pub busy: bool,
 }
 
 /// A Get or a Set of one attribute.
@@ -76,8 +78,11 @@ impl Chip<'_> {
         let end = range.end.min(mad.len());
         let data = &mut mad[range.start..end];
         let smp = header.class().is_subnet();
+        if !smp {
+            self.fabric.grow(self.fabric[self.port].node, self.now);
+        }
         let answer = match (header.flavor(), header.class_version()) {
-            _ if self.firmware.settings(self.port).busy => Err(Status::BUSY),
+            _ if self.busy => Err(Status::BUSY),
             (Flavor::Ib, 1) if smp => self.ib_subnet(ask, data),
             (Flavor::Ib, 1) => self.ib_performance(ask, data),
             (Flavor::Opa, 0x80) if smp => self.opa_subnet(ask, data),

@@ -49,7 +49,6 @@ pub(super) struct Settings {
     pub m_key_violations: u16,
     pub p_key_violations: u16,
     pub is_sm: bool,
-    pub busy: bool,
     /// On a switch's port 0: whether a link has gone up or down since this was cleared.
     pub port_state_change: bool,
     pub configuration_started: bool,
@@ -111,20 +110,15 @@ impl Firmware {
     /// Has a node forget all that it was told, as a restart does.
     pub fn reset(&mut self, fabric: &Fabric, node: NodeId) {
         for port in fabric[node].ports() {
-            // These two are its host's and a fault's, not the subnet manager's.
-            let Settings { is_sm, busy, .. } = *self.settings(port);
-            *self.settings_mut(port) = Settings { is_sm, busy, ..self.defaults.clone() };
+            // That one is its host's to say, not the subnet manager's.
+            let is_sm = self.settings(port).is_sm;
+            *self.settings_mut(port) = Settings { is_sm, ..self.defaults.clone() };
             let stored = self.tables.range((port, 0, 0)..=(port, u16::MAX, u32::MAX));
             for key in stored.map(|(&key, _)| key).collect::<Vec<_>>() {
                 self.tables.remove(&key);
             }
         }
         self.reports.extend(fabric[node].end_ports().map(Report::Changed));
-    }
-
-    /// Has an end port's agents answer every request with the status Busy, or stop doing so.
-    pub fn set_busy(&mut self, port: PortId, busy: bool) {
-        self.settings_mut(port).busy = busy;
     }
 
     /// An entry of an end port's GID table.

@@ -52,8 +52,10 @@ enum Phase {
 }
 
 impl Manager {
-    /// Registers its agents. It sweeps when it is first polled.
-    pub fn new(file: &mut dyn File) -> Result<Self> {
+    /// Registers its agents. It sweeps when it is first polled, with no more than `buffers` buffers.
+    pub fn new(file: &mut dyn File, buffers: usize) -> Result<Self> {
+        // A request in flight holds one buffer, and its copy or response another.
+        let window = WINDOW.min(buffers / 2);
         let flavor = file.kind().flavor;
         let sender = Class::subnet().timeout(TIMEOUT).retries(7).flow_control(false);
         let listener = |class| Class::new(class).serving([Method::GET, Method::SET, Method::TRAP]);
@@ -63,8 +65,8 @@ impl Manager {
                 Endpoint::register(file, listener(MgmtClass::SUBNET))?,
                 Endpoint::register(file, listener(MgmtClass::SUBNET_DIRECTED))?,
             ],
-            walking: Pipeline::new(Endpoint::register(file, sender)?, WINDOW),
-            setting: Pipeline::new(Endpoint::register(file, sender)?, WINDOW),
+            walking: Pipeline::new(Endpoint::register(file, sender)?, window),
+            setting: Pipeline::new(Endpoint::register(file, sender)?, window),
             administrator: Administrator::new(file)?,
             phase: Phase::Discovering(Walk::new(flavor, 0)),
             memory: Memory::default(),

@@ -55,6 +55,18 @@ impl Intake {
         (Self { channel, frames }, outbox)
     }
 
+    /// How far into the ring it has read.
+    #[inline]
+    pub fn position(&self) -> u64 {
+        self.frames.position()
+    }
+
+    /// Whether the two are the halves of one connection.
+    #[inline]
+    pub fn is_paired_with(&self, outbox: &Outbox) -> bool {
+        Arc::ptr_eq(&self.channel, &outbox.channel)
+    }
+
     /// Whether the client has written anything that has not been dealt with.
     #[inline]
     pub fn has_news(&self) -> bool {
@@ -114,6 +126,17 @@ impl Outbox {
     pub fn announce_unregistered(&mut self) {
         self.count(true);
         self.frames.push(&News::Unregistered, &[]);
+    }
+
+    /// Whether the ring has not had room for everything.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.frames.backlog() > 0
+    }
+
+    /// How many MADs the client has not read.
+    pub fn unread(&self) -> usize {
+        self.due.saturating_sub(self.channel.tallies()[1]) as usize
     }
 
     /// Whether so much is waiting that the client's further calls have to wait too.

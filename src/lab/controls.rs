@@ -1,0 +1,135 @@
+//! Looking at a lab, and doing to it what cannot be done to a real cluster.
+
+use std::path::Path;
+use std::time::Duration;
+
+use madlab_fabric::{ActiveFault, Counter, Fault, FaultId};
+use madlab_mad::attr::Rate;
+use madlab_mad::wire::{Guid, Lid};
+use madlab_umad::Result;
+
+use super::{Lab, ask, misunderstood};
+use crate::engine::control::Command;
+use crate::report::{NodeSummary, PortTraffic, Route, Stats};
+
+const SETTLE_PAUSE: Duration = Duration::from_millis(1);
+
+impl Lab {
+    /// The time since it started, on its own clock.
+    pub fn now(&self) -> Result<Duration> {
+        ask!(self, Command::Now, Now)
+    }
+
+    /// The LID that a subnet manager has given a node or port.
+    pub fn lid(&self, node: &str) -> Result<Lid> {
+        ask!(self, Command::Lid(node.into()), Lid)
+    }
+
+    /// Every node, in the order of the topology.
+    pub fn nodes(&self) -> Result<Vec<NodeSummary>> {
+        ask!(self, Command::Nodes(None), Nodes)
+    }
+
+    /// One node; with only one port if the name has one.
+    pub fn node(&self, node: &str) -> Result<NodeSummary> {
+        ask!(self, Command::Nodes(Some(node.into())), Nodes)?.pop().ok_or_else(misunderstood)
+    }
+
+    /// The way that the forwarding tables lead from a node to a node or a LID. No MAD is sent.
+    pub fn route(&self, from: &str, to: &str) -> Result<Route> {
+        ask!(self, Command::Route(from.into(), to.into()), Route)
+    }
+
+    /// Its pools, queues, agents and counts.
+    pub fn stats(&self) -> Result<Stats> {
+        ask!(self, Command::Stats, Stats).map(|stats| *stats)
+    }
+
+    /// What each cabled port has sent and received.
+    pub fn port_traffic(&self) -> Result<Vec<PortTraffic>> {
+        ask!(self, Command::PortTraffic, PortTraffic)
+    }
+
+    /// Waits until the built-in subnet manager has finished any sweep that it has begun.
+    pub fn settle(&self) -> Result<()> {
+        while ask!(self, Command::SweepActivity, SweepActivity)?.is_some() {
+            self.advance(SETTLE_PAUSE);
+        }
+        Ok(())
+    }
+
+    fn change(&self, command: Command) -> Result<()> {
+        self.command(command).map(drop)
+    }
+
+    /// Pulls the cable of a port, or every cable of a node.
+    pub fn link_down(&self, port: &str) -> Result<()> {
+        self.change(Command::SetPulled(port.into(), true))
+    }
+
+    /// Plugs it, or them, in again.
+    pub fn link_up(&self, port: &str) -> Result<()> {
+        self.change(Command::SetPulled(port.into(), false))
+    }
+
+    /// Cables two ports together that have no cable, or a pulled one.
+    pub fn link_add(&self, one: &str, other: &str) -> Result<()> {
+        self.change(Command::AddCable(one.into(), other.into()))
+    }
+
+    /// Has a link retrain to no more than `limit`; with `None`, to its full rate.
+    pub fn link_degrade(&self, port: &str, limit: Option<Rate>) -> Result<()> {
+        self.change(Command::LimitRate(port.into(), limit))
+    }
+
+    /// Switches a node off and on: its links bounce, and it has lost its LID, tables and counts.
+    pub fn reboot(&self, node: &str) -> Result<()> {
+        self.change(Command::Restart(node.into()))
+    }
+
+    /// Changes a port's LID behind the subnet manager's back.
+    pub fn set_lid(&self, node: &str, lid: Lid, lmc: u8) -> Result<()> {
+        self.change(Command::SetLid(node.into(), lid, lmc))
+    }
+
+    /// Changes the GUID of a host's port, or of a node and with it those of its ports.
+    pub fn set_guid(&self, node: &str, guid: Guid) -> Result<()> {
+        self.change(Command::SetGuid(node.into(), guid))
+    }
+
+    /// Gives a port's counter a value, in the unit that the port's PMA counts in.
+    pub fn set_counter(&self, port: &str, counter: Counter, value: u64) -> Result<()> {
+        self.change(Command::SetCounter(port.into(), counter, value))
+    }
+
+    /// Has a port's counter grow by itself. A rate of 0 stops that.
+    pub fn grow_counter(&self, port: &str, counter: Counter, per_second: f64) -> Result<()> {
+        self.change(Command::GrowCounter(port.into(), counter, per_second))
+    }
+
+    /// Adds a fault.
+    pub fn add_fault(&self, fault: Fault) -> Result<FaultId> {
+        ask!(self, Command::AddFault(fault), Fault)
+    }
+
+    /// Its faults, oldest first.
+    pub fn faults(&self) -> Result<Vec<ActiveFault>> {
+        ask!(self, Command::Faults, Faults)
+    }
+
+    /// Removes a fault.
+    pub fn remove_fault(&self, fault: FaultId) -> Result<()> {
+        self.change(Command::ClearFaults(Some(fault)))
+    }
+
+    /// Removes every fault.
+    pub fn clear_faults(&self) -> Result<()> {
+        self.change(Command::ClearFaults(None))
+    }
+
+    /// Keeps a node's sysfs and devices under `root`, for as long as this handle lives.
+    #[doc(hidden)]
+    pub fn mirror(&self, node: Option<&str>, root: &Path) -> Result<()> {
+        self.change(Command::Mirror(node.map(Into::into), root.into()))
+    }
+}

@@ -1,0 +1,227 @@
+//! The engine under its lock, and the clock that it runs on.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use madlab_mad::Time;
+use madlab_mad::sync::{Condvar, Mutex, MutexGuard};
+use madlab_mad::wire::Flavor;
+use madlab_umad::{Error, Result};
+
+use crate::engine::Engine;
+
+/// The rounds that one caller steps the engine for before others get the lock: a few milliseconds.
+pub(crate) const BUDGET: usize = 8192;
+/// How long a wait with no end of its own lets the virtual clock run for a trap that may yet come.
+const TRAP_PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a lab's timeouts run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Clock {
+    /// Real time.
+    #[cfg_attr(not(loom), default)]
+    Wall,
+    /// For a test with one thread: a wait jumps to the next deadline, or fails with
+    /// [`Error::WouldWaitForever`] if there is none. The same calls give the same MADs.
+    Virtual,
+    /// For a test with several threads: only [`crate::Lab::advance`] moves it, and a wait blocks.
+    /// This is the default under loom.
+    #[cfg_attr(loom, default)]
+    Manual,
+}
+
+/// Keeps a lab running.
+#[derive(Debug)]
+pub(crate) struct Running {
+    pub shared: Arc<Shared>,
+    pub flavor: Flavor,
+    pub warnings: Vec<String>,
+    timekeeper: Option<JoinHandle<()>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    clock: Clock,
+    /// A moment, and what the lab's clock said then.
+    started: (Instant, Time),
+    alarm: Condvar,
+}
+
+#[derive(Debug)]
+pub(crate) struct State {
+    pub engine: Engine,
+    timekeeper: Timekeeper,
+}
+
+/// The thread that, on the wall clock, does what is due when no caller is there to do it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Timekeeper {
+    Awake,
+    SleepingUntil(Option<Time>),
+    Dismissed,
+}
+
+pub(crate) type Guard<'a> = MutexGuard<'a, State>;
+
+impl Running {
+    pub fn start(engine: Engine, clock: Clock, flavor: Flavor, warnings: Vec<String>) -> Self {
+        let started = (Instant::now(), engine.now());
+        let state = Mutex::new(State { engine, timekeeper: Timekeeper::Awake });
+        let shared = Arc::new(Shared { state, clock, started, alarm: Condvar::default() });
+        let timekeeper = (clock == Clock::Wall).then(|| {
+            let shared = Arc::clone(&shared);
+            std::thread::spawn(move || shared.keep_time())
+        });
+        Self { shared, flavor, warnings, timekeeper }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(timekeeper) = self.timekeeper.take() {
+            self.shared.lock().timekeeper = Timekeeper::Dismissed;
+            self.shared.alarm.notify_all();
+            _ = timekeeper.join();
+        }
+    }
+}
+
+impl Shared {
+    #[inline]
+    pub fn lock(&self) -> Guard<'_> {
+        self.state.lock()
+    }
+
+    /// Brings the engine's present up to the clock's.
+    #[inline]
+    pub fn tick(&self, state: &mut State) {
+        if self.clock == Clock::Wall {
+            self.tick_to(state, Instant::now());
+        }
+    }
+
+    #[inline]
+    pub fn tick_to(&self, state: &mut State, now: Instant) {
+        if self.clock == Clock::Wall {
+            state.engine.set_now(self.started.1 + now.duration_since(self.started.0));
+        }
+    }
+
+    /// Calls the engine, and then does what that has led to.
+    #[inline]
+    pub fn run<T>(&self, call: impl FnOnce(&mut Engine) -> T) -> T {
+        let mut state = self.lock();
+        self.tick(&mut state);
+        let result = call(&mut state.engine);
+        self.work(&mut state);
+        result
+    }
+
+    /// Steps the engine. On the wall clock, what is over the budget is left to the timekeeper, and
+    /// the result is true.
+    #[inline]
+    pub fn step(&self, state: &mut State) -> bool {
+        let mut more = state.engine.step(BUDGET);
+        while more && self.clock != Clock::Wall {
+            more = state.engine.step(BUDGET);
+        }
+        if let Timekeeper::SleepingUntil(until) = state.timekeeper
+            && (more
+                || state
+                    .engine
+                    .next_deadline()
+                    .is_some_and(|next| until.is_none_or(|until| next < until)))
+        {
+            state.timekeeper = Timekeeper::Awake;
+            self.alarm.notify_all();
+        }
+        more
+    }
+
+    /// [`Shared::step`] for a thread other than the server's, which knows when not to ring.
+    #[inline]
+    fn work(&self, state: &mut State) -> bool {
+        let more = self.step(state);
+        state.engine.flush(|_, outbox| {
+            // The server hangs up on a corrupt ring when it next looks at it.
+            _ = outbox.flush();
+            outbox.remind(None);
+        });
+        more
+    }
+
+    fn keep_time(&self) {
+        let mut state = self.lock();
+        while state.timekeeper != Timekeeper::Dismissed {
+            state.timekeeper = Timekeeper::Awake;
+            self.tick(&mut state);
+            if self.work(&mut state) {
+                state = self.state.share(state);
+                continue;
+            }
+            self.tick(&mut state);
+            let (next, now) = (state.engine.next_deadline(), state.engine.now());
+            state.timekeeper = Timekeeper::SleepingUntil(next);
+            state = self.alarm.wait(state, next.map(|next| next - now));
+        }
+    }
+
+    pub fn advance(&self, span: Duration) {
+        if self.clock == Clock::Wall {
+            return std::thread::sleep(span);
+        }
+        let mut state = self.lock();
+        let end = state.engine.now() + span;
+        while let Some(next) = state.engine.next_deadline().filter(|&next| next <= end) {
+            state.engine.set_now(next);
+            self.work(&mut state);
+        }
+        state.engine.set_now(end);
+        state.engine.wake_all();
+    }
+
+    /// Waits until `found` says so, or until `timeout` is over. Whatever could change its answer
+    /// notifies `waiters`.
+    #[inline]
+    pub fn wait(
+        &self,
+        waiters: &Condvar,
+        timeout: Option<Duration>,
+        mut found: impl FnMut(&mut Engine) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut state = self.lock();
+        let mut started = None;
+        while !found(&mut state.engine)? {
+            self.tick(&mut state);
+            let more = self.work(&mut state);
+            if found(&mut state.engine)? {
+                break;
+            }
+            let now = state.engine.now();
+            let started = *started.get_or_insert(now);
+            let deadline = timeout.map(|timeout| started + timeout);
+            if deadline.is_some_and(|deadline| deadline <= now) {
+                return Ok(false);
+            }
+            state = match self.clock {
+                _ if more => self.state.share(state),
+                Clock::Wall => waiters.wait(state, deadline.map(|deadline| deadline - now)),
+                Clock::Manual => waiters.wait(state, None),
+                Clock::Virtual => {
+                    let hopeless = deadline.is_none()
+                        && state.engine.has_only_traps()
+                        && now - started > TRAP_PATIENCE;
+                    let next = [state.engine.next_deadline(), deadline].into_iter().flatten().min();
+                    state
+                        .engine
+                        .set_now(next.filter(|_| !hopeless).ok_or(Error::WouldWaitForever)?);
+                    state
+                }
+            };
+        }
+        Ok(true)
+    }
+}

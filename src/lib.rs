@@ -1,0 +1,74 @@
+//! Linux's MAD stack for InfiniBand and Omni-Path, on an emulated fabric.
+//!
+//! A [`Lab`] is a subnet that runs in this process, or in a server that it has joined. Open a
+//! [`Port`] on one of its nodes, and register an [`Agent`] there:
+//!
+//! ```
+//! use madlab::{Class, Lab, Method, Status};
+//!
+//! const OUI: u32 = 0x00_1405;
+//! let lab = Lab::builder().generate("fat-tree:8,2")?.start()?;
+//!
+//! let server = lab.open("node0002")?.register(Class::vendor(0x30, OUI).serving([Method::SET]))?;
+//! let client = lab.open("node0001")?.register(Class::vendor(0x30, OUI))?;
+//!
+//! let pending = client.request(lab.lid("node0002")?, Method::SET, b"a payload of any size")?;
+//! let request = server.recv()?;
+//! request.reply(Status::OK, b"stored")?;
+//! assert_eq!(pending.wait()?.data(), b"stored");
+//! # Ok::<(), madlab::Error>(())
+//! ```
+//!
+//! Only MADs are emulated: there are no verbs, and there is no data traffic.
+
+mod capture;
+mod engine;
+mod lab;
+mod report;
+mod server;
+mod sysfs;
+
+#[doc(hidden)]
+pub use capture::read_capture;
+pub use lab::{Builder, Clock, Lab, SmClaim, SubnetManager, Trace};
+#[cfg(loom)]
+pub use loom;
+pub use madlab_agents::administration::{Query, SaClient};
+pub use madlab_fabric::{ActiveFault, Counter, Effect, Fault, FaultId};
+pub use madlab_mad::attr::{Rate, Speed};
+pub use madlab_mad::stack::{RegisterError, SendError};
+pub use madlab_mad::wire::{
+    Attribute, Description, DrPath, Flavor, Gid, Guid, Header, Lid, MadSize, Method, MgmtClass,
+    PKey, Record, SaHeader, Status, Tid,
+};
+pub use madlab_mad::{DropReason, Limits};
+pub use madlab_umad::{
+    Address, Agent, Class, Error, Limit, Mad, Pending, Port, PortStatus, Reply, Request, Response,
+    Result, Rmpp,
+};
+pub use report::{Hop, NodeSummary, PortSummary, Route, Sighting};
+pub use server::Server;
+
+/// The attributes of the management classes, and their codes.
+pub mod attr {
+    pub use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, SmState, ib, opa};
+    pub use madlab_mad::wire::{Field, FieldError, Layout, Schema, Value};
+}
+
+/// Finding out what a subnet holds, by directed-route SMPs.
+pub mod discovery {
+    pub use madlab_agents::discovery::{Discovery, Node, NodePort, Problem, Subnet};
+}
+
+/// For agents that do their own RMPP.
+pub mod rmpp {
+    pub use madlab_mad::wire::rmpp::{RmppHeader, RmppStatus, RmppType};
+}
+
+/// What [`Lab::stats`] gives.
+pub mod stats {
+    pub use madlab_mad::pool::{PoolEmpty, PoolStats};
+    pub use madlab_mad::{Drops, Traffic};
+
+    pub use crate::report::{AgentStats, OpenPortStats, PortTraffic, Stats};
+}
