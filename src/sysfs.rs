@@ -16,6 +16,7 @@ pub(crate) struct Mirror {
     pub node: NodeId,
     /// The open file of the client that asked for it, which it ends with.
     pub owner: Option<usize>,
+    root: PathBuf,
     device: PathBuf,
     /// What each port's files hold, so that only those that change are written.
     written: FxHashMap<(PortId, String), String>,
@@ -33,6 +34,19 @@ fn grouped(bytes: &[u8]) -> String {
 fn create(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(path, format!("{text}\n"))
+}
+
+/// The number that libibverbs has for the event that a port's file shows by changing.
+fn event(file: &str, old: &str, new: &str) -> Option<u8> {
+    match file.split('/').next()? {
+        "state" if new.ends_with("ACTIVE") => Some(9),
+        "state" if old.ends_with("ACTIVE") => Some(10),
+        "lid" | "lid_mask_count" => Some(11),
+        "pkeys" => Some(12),
+        "sm_lid" | "sm_sl" => Some(13),
+        "gids" => Some(18),
+        _ => None,
+    }
 }
 
 impl Mirror {
@@ -66,7 +80,9 @@ impl Mirror {
         ];
         files.iter().try_for_each(|(file, text)| create(&device.join(file), text))?;
         create(&mad.join("abi_version"), "5")?;
-        let mut mirror = Self { node: id, owner, device, written: FxHashMap::default() };
+        fs::create_dir_all(root.join("events"))?;
+        let mut mirror =
+            Self { node: id, owner, root: root.into(), device, written: FxHashMap::default() };
         for (index, port) in node.end_ports().enumerate() {
             let number = fabric[port].number;
             for kind in ["umad", "issm"] {
@@ -117,21 +133,25 @@ impl Mirror {
                 .unwrap_or(Gid::new(status.gid.prefix(), Default::default()));
             (format!("gids/{index}"), grouped(&gid.0))
         });
-        let (folder, draft) = (
-            self.device.join(format!("ports/{}", fabric[port].number)),
-            self.device.with_file_name("../draft"),
-        );
+        let (folder, draft) =
+            (self.device.join(format!("ports/{}", fabric[port].number)), self.root.join("draft"));
+        let mut events = Vec::new();
         // A reader that sees the new state must find the new LID and keys too.
         for (file, text) in pkeys.chain(gids).chain(plain.map(|(file, text)| (file.into(), text))) {
             let path = folder.join(&file);
-            match self.written.insert((port, file), text.clone()) {
+            match self.written.insert((port, file.clone()), text.clone()) {
                 Some(old) if old == text => {}
-                Some(_) => {
-                    fs::write(&draft, text + "\n").and_then(|()| fs::rename(&draft, path))?
+                Some(old) => {
+                    events
+                        .extend(event(&file, &old, &text).filter(|event| !events.contains(event)));
+                    fs::write(&draft, text + "\n").and_then(|()| fs::rename(&draft, path))?;
                 }
                 None => fs::write(path, text + "\n")?,
             }
         }
-        Ok(())
+        // The stand-ins for libibverbs watch this directory.
+        events.iter().try_for_each(|event| {
+            fs::write(self.root.join(format!("events/{}-{event}", fabric[port].number)), "")
+        })
     }
 }

@@ -1,1 +1,81 @@
-fn main() {}
+//! The `madlab` program.
+
+mod commands;
+mod failure;
+mod options;
+mod output;
+mod show;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::*;
+
+/// Linux's InfiniBand and Omni-Path MAD stack, on an emulated fabric.
+///
+/// A command joins the lab at --socket or MADLAB_SOCKET, or starts one of its own from --topology
+/// or --generate. With none of these it starts fat-tree:8,2, whose hosts are node0001 to node0032.
+#[derive(Debug, Parser)]
+#[command(name = "madlab", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Send a MAD, and show the response
+    Send(Box<send::Args>),
+    /// Receive requests, and answer each with an empty success
+    Recv(recv::Args),
+    /// Walk the fabric by directed-route MADs
+    Discover(discover::Args),
+    /// Ask the subnet administrator for records
+    Sa(sa::Args),
+    /// Show the fields of a MAD, given in hex or binary, or of a capture
+    Decode(decode::Args),
+    /// Run a lab that other processes can join
+    Serve(serve::Args),
+    /// Run an unmodified program on a host of a lab
+    Exec(exec::Args),
+    /// Show a lab's pools, queues, agents, retries and drops
+    Stats(stats::Args),
+    /// Follow a running lab's MADs
+    Trace(trace::Args),
+    /// Show each hop from one node to another, with its VL and MTU
+    Route(route::Args),
+    /// Pull, plug in, add or degrade a cable
+    #[command(subcommand)]
+    Link(link::Command),
+    /// Show, reboot or readdress nodes
+    #[command(subcommand)]
+    Node(node::Command),
+    /// Add, list or clear faults
+    #[command(subcommand)]
+    Fault(fault::Command),
+    /// Set a port's counters, or let them grow
+    #[command(subcommand)]
+    Counters(counters::Command),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Send(args) => args.run(),
+        Command::Recv(args) => args.run(),
+        Command::Discover(args) => args.run(),
+        Command::Sa(args) => args.run(),
+        Command::Decode(args) => args.run(),
+        Command::Serve(args) => args.run(),
+        Command::Exec(args) => args.run(),
+        Command::Stats(args) => args.run(),
+        Command::Trace(args) => args.run(),
+        Command::Route(args) => args.run(),
+        Command::Link(command) => command.run(),
+        Command::Node(command) => command.run(),
+        Command::Fault(command) => command.run(),
+        Command::Counters(command) => command.run(),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

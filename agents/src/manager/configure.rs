@@ -108,7 +108,9 @@ impl Configuration {
         memory: &mut Memory,
     ) -> Result<Progress> {
         for _ in 0..BATCH {
-            if let Some((step, response)) = pipeline.take(file)? {
+            let ended = pipeline.take(file)?;
+let is_quiet = ended.is_none();
+if let Some((step, response)) = ended {
                 if let Err(error) = response.and_then(|response| {
                     response.checked_data().map(|data| self.absorb(step, data))
                 }) {
@@ -123,9 +125,11 @@ impl Configuration {
                 }
             } else if !self.plan(memory) {
                 // Each stage needs the one before it to be complete.
-                if !pipeline.is_empty() {
-                    return Ok(Progress::Waiting);
-                }
+                match (pipeline.is_empty(), is_quiet) {
+(false, true) => return Ok(Progress::Waiting),
+(false, false) => continue,
+(true, _) => {}
+}
                 if self.stage == Stage::Addressing {
                     self.router = Router::new(&self.subnet);
                 }

@@ -49,6 +49,17 @@ codes! {
     }
 }
 
+impl Mtu {
+    /// The number of bytes, or 0 for a code that has no meaning.
+    pub fn bytes(self) -> usize {
+        match self.0 {
+            code @ 1..=6 => 128 << code,
+            7 => 10240,
+            _ => 0,
+        }
+    }
+}
+
 codes! {
     /// What a subnet manager is doing.
     SmState {

@@ -113,6 +113,8 @@ impl Socket {
         let len = received
             .map_err(|error| fail(if error == Errno::AGAIN { Errno::TIMEDOUT } else { error }))?
             .bytes;
+        net::sockopt::set_socket_timeout(&socket, net::sockopt::Timeout::Recv, None)
+            .map_err(fail)?;
         let file = extras.drain().find_map(|extra| match extra {
             RecvAncillaryMessage::ScmRights(mut files) => files.next(),
             _ => None,

@@ -213,6 +213,7 @@ impl Endpoint {
                 ));
             }
             (Framing::Usual, Rmpp::Stack) => usual,
+            (Framing::Segmented, Rmpp::Stack) => true,
             _ => false,
         };
         if segmented {

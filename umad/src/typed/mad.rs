@@ -29,6 +29,7 @@ pub(super) enum Framing {
     /// By RMPP where the agent has it; in subnet administration, only where the method does.
     Usual,
     Single,
+    Segmented,
     Segment(RmppHeader),
 }
 
@@ -105,6 +106,11 @@ impl<'a> Mad<'a> {
     /// Sends it as one MAD, without RMPP.
     pub fn single(self) -> Self {
         Self { framing: Framing::Single, ..self }
+    }
+
+    /// Sends it by RMPP if the agent has that, even as a request of subnet administration.
+    pub fn segmented(self) -> Self {
+        Self { framing: Framing::Segmented, ..self }
     }
 
     /// For an agent that does its own RMPP: makes it one packet of the transfer `tid`.

@@ -24,6 +24,13 @@ pub(super) struct Ticket {
 }
 
 impl Ticket {
+    fn is_done(&self, patience: Duration) -> bool {
+        let Ticket { port, id, .. } = self;
+        id.is_none_or(|id| {
+            port.0.wait(Some(patience), &mut |inbox| inbox.has_ended(id)) != Ok(false)
+        })
+    }
+
     #[inline]
     fn ending(mut self) -> Ending {
         let id = self.id.ok_or(Error::Cancelled)?;
@@ -67,10 +74,7 @@ impl Pending {
 
     /// Whether [`Pending::wait`] would return at once. Waits up to `patience` for that to be so.
     pub fn is_done(&self, patience: Duration) -> bool {
-        let Ticket { port, id, .. } = &self.0;
-        id.is_none_or(|id| {
-            port.0.wait(Some(patience), &mut |inbox| inbox.has_ended(id)) != Ok(false)
-        })
+        self.0.is_done(patience)
     }
 
     /// Ends it with [`Error::Cancelled`], unless it has ended already.
@@ -89,6 +93,11 @@ impl Pending {
 impl Reply {
     pub(super) fn new(port: Port, id: SendId) -> Self {
         Self(Ticket { port, id: Some(id), cancel_on_drop: false })
+    }
+
+    /// Whether [`Reply::wait`] would return at once. Waits up to `patience` for that to be so.
+    pub fn is_done(&self, patience: Duration) -> bool {
+        self.0.is_done(patience)
     }
 
     /// Waits until it has left the port or, by RMPP, has been acknowledged.

@@ -1,0 +1,16 @@
+//! One module for each command.
+
+pub mod counters;
+pub mod decode;
+pub mod discover;
+pub mod exec;
+pub mod fault;
+pub mod link;
+pub mod node;
+pub mod recv;
+pub mod route;
+pub mod sa;
+pub mod send;
+pub mod serve;
+pub mod stats;
+pub mod trace;

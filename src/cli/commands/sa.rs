@@ -1,0 +1,64 @@
+//! `madlab sa`.
+
+use std::time::Duration;
+
+use madlab::{Class, MgmtClass, SaClient};
+use madlab_agents::administration::RawQuery;
+
+use crate::failure::{Failure, Outcome};
+use crate::options::Options;
+use crate::output::note;
+use crate::show;
+use crate::values::{self, duration, number};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  madlab sa node\n  madlab sa path SLID=2 DLID=7")]
+pub struct Args {
+    /// The kind of record: node, port-info, switch-info, link, lft, sm-info or path
+    record: String,
+    /// Only the records whose field has this value
+    #[arg(value_name = "FIELD=VALUE")]
+    conditions: Vec<String>,
+    /// The SM_Key, for which an administrator shows what it otherwise hides
+    #[arg(long, default_value = "0", value_parser = number::<u64>)]
+    sm_key: u64,
+    /// How long each attempt waits
+    #[arg(long, default_value = "1s", value_parser = duration)]
+    timeout: Duration,
+    /// How many attempts follow the first
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    retries: u32,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let (port, _lab) = self.options.port()?;
+        let schema = values::attribute(port.flavor(), &self.record, |class| {
+            class == MgmtClass::SUBNET_ADMIN
+        })?;
+        let query = self
+            .conditions
+            .iter()
+            .try_fold(RawQuery::all(schema), |query, condition| query.matching(condition))?;
+        let agent =
+            port.register(Class::subnet_admin().timeout(self.timeout).retries(self.retries))?;
+        let records =
+            SaClient::from_agent(agent).with_sm_key(self.sm_key).raw_table(&query, <[u8]>::to_vec);
+        let records = records.map_err(|error| {
+            Failure::from(error).during(format_args!("GetTable of {}", schema.layout.name))
+        })?;
+        let mut output = self.options.output();
+        for (index, record) in records.iter().enumerate() {
+            if index > 0 {
+                output.heading("")?;
+            }
+            show::put_records(&mut output, &[(schema.layout, schema.layout.values(record))])?;
+        }
+        if records.is_empty() {
+            note("no record matches");
+        }
+        output.flush()
+    }
+}

@@ -1,0 +1,45 @@
+//! `madlab serve`.
+
+use madlab_mad::wire::printable;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::failure::{Failure, Outcome};
+use crate::options::{Options, SOCKET_VARIABLE};
+use crate::output::Output;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+}
+
+/// Each client takes a descriptor.
+pub fn allow_many_clients() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // At the old limit, a client is told why it is refused.
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let socket = self.options.socket().ok_or_else(|| {
+            Failure::usage(format!("say where to listen, with --socket PATH or {SOCKET_VARIABLE}"))
+        })?;
+        allow_many_clients();
+        let lab = self.options.start()?;
+        let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+        let _server = lab.serve(&socket)?;
+        // Scripts wait for this word, with --json too.
+        let mut output = Output::new(false);
+        output.heading(format_args!(
+            "ready: an {} lab at {}",
+            lab.flavor(),
+            printable(&socket.to_string_lossy())
+        ))?;
+        output.flush()?;
+        signals.forever().next();
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! The options of every command: which lab, and where on it.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use madlab::{Flavor, Lab, Limits, Port, SubnetManager};
+
+use crate::failure::{Failure, Outcome};
+use crate::output::{Output, Progress, warn};
+use crate::values::number;
+
+pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Manager {
+    /// The subnet is routed and Active before the command goes on
+    Builtin,
+    /// Every port is left in Init
+    None,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Which lab")]
+pub struct Options {
+    /// Start a lab from this file: ibnetdiscover's output, or an ibsim net file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "generate")]
+    topology: Option<PathBuf>,
+    /// Start a lab of fat-tree:RADIX,LEVELS, star:HOSTS or torus:4x4x4
+    #[arg(long, value_name = "SPEC")]
+    generate: Option<String>,
+    /// Join the lab that is served here; for serve, listen here [env: MADLAB_SOCKET]
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    /// Where to attach [default: where the file was captured, or its first host] [env: SIM_HOST]
+    #[arg(long, value_name = "NODE[:PORT]")]
+    on: Option<String>,
+    /// Write one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+
+    /// Make it Omni-Path
+    #[arg(long, help_heading = "A new lab")]
+    opa: bool,
+    /// Who brings the subnet up [default: builtin]
+    #[arg(long, help_heading = "A new lab")]
+    sm: Option<Manager>,
+    /// The seed of its faults [default: 0]
+    #[arg(long, value_name = "N", value_parser = number::<u64>, help_heading = "A new lab")]
+    seed: Option<u64>,
+    /// Capture its MADs for Wireshark
+    #[arg(long, value_name = "FILE", help_heading = "A new lab")]
+    pcap: Option<PathBuf>,
+    /// The most buffers in its 256 B pool [default: 1048576]
+    #[arg(long, value_name = "N", value_parser = number::<usize>, help_heading = "A new lab")]
+    small_buffers: Option<usize>,
+    /// The most buffers in its 2 KB pool [default: 262144]
+    #[arg(long, value_name = "N", value_parser = number::<usize>, help_heading = "A new lab")]
+    jumbo_buffers: Option<usize>,
+}
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+impl Options {
+    pub fn output(&self) -> Output {
+        Output::new(self.json)
+    }
+
+    fn names_topology(&self) -> bool {
+        self.topology.is_some() || self.generate.is_some()
+    }
+
+    /// The socket that was given, by option or by variable.
+    pub fn socket(&self) -> Option<PathBuf> {
+        self.socket.clone().or_else(|| variable(SOCKET_VARIABLE).map(Into::into))
+    }
+
+    /// The socket of the lab to join, unless the command is to start its own.
+    pub fn joined(&self) -> Option<PathBuf> {
+        self.socket().filter(|_| !self.names_topology())
+    }
+
+    /// The lab that the command works on.
+    pub fn lab(&self) -> Outcome<Lab> {
+        if self.socket.is_some() && self.names_topology() {
+            return Err(Failure::usage(
+                "--socket joins a running lab, and --topology or --generate starts one; give one of them",
+            ));
+        }
+        let Some(socket) = self.joined() else { return self.start() };
+        let lab = Lab::connect(&socket)?;
+        let for_new_labs = [
+            ("--opa", self.opa && lab.flavor() != Flavor::Opa),
+            ("--sm", self.sm.is_some()),
+            ("--seed", self.seed.is_some()),
+            ("--pcap", self.pcap.is_some()),
+            ("--small-buffers", self.small_buffers.is_some()),
+            ("--jumbo-buffers", self.jumbo_buffers.is_some()),
+        ];
+        match for_new_labs.iter().find(|(_, given)| *given) {
+            Some((option, _)) => Err(Failure::usage(format!(
+                "{option} is for a new lab, but this command joins the one at {}; give it to the command that starts that lab",
+                socket.display()
+            ))),
+            None => Ok(lab),
+        }
+    }
+
+    /// The lab, for a command that is of use only while the lab goes on running.
+    pub fn running_lab(&self) -> Outcome<Lab> {
+        let lab = self.lab()?;
+        if self.joined().is_none() {
+            warn(
+                "this lab is the command's own, and ends with it; to join a running one, give --socket",
+            );
+        }
+        Ok(lab)
+    }
+
+    /// Starts a new lab.
+    pub fn start(&self) -> Outcome<Lab> {
+        let mut limits = Limits::default();
+        limits.small_buffers = self.small_buffers.unwrap_or(limits.small_buffers);
+        limits.jumbo_buffers = self.jumbo_buffers.unwrap_or(limits.jumbo_buffers);
+        let mut builder = Lab::builder().limits(limits).seed(self.seed.unwrap_or(0));
+        if let Some(path) = &self.topology {
+            builder = builder.topology_file(path)?;
+        }
+        if let Some(spec) = &self.generate {
+            builder = builder.generate(spec)?;
+        }
+        if self.opa {
+            builder = builder.flavor(Flavor::Opa);
+        }
+        if self.sm == Some(Manager::None) {
+            builder = builder.subnet_manager(SubnetManager::None);
+        }
+        if let Some(path) = &self.pcap {
+            builder = builder.pcap(path);
+        }
+        let mut progress = Progress::new();
+        let lab = builder.start_with(move |activity| progress.show(activity))?;
+        lab.warnings().iter().for_each(warn);
+        Ok(lab)
+    }
+
+    /// The node to attach to, unless it is the default one.
+    pub fn node(&self) -> Option<String> {
+        self.on.clone().or_else(|| variable("SIM_HOST").map(|name| name.to_string_lossy().into()))
+    }
+
+    /// The port to work on, and the lab that it is in.
+    pub fn port(&self) -> Outcome<(Port, Option<Lab>)> {
+        let lab = self.lab()?;
+        let port = self.node().map_or_else(|| lab.open_default(), |node| lab.open(&node))?;
+        Ok((port, Some(lab)))
+    }
+}

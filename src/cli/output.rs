@@ -1,0 +1,91 @@
+//! Results on standard output; progress and warnings on standard error.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+use serde_json::Value;
+
+use crate::failure::Outcome;
+
+/// Work that takes less than this shows no progress.
+const QUIET_START: Duration = Duration::from_millis(500);
+const TERMINAL_PAUSE: Duration = Duration::from_millis(100);
+const LOG_PAUSE: Duration = Duration::from_secs(2);
+
+/// Standard output, for people or for scripts.
+pub struct Output {
+    pub json: bool,
+    pub out: BufWriter<StdoutLock<'static>>,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, out: BufWriter::new(io::stdout().lock()) }
+    }
+
+    /// One result, in whichever form is wanted. It stays buffered until [`Output::flush`].
+    pub fn put<T: Display>(
+        &mut self,
+        object: impl FnOnce() -> Value,
+        text: impl FnOnce() -> T,
+    ) -> Outcome {
+        Ok(if self.json {
+            writeln!(self.out, "{}", object())
+        } else {
+            writeln!(self.out, "{}", text())
+        }?)
+    }
+
+    /// A line that only people need.
+    pub fn heading(&mut self, text: impl Display) -> Outcome {
+        Ok(if self.json { Ok(()) } else { writeln!(self.out, "{text}") }?)
+    }
+
+    pub fn flush(&mut self) -> Outcome {
+        Ok(self.out.flush()?)
+    }
+}
+
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+/// A spinner on a terminal, and otherwise a line now and then.
+pub struct Progress {
+    next: Instant,
+    spinner: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { next: Instant::now() + QUIET_START, spinner: None }
+    }
+
+    pub fn show(&mut self, activity: impl Display) {
+        let now = Instant::now();
+        if now < self.next {
+            return;
+        }
+        if io::stderr().is_terminal() {
+            let spinner = self.spinner.get_or_insert_with(ProgressBar::new_spinner);
+            spinner.set_message(activity.to_string());
+            spinner.tick();
+            self.next = now + TERMINAL_PAUSE;
+        } else {
+            note(activity);
+            self.next = now + LOG_PAUSE;
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,98 @@
+//! `read`, `write` and `ioctl`.
+
+use std::ffi::{c_int, c_ulong, c_void};
+use std::os::fd::BorrowedFd;
+use std::slice;
+use std::time::Duration;
+
+use madlab_umad::device::{DeviceFile, abi};
+use madlab_umad::remote::Connection;
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use crate::descriptors::{self, is_ours};
+use crate::hook::{fail, shielded};
+
+#[inline]
+fn on_file<T>(
+    fd: c_int,
+    call: impl FnOnce(&DeviceFile<Connection>) -> Result<T, Errno>,
+) -> Result<T, Errno> {
+    shielded(|| call(descriptors::get(fd).ok_or(Errno::BADF)?.umad()?))
+}
+
+/// The caller's buffer. Linux moves no more than 2 GiB at once either.
+#[inline]
+unsafe fn buffer<'a>(start: *mut c_void, len: usize) -> Result<&'a mut [u8], Errno> {
+    match len {
+        0 => Ok(&mut []),
+        _ if start.is_null() => Err(Errno::FAULT),
+        // SAFETY: the caller says that it has `len` bytes there.
+        _ => Ok(unsafe { slice::from_raw_parts_mut(start.cast(), len.min(i32::MAX as usize)) }),
+    }
+}
+
+#[inline]
+unsafe fn read_device(fd: c_int, start: *mut c_void, len: usize) -> isize {
+    loop {
+        // SAFETY: `read`'s contract gives the buffer, and the descriptor is open.
+        let (room, descriptor) = unsafe { (buffer(start, len), BorrowedFd::borrow_raw(fd)) };
+        match on_file(fd, |file| file.read(room?, Some(Duration::ZERO))) {
+            Ok(len) => return len as isize,
+            Err(Errno::AGAIN)
+                if rustix::fs::fcntl_getfl(descriptor)
+                    .is_ok_and(|flags| !flags.contains(OFlags::NONBLOCK)) => {}
+            Err(errno) => return fail(errno, -1),
+        }
+        // Unlike `poll`, this is restarted after a signal just when `read` would be.
+        let peek = || {
+            // SAFETY: it writes one byte into a buffer of one.
+            unsafe {
+                real!(recv(c_int, *mut u8, usize, c_int) -> isize)(fd, &mut 0, 1, libc::MSG_PEEK)
+            }
+        };
+        if crate::poll::wait_for(fd, true, peek).is_err_and(|peeked| {
+            peeked < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EINTR)
+        }) {
+            return -1;
+        }
+    }
+}
+
+hooks! {
+    fn read(fd: c_int, start: *mut c_void, len: usize) -> isize {
+        if is_ours(fd) { read_device(fd, start, len) } else { real!(read(c_int, *mut c_void, usize) -> isize)(fd, start, len) }
+    }
+
+    fn __read_chk(fd: c_int, start: *mut c_void, len: usize, room: usize) -> isize {
+        if is_ours(fd) && len <= room {
+            return read_device(fd, start, len);
+        }
+        real!(__read_chk(c_int, *mut c_void, usize, usize) -> isize)(fd, start, len, room)
+    }
+
+    fn write(fd: c_int, start: *const c_void, len: usize) -> isize {
+        if !is_ours(fd) {
+            return real!(write(c_int, *const c_void, usize) -> isize)(fd, start, len);
+        }
+        let bytes = match len {
+            0 => &[],
+            _ if start.is_null() => return fail(Errno::FAULT, -1),
+            _ => slice::from_raw_parts(start.cast(), len.min(i32::MAX as usize)),
+        };
+        on_file(fd, |file| file.write(bytes)).map_or_else(|errno| fail(errno, -1), |len| len as isize)
+    }
+
+    fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+        // Linux carries these out for every file.
+        let generic = [libc::FIONBIO, libc::FIOCLEX, libc::FIONCLEX].contains(&(request as _));
+        if !is_ours(fd) || generic {
+            return real!(ioctl(c_int, c_ulong; ...) -> c_int)(fd, request, argument);
+        }
+        if shielded(|| descriptors::get(fd).is_some_and(|device| device.is_issm())) {
+            return fail(Errno::NOTTY, -1);
+        }
+        let argument = buffer(argument, abi::argument_len(request as u32));
+        on_file(fd, |file| file.ioctl(request as u32, argument?)).map_or_else(|errno| fail(errno, -1), |()| 0)
+    }
+}

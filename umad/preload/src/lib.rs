@@ -1,0 +1,22 @@
+//! What `madlab exec` preloads: it stands in the kernel's place, under the system's libibumad.
+//!
+//! Paths below `/sys/class/infiniband*` and `/dev/infiniband` lead into the directory that
+//! `MADLAB_ROOT` names, and a device there opens as a connection to the lab. Everything else
+//! passes through. There is only translation here; the rules are `madlab-umad`'s.
+//!
+//! A thread may be cancelled inside a hook, so hooks are `extern "C-unwind"`, and cancellation is
+//! allowed only while a hook is blocked in libc, holding no lock.
+
+#![allow(unsafe_code)]
+// Each hook's contract is that of the C function whose name it has.
+#![allow(clippy::missing_safety_doc)]
+
+#[macro_use]
+mod hook;
+
+mod descriptors;
+mod io;
+mod open;
+mod paths;
+mod poll;
+mod verbs;

@@ -1,0 +1,128 @@
+//! Opening sysfs files and devices.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use libc::FILE;
+use madlab_umad::device::DeviceFile;
+use madlab_umad::file::Order;
+use madlab_umad::remote::socket::Socket;
+use madlab_umad::remote::{Connection, Hello};
+use rustix::io::{Errno, FdFlags};
+
+use crate::descriptors::{self, Device};
+use crate::hook::{fail, shielded};
+use crate::paths::{redirect, root};
+
+/// The server notices a closed socket before it answers a later greeting.
+pub fn let_server_catch_up() {
+    _ = root().map(|root| Socket::greet(&root.join("socket"), &Hello::Control));
+}
+
+/// The name of the port that a stand-in for a device holds, and whether the device is `issm`.
+fn device(stand_in: &CStr) -> Option<(String, bool)> {
+    let path = Path::new(OsStr::from_bytes(stand_in.to_bytes()));
+    let name = path.strip_prefix(root()?.join("dev/infiniband")).ok()?;
+    let port = std::fs::read_to_string(path).ok()?;
+    Some((port.trim_end_matches('\n').into(), name.as_os_str().as_bytes().starts_with(b"issm")))
+}
+
+fn connect(port: String, is_issm: bool, flags: c_int, tracked: bool) -> Result<c_int, Errno> {
+    let (socket, blocks) =
+        (root().ok_or(Errno::NXIO)?.join("socket"), flags & libc::O_NONBLOCK == 0);
+    // A lab that has gone is like a device that has been removed.
+    let errno = |error: madlab_umad::Error| match Errno::from_raw_os_error(error.errno()) {
+        errno @ (Errno::AGAIN
+        | Errno::MFILE
+        | Errno::NFILE
+        | Errno::NOMEM
+        | Errno::ACCESS
+        | Errno::INTR) => errno,
+        _ => Errno::NXIO,
+    };
+    let (descriptor, umad): (OwnedFd, _) = if is_issm {
+        (Socket::greet(&socket, &Hello::Issm { port, wait: blocks }).map_err(errno)?.0.into(), None)
+    } else {
+        let connection =
+            Connection::open(&socket, &Hello::Open(Some(port), Order::Arrival)).map_err(errno)?;
+        // The program gets a duplicate, so that nothing it does to that one disturbs ours.
+        (rustix::io::fcntl_dupfd_cloexec(connection.as_fd(), 0)?, Some(DeviceFile::new(connection)))
+    };
+    rustix::io::ioctl_fionbio(&descriptor, !blocks)?;
+    if flags & libc::O_CLOEXEC == 0 {
+        rustix::io::fcntl_setfd(&descriptor, FdFlags::empty())?;
+    }
+    if tracked || !is_issm {
+        descriptors::insert(descriptor.as_raw_fd(), Arc::new(Device::new(umad)))?;
+    }
+    Ok(descriptor.into_raw_fd())
+}
+
+unsafe fn open_with(
+    path: *const c_char,
+    flags: c_int,
+    real: impl FnOnce(*const c_char) -> c_int,
+) -> c_int {
+    // SAFETY: the caller passes a C string, or null.
+    let Some(stand_in) = (unsafe { redirect(path) }) else { return descriptors::fresh(real(path)) };
+    match shielded(|| device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, flags, true)))
+    {
+        Some(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
+        // What was written would change nothing in the lab.
+        None if flags & libc::O_ACCMODE != libc::O_RDONLY
+            && !stand_in.to_string_lossy().contains("/dev/infiniband/") =>
+        {
+            fail(Errno::ACCESS, -1)
+        }
+        None => descriptors::fresh(real(stand_in.as_ptr())),
+    }
+}
+
+unsafe fn open_stream(
+    path: *const c_char,
+    mode: *const c_char,
+    real: impl FnOnce(*const c_char) -> *mut FILE,
+) -> *mut FILE {
+    // SAFETY: the caller passes C strings.
+    let Some(stand_in) = (unsafe { redirect(path) }) else { return real(path) };
+    // `fclose` does not come by our hook, so an `issm` is not entered in the table.
+    match shielded(|| device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, 0, false))) {
+        // SAFETY: the descriptor is open, and the mode is the caller's.
+        Some(Ok(fd)) => unsafe { libc::fdopen(fd, mode) },
+        Some(Err(errno)) => fail(errno, std::ptr::null_mut()),
+        None => real(stand_in.as_ptr()),
+    }
+}
+
+// On Linux a variadic argument is passed as a fixed one is, so `mode` can be declared as one.
+macro_rules! openers {
+    ($($open:ident $checked:ident $at:ident $checked_at:ident $stream:ident;)*) => {$(hooks! {
+        fn $open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
+            open_with(path, flags, |path| real!($open(*const c_char, c_int; ...) -> c_int)(path, flags, mode))
+        }
+
+        fn $checked(path: *const c_char, flags: c_int) -> c_int {
+            open_with(path, flags, |path| real!($checked(*const c_char, c_int) -> c_int)(path, flags))
+        }
+
+        fn $at(folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
+            open_with(path, flags, |path| real!($at(c_int, *const c_char, c_int; ...) -> c_int)(folder, path, flags, mode))
+        }
+
+        fn $checked_at(folder: c_int, path: *const c_char, flags: c_int) -> c_int {
+            open_with(path, flags, |path| real!($checked_at(c_int, *const c_char, c_int) -> c_int)(folder, path, flags))
+        }
+
+        fn $stream(path: *const c_char, mode: *const c_char) -> *mut FILE {
+            open_stream(path, mode, |path| real!($stream(*const c_char, *const c_char) -> *mut FILE)(path, mode))
+        }
+    })*};
+}
+
+openers! {
+    open __open_2 openat __openat_2 fopen;
+    open64 __open64_2 openat64 __openat64_2 fopen64;
+}

@@ -1,0 +1,124 @@
+//! The few calls of libibverbs by which Omni-Path's software finds its adapter and hears of port
+//! events. There are no verbs behind them.
+
+use std::ffi::{c_int, c_void};
+use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
+use std::ptr::null_mut;
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::io::Errno;
+
+use crate::hook::{fail, shielded};
+use crate::paths::root;
+
+const NAME: &str = "hfi1_0";
+/// An inotify event whose name has up to 15 bytes. A read of this length gives exactly one.
+const EVENT_LEN: usize = 32;
+
+/// `struct ibv_device`.
+#[repr(C)]
+struct Device {
+    operations: [usize; 2],
+    node_type: c_int,
+    transport_type: c_int,
+    name: [u8; 64],
+    other_names: [u8; 64 + 256 + 256],
+}
+
+/// `struct ibv_context`, with room for the fields that follow.
+#[repr(C)]
+struct Context {
+    device: &'static Device,
+    operations: [usize; 32],
+    command_fd: c_int,
+    async_fd: c_int,
+    rest: [usize; 16],
+}
+
+/// `struct ibv_async_event`, for a port.
+#[repr(C)]
+struct Event {
+    element: Element,
+    kind: c_int,
+}
+
+#[repr(C)]
+union Element {
+    port: c_int,
+    object: *mut c_void,
+}
+
+static DEVICE: Device = {
+    let mut name = [0; 64];
+    name.split_at_mut(NAME.len()).0.copy_from_slice(NAME.as_bytes());
+    Device { operations: [0; 2], node_type: 1, transport_type: 0, name, other_names: [0; _] }
+};
+static LIST: [Option<&Device>; 2] = [Some(&DEVICE), None];
+
+/// The lab writes a file named `PORT-EVENT` in this directory for each event.
+fn watch() -> Result<OwnedFd, Errno> {
+    let events = inotify::init(CreateFlags::CLOEXEC)?;
+    inotify::add_watch(
+        &events,
+        root().ok_or(Errno::NODEV)?.join("events"),
+        WatchFlags::CLOSE_WRITE,
+    )?;
+    Ok(events)
+}
+
+fn parse(bytes: &[u8; EVENT_LEN]) -> Option<Event> {
+    let name = std::ffi::CStr::from_bytes_until_nul(&bytes[16..]).ok()?.to_str().ok()?;
+    let (port, kind) = name.split_once('-')?;
+    Some(Event { element: Element { port: port.parse().ok()? }, kind: kind.parse().ok()? })
+}
+
+hooks! {
+    fn ibv_get_device_list(count: *mut c_int) -> *const Option<&'static Device> {
+        // An InfiniBand lab lists none, so that no program tries real verbs on it.
+        let present = shielded(|| root().is_some_and(|root| root.join("sys/class/infiniband").join(NAME).exists()));
+        count.as_mut().into_iter().for_each(|count| *count = present.into());
+        LIST[usize::from(!present)..].as_ptr()
+    }
+
+    fn ibv_free_device_list(_list: *mut c_void) -> () {}
+
+    fn ibv_open_device(_device: *mut c_void) -> *mut Context {
+        let context = |events: OwnedFd| Context { device: &DEVICE, operations: [0; _], command_fd: -1, async_fd: events.into_raw_fd(), rest: [0; _] };
+        shielded(|| watch().map(|events| Box::into_raw(Box::new(context(events))))).unwrap_or_else(|errno| fail(errno, null_mut()))
+    }
+
+    fn ibv_close_device(context: *mut Context) -> c_int {
+        shielded(|| drop(OwnedFd::from_raw_fd(Box::from_raw(context).async_fd)));
+        0
+    }
+
+    fn ibv_get_async_event(context: *mut Context, event: *mut Event) -> c_int {
+        let mut bytes = [0; EVENT_LEN];
+        if real!(read(c_int, *mut u8, usize) -> isize)((*context).async_fd, bytes.as_mut_ptr(), EVENT_LEN) < 0 {
+            return -1;
+        }
+        parse(&bytes).map_or_else(|| fail(Errno::NODEV, -1), |parsed| {
+            event.write(parsed);
+            0
+        })
+    }
+
+    fn ibv_ack_async_event(_event: *mut Event) -> () {}
+
+    // Every use of real verbs starts with one of these, which would crash on our context.
+    fn ibv_alloc_pd(_context: *mut Context) -> *mut c_void {
+        fail(Errno::OPNOTSUPP, null_mut())
+    }
+
+    fn ibv_create_comp_channel(_context: *mut Context) -> *mut c_void {
+        fail(Errno::OPNOTSUPP, null_mut())
+    }
+
+    fn ibv_query_device(_context: *mut Context, _attributes: *mut c_void) -> c_int {
+        libc::EOPNOTSUPP
+    }
+
+    fn ibv_query_port(_context: *mut Context, _port: u8, _attributes: *mut c_void) -> c_int {
+        libc::EOPNOTSUPP
+    }
+}
