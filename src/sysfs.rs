@@ -104,7 +104,7 @@ impl Mirror {
     /// Replaces, each in one step, those files of a port that are out of date.
     pub fn update(&mut self, fabric: &Fabric, firmware: &Firmware, port: PortId) -> io::Result<()> {
         let (status, profile, rate) =
-            (firmware.status(fabric, port), fabric.profile(port), fabric[port].rate());
+            (firmware.status(fabric, port), fabric.hardware(port), fabric[port].rate());
         let physical = match status.physical_state {
             PhysicalState::TRAINING => "PortConfigurationTraining".into(),
             state => state.to_string(),

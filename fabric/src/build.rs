@@ -8,7 +8,7 @@ use madlab_mad::wire::{Flavor, Guid};
 use crate::fault::Faults;
 use crate::port::Cable;
 use crate::topology::{End, NodeSpec, OPA_PORT_SHIFT};
-use crate::{Counters, Fabric, ForwardingTable, Node, NodeId, Port, PortId, Profile, Topology};
+use crate::{Counters, Fabric, ForwardingTable, Hardware, Node, NodeId, Port, PortId, Topology};
 
 /// What a node with no cable at all is taken to support.
 const UNCABLED: Rate = Rate { lanes: 4, speed: Speed::Edr };
@@ -17,7 +17,11 @@ impl Fabric {
     /// The hardware of a topology, with every cabled port in Init.
     pub fn new(topology: Topology) -> Self {
         let origin = topology.default_port();
-        let Topology { flavor, nodes: specs, links, .. } = topology;
+        let Topology { flavor, nodes: specs, links, profiles, .. } = topology;
+        let limits: Vec<Option<Rate>> =
+            specs.iter().map(|spec| profiles[spec.profile?].best_rate()).collect();
+        let within_limit =
+            |node: usize, rate: Rate| limits[node].map_or(rate, |limit| rate.lower(limit));
         let mut best: Vec<Option<Rate>> = vec![None; specs.len()];
         for link in &links {
             for End { node, .. } in link.ends {
@@ -32,20 +36,24 @@ impl Fabric {
             flavor,
             nodes: Vec::with_capacity(specs.len()),
             ports: Vec::with_capacity(specs.iter().map(|spec| usize::from(spec.ports) + 1).sum()),
-            profiles: [false, true].map(|switch| Profile::standard(flavor, switch)).into(),
+            models: [false, true]
+                .map(|switch| Hardware::standard(flavor, switch))
+                .into_iter()
+                .chain(profiles.iter().map(|profile| Hardware::of(flavor, profile)))
+                .collect(),
             origin: PortId(0),
             names: Default::default(),
             changes: VecDeque::new(),
             faults: Faults::new(0),
             growths: Default::default(),
         };
-        for (spec, best) in specs.into_iter().zip(best) {
-            fabric.add_node(spec, best.unwrap_or(UNCABLED));
+        for (node, (spec, best)) in specs.into_iter().zip(best).enumerate() {
+            fabric.add_node(spec, within_limit(node, best.unwrap_or(UNCABLED)));
         }
         for link in links {
             let [near, far] = link.ends.map(|end| fabric.port_at(end));
-            for (port, peer) in [(near, far), (far, near)] {
-                let rates = fabric.rates_up_to(link.rate);
+            for (end, (port, peer)) in link.ends.into_iter().zip([(near, far), (far, near)]) {
+                let rates = fabric.rates_up_to(within_limit(end.node, link.rate));
                 (fabric[port].supported, fabric[port].enabled) = (rates, rates);
                 fabric[port].cable = Some(Cable { peer, pulled: false, limit: None });
             }
@@ -72,7 +80,7 @@ impl Fabric {
     fn add_node(&mut self, spec: NodeSpec, best_rate: Rate) {
         let node = NodeId(self.nodes.len() as u32);
         let switch = spec.kind == NodeType::SWITCH;
-        let profile = usize::from(switch);
+        let model = spec.profile.map_or(usize::from(switch), |profile| 2 + profile);
         let first_port = PortId(self.ports.len() as u32);
         let rates = self.rates_up_to(best_rate);
         for number in 0..=spec.ports {
@@ -99,8 +107,8 @@ impl Fabric {
                 state,
                 supported: rates,
                 enabled: rates,
-                operational_vls: self.profiles[profile].data_vls,
-                mtu: self.profiles[profile].mtu,
+                operational_vls: self.models[model].data_vls,
+                mtu: self.models[model].mtu,
                 enforce_inbound: false,
                 enforce_outbound: false,
                 counters: Counters::default(),
@@ -123,7 +131,7 @@ impl Fabric {
             best_rate,
             forwarding: ForwardingTable::default(),
             first_port,
-            profile,
+            model,
         });
     }
 }

@@ -7,7 +7,7 @@ use madlab_mad::attr::{PhysicalState, PortState, Rate};
 use madlab_mad::wire::{Guid, Lid};
 
 use crate::port::Cable;
-use crate::{Counter, Fabric, ForwardingTable, NameError, NodeId, PortId};
+use crate::{Counter, Fabric, ForwardingTable, InputError, NodeId, PortId};
 
 /// A counter that grows by itself.
 #[derive(Clone, Copy, Debug)]
@@ -20,16 +20,16 @@ pub(crate) struct Growth {
 
 impl Fabric {
     /// Cables two free ports together. A cable that has been pulled is thrown away.
-    pub fn add_cable(&mut self, ends: [PortId; 2]) -> Result<(), NameError> {
+    pub fn add_cable(&mut self, ends: [PortId; 2]) -> Result<(), InputError> {
         if ends[0] == ends[1] {
-            return Err(NameError(format!("{} cannot be cabled to itself", self.label(ends[0]))));
+            return Err(InputError(format!("{} cannot be cabled to itself", self.label(ends[0]))));
         }
         if let Some((port, cable)) = ends
             .iter()
             .find_map(|&port| Some((port, self[port].cable.filter(|cable| !cable.pulled)?)))
         {
             let [port, peer] = [port, cable.peer].map(|port| self.label(port));
-            return Err(NameError(format!(
+            return Err(InputError(format!(
                 "{port} is already cabled to {peer}; take that link down first"
             )));
         }

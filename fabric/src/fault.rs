@@ -6,7 +6,7 @@ use std::time::Duration;
 use madlab_mad::wire::{Header, MgmtClass, Packet, Record};
 use serde::{Deserialize, Serialize};
 
-use crate::{Fabric, NameError, NodeId, PortId};
+use crate::{Fabric, InputError, NodeId, PortId};
 
 /// The most faults that a lab has at once. Each packet is held against each.
 pub const MAX_FAULTS: usize = 4096;
@@ -242,15 +242,17 @@ impl Fabric {
     }
 
     /// Adds a fault.
-    pub fn add_fault(&mut self, fault: Fault) -> Result<FaultId, NameError> {
+    pub fn add_fault(&mut self, fault: Fault) -> Result<FaultId, InputError> {
         if !(0.0..=1.0).contains(&fault.probability) {
-            return Err(NameError(format!(
+            return Err(InputError(format!(
                 "a probability runs from 0 to 1, not to {}",
                 fault.probability
             )));
         }
         if self.faults.placed.len() == MAX_FAULTS {
-            return Err(NameError(format!("the lab has reached its limit of {MAX_FAULTS} faults")));
+            return Err(InputError(format!(
+                "the lab has reached its limit of {MAX_FAULTS} faults"
+            )));
         }
         let mut place = fault.at.as_deref().map(|name| self.find(name)).transpose()?;
         if let (Effect::Busy | Effect::Pause, Some((_, Some(port)))) = (fault.effect, &mut place) {
@@ -272,9 +274,9 @@ impl Fabric {
     }
 
     /// Removes one fault, or all.
-    pub fn clear_faults(&mut self, only: Option<FaultId>) -> Result<(), NameError> {
+    pub fn clear_faults(&mut self, only: Option<FaultId>) -> Result<(), InputError> {
         if let Some(id) = only.filter(|&id| self.faults().all(|active| active.id != id)) {
-            return Err(NameError(format!("there is no fault {}", id.0)));
+            return Err(InputError(format!("there is no fault {}", id.0)));
         }
         self.faults.placed.retain(|placed| only.is_some_and(|id| id != placed.active.id));
         Ok(())

@@ -12,6 +12,7 @@ mod carry;
 mod control;
 mod counters;
 mod fault;
+mod hardware;
 mod link;
 mod names;
 mod node;
@@ -27,8 +28,9 @@ use madlab_mad::wire::Flavor;
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
 pub use fault::{ActiveFault, Effect, Fault, FaultId, MAX_FAULTS, Mishap};
+pub use hardware::Hardware;
 pub use link::LinkChange;
-pub use names::NameError;
+pub use names::InputError;
 pub use node::{ForwardingTable, Node, NodeId};
 pub use port::{Port, PortId};
 pub use profile::Profile;
@@ -41,7 +43,7 @@ pub struct Fabric {
     nodes: Vec<Node>,
     /// Each node's ports 0 to N in turn. Only a switch uses its port 0.
     ports: Vec<Port>,
-    profiles: Vec<Profile>,
+    models: Vec<Hardware>,
     origin: PortId,
     names: std::cell::OnceCell<names::Names>,
     changes: VecDeque<LinkChange>,
@@ -86,8 +88,8 @@ impl Fabric {
 
     /// What the node of this port can do.
     #[inline]
-    pub fn profile(&self, port: PortId) -> &Profile {
-        &self.profiles[self.node_of(port).profile]
+    pub fn hardware(&self, port: PortId) -> &Hardware {
+        &self.models[self.node_of(port).model]
     }
 }
 

@@ -73,7 +73,7 @@ impl Fabric {
         let polling = ends.iter().all(|&end| self[end].physical == PhysicalState::POLLING);
         let rate = cable.limit.map_or(common, |limit| common.within(limit)).best();
         let Some(rate) = rate.filter(|_| polling) else { return };
-        let [near, far] = ends.map(|end| self.profile(end));
+        let [near, far] = ends.map(|end| self.hardware(end));
         let (vls, mtu) = (near.data_vls.min(far.data_vls), near.mtu.min(far.mtu));
         for port in ends {
             let end = &mut self[port];

@@ -9,10 +9,10 @@ use crate::{Fabric, Node, NodeId, PortId};
 /// How many candidates an error lists.
 const CANDIDATES_SHOWN: usize = 8;
 
-/// A name that does not pick out one node or port, or a thing that cannot be done to that one.
+/// A name that fits no node or too many, a profile that is not valid, or the like.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct NameError(pub(crate) String);
+pub struct InputError(pub(crate) String);
 
 /// How well a name fits. Only the nodes that it fits best count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +58,7 @@ impl Names {
 impl Fabric {
     /// The node that `NODE[:PORT]` names, and the port if it names one. NODE is a description,
     /// its first word, a GUID, or the id in the topology file.
-    pub fn find(&self, name: &str) -> Result<(NodeId, Option<PortId>), NameError> {
+    pub fn find(&self, name: &str) -> Result<(NodeId, Option<PortId>), InputError> {
         // Descriptions have colons too, so the whole name goes first.
         let split = name.rsplit_once(':').and_then(|(node, port)| Some((node, port.parse().ok()?)));
         let (id, number) = match (self.find_node(name)?, split) {
@@ -72,7 +72,7 @@ impl Fabric {
             let node = &self[id];
             u8::try_from(number).ok().and_then(|number| node.port(number)).ok_or_else(|| {
                 let (name, first) = (node.description, u8::from(!node.is_switch()));
-                NameError(format!(
+                InputError(format!(
                     "\"{name}\" has no port {number}; it has ports {first} to {}",
                     node.port_count
                 ))
@@ -82,18 +82,18 @@ impl Fabric {
     }
 
     /// The end port that a name stands for: a switch's port 0, or a host's named or first cabled port.
-    pub fn find_end_port(&self, name: &str) -> Result<PortId, NameError> {
+    pub fn find_end_port(&self, name: &str) -> Result<PortId, InputError> {
         let (node, port) = self.find(name)?;
         Ok(self.end_port(port.unwrap_or_else(|| self.usual_port(node))))
     }
 
     /// The port with a cable socket that a name stands for. A switch's name must say which.
-    pub fn find_external_port(&self, name: &str) -> Result<PortId, NameError> {
+    pub fn find_external_port(&self, name: &str) -> Result<PortId, InputError> {
         let (node, port) = self.find(name)?;
         let port = port.unwrap_or_else(|| self.usual_port(node));
         if self[port].number == 0 {
             let Node { description, port_count, .. } = self[node];
-            return Err(NameError(format!(
+            return Err(InputError(format!(
                 "\"{description}\" is a switch: name one of its ports 1 to {port_count}, as in NODE:1"
             )));
         }
@@ -111,7 +111,7 @@ impl Fabric {
         format!("{}:{}", self.node_of(port).description, self[port].number)
     }
 
-    fn find_node(&self, name: &str) -> Result<Option<(NodeId, Option<u32>)>, NameError> {
+    fn find_node(&self, name: &str) -> Result<Option<(NodeId, Option<u32>)>, InputError> {
         let names = self.names.get_or_init(|| Names::new(self));
         let name = name.trim();
         let Some(fits) = names.words.get(name.to_lowercase().as_str()) else {
@@ -130,7 +130,7 @@ impl Fabric {
             fits.iter().filter(|fit| Some(rank(fit)) == best).map(|&(_, node)| node).collect();
         match nodes[..] {
             [node] => Ok(Some((node, None))),
-            _ => Err(NameError(format!(
+            _ => Err(InputError(format!(
                 "\"{}\" fits {} nodes; name one in full or by its GUID: {}",
                 printable(name),
                 nodes.len(),
@@ -139,7 +139,7 @@ impl Fabric {
         }
     }
 
-    fn unknown(&self, name: &str) -> NameError {
+    fn unknown(&self, name: &str) -> InputError {
         let wanted = name.trim().to_lowercase();
         let likeness = |id: NodeId| {
             let text = self[id].description.text().to_lowercase();
@@ -149,7 +149,7 @@ impl Fabric {
         let best = self.nodes().map(likeness).max();
         let nearest: Vec<_> = self.nodes().filter(|&id| Some(likeness(id)) == best).collect();
         let (name, nearest) = (printable(name), self.candidates(&nearest));
-        NameError(format!("there is no node \"{name}\"; the nearest names are {nearest}"))
+        InputError(format!("there is no node \"{name}\"; the nearest names are {nearest}"))
     }
 
     fn candidates(&self, nodes: &[NodeId]) -> String {

@@ -35,7 +35,7 @@ pub struct Node {
     /// On a switch, the exit port of each LID.
     pub forwarding: ForwardingTable,
     pub(crate) first_port: PortId,
-    pub(crate) profile: usize,
+    pub(crate) model: usize,
 }
 
 impl Node {

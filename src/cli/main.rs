@@ -58,6 +58,8 @@ enum Command {
     /// Set a port's counters, or let them grow
     #[command(subcommand)]
     Counters(counters::Command),
+    /// Show a device profile, as TOML
+    Profile(profile::Args),
 }
 
 fn main() -> ExitCode {
@@ -76,6 +78,7 @@ fn main() -> ExitCode {
         Command::Node(command) => command.run(),
         Command::Fault(command) => command.run(),
         Command::Counters(command) => command.run(),
+        Command::Profile(args) => args.run(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

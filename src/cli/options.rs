@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use madlab::{Flavor, Lab, Limits, Port, SubnetManager};
+use madlab::{Flavor, Lab, Limits, Port, Profile, SubnetManager};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, Progress, warn};
@@ -23,7 +23,7 @@ enum Manager {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Which lab")]
 pub struct Options {
-    /// Start a lab from this file: ibnetdiscover's output, or an ibsim net file
+    /// Start a lab from this file: ibnetdiscover's output, an ibsim net file, or Omni-Path's XML
     #[arg(short, long, value_name = "FILE", conflicts_with = "generate")]
     topology: Option<PathBuf>,
     /// Start a lab of fat-tree:RADIX,LEVELS, star:HOSTS or torus:4x4x4
@@ -48,6 +48,9 @@ pub struct Options {
     /// The seed of its faults [default: 0]
     #[arg(long, value_name = "N", value_parser = number::<u64>, help_heading = "A new lab")]
     seed: Option<u64>,
+    /// Give the hosts that fit a pattern a profile: a built-in one, TOML, or QUERY_DEV_CAP's block
+    #[arg(long, value_name = "PATTERN=PROFILE", help_heading = "A new lab")]
+    profile: Vec<String>,
     /// Capture its MADs for Wireshark
     #[arg(long, value_name = "FILE", help_heading = "A new lab")]
     pcap: Option<PathBuf>,
@@ -95,6 +98,7 @@ impl Options {
             ("--opa", self.opa && lab.flavor() != Flavor::Opa),
             ("--sm", self.sm.is_some()),
             ("--seed", self.seed.is_some()),
+            ("--profile", !self.profile.is_empty()),
             ("--pcap", self.pcap.is_some()),
             ("--small-buffers", self.small_buffers.is_some()),
             ("--jumbo-buffers", self.jumbo_buffers.is_some()),
@@ -130,6 +134,10 @@ impl Options {
         }
         if let Some(spec) = &self.generate {
             builder = builder.generate(spec)?;
+        }
+        for given in &self.profile {
+            let (pattern, name) = given.split_once('=').unwrap_or(("*", given));
+            builder = builder.profile(pattern, Profile::load(name).map_err(Failure::usage)?);
         }
         if self.opa {
             builder = builder.flavor(Flavor::Opa);

@@ -171,7 +171,7 @@ impl Engine {
 
     #[inline]
     fn count_pcie(&mut self, port: PortId, len: usize, sending: bool) {
-        let bytes = self.fabric.profile(port).pcie_bytes(len, sending);
+        let bytes = self.fabric.hardware(port).pcie_bytes(len, sending);
         self.station(port).pcie_bytes += bytes;
     }
 

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use madlab_agents::firmware::{Chip, Firmware, Report};
 use madlab_fabric::{Delivery, Fabric, Mishap, PortId};
 use madlab_mad::stack::{Context, Core, PortKind};
-use madlab_mad::wire::Packet;
+use madlab_mad::wire::{Flavor, MadSize, Packet};
 use madlab_mad::{DropReason, Limits, Time, TimerKey, Timers};
 use madlab_umad::file::Site;
 use rustc_hash::FxHashSet;
@@ -167,11 +167,7 @@ impl Engine {
     }
 
     pub fn kind(&self, port: PortId) -> PortKind {
-        PortKind {
-            flavor: self.fabric.flavor(),
-            number: self.fabric[port].number,
-            node_ports: self.fabric.node_of(port).port_count,
-        }
+        kind_of(&self.fabric, port)
     }
 
     #[inline]
@@ -187,11 +183,7 @@ impl Engine {
     ) -> (&mut Station, &mut Context, Chip<'_>, &mut Slab<OpenFile>) {
         let Self { stations, cx, firmware, fabric, files, .. } = self;
         let station = stations[port.index()].get_or_insert_with(|| {
-            let kind = PortKind {
-                flavor: fabric.flavor(),
-                number: fabric[port].number,
-                node_ports: fabric.node_of(port).port_count,
-            };
+            let kind = kind_of(fabric, port);
             Box::new(Station {
                 core: Core::new(kind),
                 is_sender: false,
@@ -262,5 +254,18 @@ impl Engine {
             now: self.cx.now,
             busy: false,
         }
+    }
+}
+
+fn kind_of(fabric: &Fabric, port: PortId) -> PortKind {
+    PortKind {
+        flavor: if fabric.hardware(port).max_mad == MadSize::Jumbo {
+            Flavor::Opa
+        } else {
+            Flavor::Ib
+        },
+        subnet: fabric.flavor(),
+        number: fabric[port].number,
+        node_ports: fabric.node_of(port).port_count,
     }
 }

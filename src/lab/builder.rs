@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use madlab_fabric::{Fabric, Topology};
+use madlab_fabric::{Fabric, Profile, Topology};
 use madlab_mad::Limits;
 use madlab_mad::wire::Flavor;
 use madlab_umad::{Error, Result};
@@ -39,10 +39,12 @@ pub struct Builder {
     limits: Limits,
     seed: u64,
     capture: Option<PathBuf>,
+    profiles: Vec<(String, Profile)>,
 }
 
 impl Builder {
-    /// Takes the subnet from the output of `ibnetdiscover`, or from an ibsim net file.
+    /// Takes the subnet from the output of `ibnetdiscover`, an ibsim net file, or Omni-Path's
+    /// topology XML, which makes it Omni-Path.
     pub fn topology_file(self, path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self { topology: Some(Topology::from_file(path).map_err(input)?), ..self })
     }
@@ -60,6 +62,12 @@ impl Builder {
     /// As [`Flavor::Opa`], an InfiniBand topology keeps its cabling and names.
     pub fn flavor(self, flavor: Flavor) -> Self {
         Self { flavor, ..self }
+    }
+
+    /// Gives a profile to the nodes whose name fits a pattern with `*` and `?`. A later one wins.
+    pub fn profile(mut self, pattern: &str, profile: Profile) -> Self {
+        self.profiles.push((pattern.into(), profile));
+        self
     }
 
     /// Says who brings the subnet up.
@@ -116,6 +124,10 @@ impl Builder {
         if self.flavor == Flavor::Opa {
             topology = topology.into_omni_path().map_err(input)?;
         }
+        self.profiles
+            .iter()
+            .try_for_each(|(pattern, profile)| topology.equip(pattern, profile))
+            .map_err(input)?;
         let mut warnings = topology.warnings().to_vec();
         let mut fabric = Fabric::new(topology);
         fabric.seed(self.seed);

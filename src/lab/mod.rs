@@ -73,7 +73,7 @@ impl Lab {
     pub fn flavor(&self) -> Flavor {
         match &self.0 {
             Place::Here(running) => running.flavor,
-            Place::Server(connection, _) => connection.kind().flavor,
+            Place::Server(connection, _) => connection.kind().subnet,
         }
     }
 

@@ -72,7 +72,7 @@ impl Administrator {
             Method::GET_MULTI,
             Method::DELETE,
         ];
-        let versions = [2].into_iter().chain((file.kind().flavor == Flavor::Opa).then_some(0x80));
+        let versions = [2].into_iter().chain((file.kind().subnet == Flavor::Opa).then_some(0x80));
         let endpoints = versions.map(|version| {
             Endpoint::register(file, Class::subnet_admin().version(version).serving(methods))
         });

@@ -77,7 +77,7 @@ impl Task for Discovering {
         if self.walk.is_none() {
             let pipeline =
                 Pipeline::new(Endpoint::register(file, self.plan.class)?, self.plan.window);
-            self.walk = Some((Walk::new(file.kind().flavor, self.plan.m_key), pipeline));
+            self.walk = Some((Walk::new(file.kind().subnet, self.plan.m_key), pipeline));
         }
         self.walk.as_mut().map_or(Ok(Progress::Done), |(walk, pipeline)| walk.poll(file, pipeline))
     }

@@ -109,8 +109,8 @@ impl Configuration {
     ) -> Result<Progress> {
         for _ in 0..BATCH {
             let ended = pipeline.take(file)?;
-let is_quiet = ended.is_none();
-if let Some((step, response)) = ended {
+            let is_quiet = ended.is_none();
+            if let Some((step, response)) = ended {
                 if let Err(error) = response.and_then(|response| {
                     response.checked_data().map(|data| self.absorb(step, data))
                 }) {
@@ -126,10 +126,10 @@ if let Some((step, response)) = ended {
             } else if !self.plan(memory) {
                 // Each stage needs the one before it to be complete.
                 match (pipeline.is_empty(), is_quiet) {
-(false, true) => return Ok(Progress::Waiting),
-(false, false) => continue,
-(true, _) => {}
-}
+                    (false, true) => return Ok(Progress::Waiting),
+                    (false, false) => continue,
+                    (true, _) => {}
+                }
                 if self.stage == Stage::Addressing {
                     self.router = Router::new(&self.subnet);
                 }

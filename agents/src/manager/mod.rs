@@ -56,7 +56,7 @@ impl Manager {
     pub fn new(file: &mut dyn File, buffers: usize) -> Result<Self> {
         // A request in flight holds one buffer, and its copy or response another.
         let window = WINDOW.min(buffers / 2);
-        let flavor = file.kind().flavor;
+        let flavor = file.kind().subnet;
         let sender = Class::subnet().timeout(TIMEOUT).retries(7).flow_control(false);
         let listener = |class| Class::new(class).serving([Method::GET, Method::SET, Method::TRAP]);
         Ok(Self {

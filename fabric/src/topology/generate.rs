@@ -126,6 +126,7 @@ impl Topology {
             device: if switch { 0xcf08 } else { 0x1017 },
             enhanced_port0: switch,
             addresses: Default::default(),
+            profile: None,
         });
     }
 

@@ -1,10 +1,12 @@
 //! Which nodes there are and how they are cabled: read from a file, or generated.
 
 mod assemble;
+mod equip;
 mod generate;
 mod line;
 mod omni_path;
 mod reader;
+mod xml;
 
 use std::path::Path;
 
@@ -29,6 +31,7 @@ pub struct Topology {
     pub(crate) flavor: Flavor,
     pub(crate) nodes: Vec<NodeSpec>,
     pub(crate) links: Vec<LinkSpec>,
+    pub(crate) profiles: Vec<crate::Profile>,
     /// Where the capture was made.
     origin: Option<End>,
     warnings: Vec<String>,
@@ -51,6 +54,8 @@ pub(crate) struct NodeSpec {
     pub device: u16,
     pub enhanced_port0: bool,
     pub addresses: SmallVec<[PortAddress; 1]>,
+    /// An index into the topology's profiles.
+    pub profile: Option<usize>,
 }
 
 /// What a file says of an end port.
@@ -92,7 +97,8 @@ impl NodeSpec {
 }
 
 impl Topology {
-    /// Reads the output of `ibnetdiscover` (plain, `-g` or `-f`), or an ibsim net file.
+    /// Reads the output of `ibnetdiscover` (plain, `-g` or `-f`), an ibsim net file, or
+    /// Omni-Path's topology XML.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, TopologyError> {
         reader::Reader::default().file(path.as_ref())
     }

@@ -8,13 +8,13 @@ use super::{Topology, TopologyError};
 
 /// A host port's GUID is its node's, with the port's number less one in the two bits from here.
 pub(crate) const OPA_PORT_SHIFT: u32 = 30;
-const PORT_BITS: u64 = 3 << OPA_PORT_SHIFT;
+pub(super) const PORT_BITS: u64 = 3 << OPA_PORT_SHIFT;
 const MAX_HOST_PORTS: u8 = 4;
 
-pub(super) const VENDOR: u32 = 0x1175;
+const VENDOR: u32 = 0x1175;
 pub(super) const RATE: Rate = Rate { lanes: 4, speed: Speed::Edr };
 
-pub(super) fn device(kind: NodeType) -> u16 {
+fn device(kind: NodeType) -> u16 {
     if kind == NodeType::SWITCH { 0x2718 } else { 0x24f0 }
 }
 
@@ -41,9 +41,9 @@ impl Topology {
         // Those that are right already go first, so that they are kept.
         let guids = self.nodes.iter().map(|node| node.guid);
         let mut taken: FxHashSet<Guid> = guids.filter(|guid| guid.0 & PORT_BITS == 0).collect();
-        let mut spare = (1..).map(|serial| Guid(u64::from(VENDOR) << 40 | serial));
+        let mut spare = (1..).map(|serial| Guid(u64::from(VENDOR) << 40 | 1 << 32 | serial));
         for node in &mut self.nodes {
-            if node.guid.0 & PORT_BITS != 0 {
+            if node.guid.0 & PORT_BITS != 0 || node.guid.0 == 0 {
                 let mut choices = [Guid(node.guid.0 & !PORT_BITS)].into_iter().chain(&mut spare);
                 let guid = choices.find(|&guid| guid.0 != 0 && taken.insert(guid));
                 if node.system_guid == node.guid {

@@ -48,16 +48,23 @@ impl Reader {
     pub fn file(mut self, path: &Path) -> Result<Topology, TopologyError> {
         let name = printable(&path.to_string_lossy()).into_owned();
         let bytes = self.load(path).map_err(|cause| TopologyError(format!("{name}: {cause}")))?;
-        self.lines(name, path.parent(), &encoding_rs::UTF_8.decode(&bytes).0)?;
-        self.finish()
+        self.read(name, path.parent(), &encoding_rs::UTF_8.decode(&bytes).0)
     }
 
-    pub fn text(mut self, text: &str) -> Result<Topology, TopologyError> {
-        self.lines("topology".into(), None, text)?;
-        self.finish()
+    pub fn text(self, text: &str) -> Result<Topology, TopologyError> {
+        self.read("topology".into(), None, text.trim_start_matches('\u{feff}'))
     }
 
-    fn finish(self) -> Result<Topology, TopologyError> {
+    fn read(
+        mut self,
+        name: String,
+        folder: Option<&Path>,
+        text: &str,
+    ) -> Result<Topology, TopologyError> {
+        if let Some(start) = super::xml::start(text) {
+            return super::xml::read(&name, text, start);
+        }
+        self.lines(name, folder, text)?;
         // A net file may end with settings; a capture never ends between a node's lines.
         if let Some(place) = self.preamble.started.filter(|_| self.draft.is_capture()) {
             return Err(self
@@ -222,6 +229,7 @@ impl Reader {
             device: self.device,
             enhanced_port0: switch && line.enhanced_port0,
             addresses: switch.then_some(port0).into_iter().collect(),
+            profile: None,
         };
         self.draft.add_node(place, node)
     }

@@ -11,6 +11,8 @@ use crate::wire::{Flavor, Gid, PKey};
 pub struct PortKind {
     /// An Omni-Path port has jumbo MADs.
     pub flavor: Flavor,
+    /// The flavor that its subnet is managed in, which differs for a jumbo port among InfiniBand's.
+    pub subnet: Flavor,
     /// The port's number, which is 0 on a switch and only there.
     pub number: u8,
     /// How many external ports its node has.

@@ -7,6 +7,7 @@ pub mod exec;
 pub mod fault;
 pub mod link;
 pub mod node;
+pub mod profile;
 pub mod recv;
 pub mod route;
 pub mod sa;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use madlab_mad::stack::{Outgoing, Peer};
+use madlab_mad::stack::{Outgoing, Peer, PortKind};
 use madlab_mad::wire::rmpp::{self, HEADER_END, RmppHeader};
 use madlab_mad::wire::route::Directed;
 use madlab_mad::wire::{
@@ -24,6 +24,8 @@ pub struct Endpoint {
     pub(super) id: AgentId,
     pub(super) class: Class,
     port: Flavor,
+    /// The flavor of a MAD that does not say.
+    usual: Flavor,
     last_tid: AtomicU32,
 }
 
@@ -83,12 +85,14 @@ impl<'a> Composed<'a> {
 impl Endpoint {
     /// Registers an agent on a task's file.
     pub fn register(file: &mut dyn File, class: Class) -> Result<Self> {
-        let port = file.kind().flavor;
-        Ok(Self::new(file.register(class.registration(port))?, class, port))
+        let port = file.kind();
+        Ok(Self::new(file.register(class.registration(port.subnet))?, class, port))
     }
 
-    pub(super) fn new(id: AgentId, class: Class, port: Flavor) -> Self {
-        Self { id, class, port, last_tid: AtomicU32::new(0) }
+    pub(super) fn new(id: AgentId, class: Class, port: PortKind) -> Self {
+        let is_standard = class.class.usual_version(Flavor::Opa) == 0x80;
+        let usual = if is_standard { port.subnet } else { port.flavor };
+        Self { id, class, port: port.flavor, usual, last_tid: AtomicU32::new(0) }
     }
 
     /// The agent's id on its file.
@@ -134,7 +138,7 @@ impl Endpoint {
 
     #[inline]
     pub(super) fn compose<'a>(&self, to: &Address, mad: &Mad<'a>) -> Result<Composed<'a>> {
-        let flavor = mad.flavor.unwrap_or(self.port);
+        let flavor = mad.flavor.unwrap_or(self.usual);
         if flavor == Flavor::Opa && self.port != Flavor::Opa {
             return Err(Error::JumboUnsupported);
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use madlab_mad::wire::Flavor;
+use madlab_mad::wire::{Flavor, MadSize};
 
 use super::{Agent, Class, Endpoint};
 use crate::{Backend, PortStatus, Result};
@@ -21,9 +21,15 @@ impl Port {
         Self(backend)
     }
 
-    /// Whether it is InfiniBand, or Omni-Path and so has jumbo MADs.
+    /// Whether its subnet is InfiniBand or Omni-Path.
     pub fn flavor(&self) -> Flavor {
-        self.0.kind().flavor
+        self.0.kind().subnet
+    }
+
+    /// The largest MAD that it sends and receives.
+    pub fn max_mad(&self) -> MadSize {
+        let flavor = self.0.kind().flavor;
+        MadSize::of(flavor, flavor.base_version())
     }
 
     /// Its number on its node, which is 0 on a switch.
@@ -39,7 +45,7 @@ impl Port {
     /// Registers an agent. Only one agent of a port can serve a method of a class.
     pub fn register(&self, class: Class) -> Result<Agent> {
         let id = self.0.register(class.registration(self.flavor()))?;
-        Ok(Agent::new(self.clone(), Endpoint::new(id, class, self.flavor())))
+        Ok(Agent::new(self.clone(), Endpoint::new(id, class, self.0.kind())))
     }
 
     /// Closes it now, for every clone and agent. Calls that are waiting fail with

@@ -44,7 +44,7 @@ impl Chip<'_> {
 
     fn ib_port(&self, id: PortId, ask: Ask) -> PortInfo {
         let (port, settings) = (&self.fabric[id], self.firmware.settings(id));
-        let (profile, best) = (self.fabric.profile(id), self.node().best_rate.speed);
+        let (profile, best) = (self.fabric.hardware(id), self.node().best_rate.speed);
         // Each family of speeds shows its highest, up to the one that the link runs at.
         let active = |field| {
             let mask = Rates::up_to(Rate { lanes: 1, ..port.rate() }).mask(field);
@@ -120,7 +120,7 @@ impl Chip<'_> {
 
     /// Checks all of a Set before it changes anything.
     fn set_ib_port(&mut self, id: PortId, given: &PortInfo) -> Result<(), Status> {
-        let (port, profile) = (&self.fabric[id], self.fabric.profile(id));
+        let (port, profile) = (&self.fabric[id], self.fabric.hardware(id));
         let is_end = self.fabric.end_port(id) == id;
         let base_port0 = port.number == 0 && !self.node().enhanced_port0;
         let mut enabled =

@@ -66,7 +66,7 @@ impl Chip<'_> {
             .set_system_image_guid(node.system_guid)
             .set_node_guid(node.guid)
             .set_port_guid(self.fabric[self.port].guid)
-            .set_partition_cap(self.fabric.profile(self.port).pkeys)
+            .set_partition_cap(self.fabric.hardware(self.port).pkeys)
             .set_device_id(node.device)
             .set_local_port(entry)
             .set_vendor_id(node.vendor)
@@ -142,7 +142,7 @@ impl Chip<'_> {
     ) -> Answer {
         let is_end = self.fabric.end_port(port) == port;
         let size =
-            usize::from(if is_end { self.fabric.profile(port).pkeys } else { ENFORCED_PKEYS });
+            usize::from(if is_end { self.fabric.hardware(port).pkeys } else { ENFORCED_PKEYS });
         let first = first as usize * 32;
         require(first + count * 32 <= size.next_multiple_of(32))?;
         let entries = data.as_chunks_mut().0.get_mut(..count * 32).ok_or(Status::INVALID_VALUE)?;
@@ -159,7 +159,7 @@ impl Chip<'_> {
     }
 
     fn guid_info(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        let size = u32::from(self.fabric.profile(self.port).gids);
+        let size = u32::from(self.fabric.hardware(self.port).gids);
         require(ask.modifier < size.div_ceil(8))?;
         data[(size - ask.modifier * 8).min(8) as usize * 8..].fill(0);
         self.firmware.exchange((self.port, ask.id, ask.modifier), ask.set, data);
@@ -210,7 +210,7 @@ impl Chip<'_> {
             [] => (0..).zip(entries.as_chunks_mut().0).for_each(|(vl, entry)| {
                 *entry = [
                     vl,
-                    if block == LOW && vl < self.fabric.profile(port).data_vls { 4 } else { 0 },
+                    if block == LOW && vl < self.fabric.hardware(port).data_vls { 4 } else { 0 },
                 ];
             }),
             stored => entries.copy_from_slice(stored),

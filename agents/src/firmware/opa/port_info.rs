@@ -81,7 +81,7 @@ impl Chip<'_> {
         const FIXED_PORT: u8 = 2;
         const STANDARD_PORT: u8 = 4;
         let (port, settings, profile) =
-            (&self.fabric[id], self.firmware.settings(id), self.fabric.profile(id));
+            (&self.fabric[id], self.firmware.settings(id), self.fabric.hardware(id));
         let is_end = self.fabric.end_port(id) == id;
         let (peer, up) = (port.peer(), port.state != PortState::DOWN);
         let active = if up { Rates::from(port.rate()) } else { Rates::default() };
@@ -150,7 +150,7 @@ impl Chip<'_> {
     }
 
     fn set_opa_port(&mut self, id: PortId, given: &PortInfo) -> Result<(), Status> {
-        let (port, profile) = (&self.fabric[id], self.fabric.profile(id));
+        let (port, profile) = (&self.fabric[id], self.fabric.hardware(id));
         let is_end = self.fabric.end_port(id) == id;
         let enabled =
             enable(port.enabled, port.supported, RateMask::OPA_WIDTH, given.width_enabled() as u8)?;

@@ -83,7 +83,7 @@ impl Chip<'_> {
             .set_system_image_guid(node.system_guid)
             .set_node_guid(node.guid)
             .set_port_guid(self.fabric[self.port].guid)
-            .set_partition_cap(self.fabric.profile(self.port).pkeys)
+            .set_partition_cap(self.fabric.hardware(self.port).pkeys)
             .set_device_id(node.device)
             .set_local_port(entry)
             .set_vendor_id(node.vendor)
