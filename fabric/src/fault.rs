@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use madlab_mad::wire::{Header, MgmtClass, Packet, Record};
+use madlab_mad::attr::carried_by;
+use madlab_mad::attr::opa::{Aggregate, segments};
+use madlab_mad::wire::{Attribute, Header, MgmtClass, Packet, Record, data_range};
 use serde::{Deserialize, Serialize};
 
 use crate::{Fabric, InputError, NodeId, PortId};
@@ -48,7 +50,7 @@ pub struct Fault {
     pub count: Option<u64>,
     /// The only class that it befalls. Class 0x01 includes directed-route SMPs.
     pub class: Option<MgmtClass>,
-    /// The only attribute that it befalls.
+    /// The only attribute that it befalls, alone or in an Aggregate.
     pub attribute: Option<u16>,
 }
 
@@ -140,13 +142,18 @@ impl Fault {
         Self { attribute: Some(attribute), ..self }
     }
 
-    fn concerns(&self, header: &Header) -> bool {
+    fn concerns(&self, header: &Header, mad: &[u8]) -> bool {
+        let aggregated = |id| {
+            carried_by(header) == Some(&Aggregate::SCHEMA)
+                && segments(mad.get(data_range(header).start..).unwrap_or_default())
+                    .any(|(head, _)| head.attribute_id() == id)
+        };
         let is_class = |class| {
             class == header.class() || (class == MgmtClass::SUBNET && header.class().is_subnet())
         };
         self.count != Some(0)
             && self.class.is_none_or(is_class)
-            && self.attribute.is_none_or(|id| id == header.attribute_id())
+            && self.attribute.is_none_or(|id| id == header.attribute_id() || aggregated(id))
             && (self.effect != Effect::Busy || !header.is_response())
     }
 }
@@ -202,7 +209,7 @@ impl Faults {
                 || !matches!(fault.effect, Effect::Busy | Effect::Pause);
             if !here
                 || !in_time
-                || !fault.concerns(&header)
+                || !fault.concerns(&header, &packet.mad)
                 || std::mem::replace(tried, self.packet) == self.packet
             {
                 continue;

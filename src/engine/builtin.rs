@@ -79,6 +79,13 @@ impl Engine {
         true
     }
 
+    /// A manager hears of its own node's links as port events, and needs no trap for them.
+    pub(super) fn tell_builtin_of_link(&mut self, port: PortId) {
+        if self.builtin.as_ref().is_some_and(|builtin| self.files[builtin.key].port == port) {
+            self.wake_builtin();
+        }
+    }
+
     pub(super) fn wake_builtin(&mut self) {
         if let Some(builtin) = &mut self.builtin {
             builtin.manager.sweep();
@@ -89,8 +96,8 @@ impl Engine {
     /// What the manager is doing, unless it is between sweeps.
     pub fn sweep_activity(&self) -> Option<String> {
         let builtin = self.builtin.as_ref()?;
-        let starting =
-            builtin.busy || !self.senders.is_empty() && self.firmware.next_trap().is_some();
+        let has_trap_on_its_way = !self.senders.is_empty() && self.firmware.next_trap().is_some();
+        let starting = builtin.busy || has_trap_on_its_way;
         builtin.manager.activity().or_else(|| starting.then(|| "starting".into()))
     }
 

@@ -228,7 +228,9 @@ impl Engine {
     #[inline]
     fn absorb_changes(&mut self) {
         while let Some(change) = self.fabric.take_change() {
-            self.chip(self.fabric.end_port(change.port)).link_changed(change);
+            let port = self.fabric.end_port(change.port);
+            self.chip(port).link_changed(change);
+            self.tell_builtin_of_link(port);
         }
         while let Some(report) = self.firmware.take_report() {
             match report {

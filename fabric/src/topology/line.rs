@@ -101,6 +101,9 @@ impl<'a> Rest<'a> {
 
     fn number(&mut self) -> Result<u64, String> {
         let text = self.run(|byte| byte.is_ascii_alphanumeric());
+        if self.0.is_empty() && ["", "0x"].contains(&text) {
+            return Err("the line is cut short: expected a number".into());
+        }
         parse_int::parse(&text.to_ascii_lowercase())
             .map_err(|_| format!("expected a number of up to 64 bits, not {text:?}"))
     }

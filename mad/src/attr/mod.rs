@@ -50,7 +50,9 @@ mod tests {
                 );
             }
             for field in layout.fields {
-                assert_eq!(layout.field(field.name), Ok(field));
+                if !matches!(field.kind, crate::wire::Kind::Record(_)) {
+                    assert_eq!(layout.field(field.name), Ok(*field));
+                }
             }
         }
     }

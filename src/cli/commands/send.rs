@@ -202,7 +202,10 @@ impl Args {
         }
         let per_port = ["PortInfo", "PortStateInfo", "MlnxExtPortInfo", "BufferControlTable"]
             .contains(&schema.layout.name);
-        (self.modifier.or(port.filter(|_| per_port)).unwrap_or(0), Vec::new())
+        // The first block of this one is 1.
+        let first =
+            if *schema == ib::VlArbitrationTable::SCHEMA { 1 << 16 | port.unwrap_or(0) } else { 0 };
+        (self.modifier.or(port.filter(|_| per_port)).unwrap_or(first), Vec::new())
     }
 
     fn assign(&self, schema: &Schema, data: &mut Vec<u8>) -> Outcome {

@@ -208,7 +208,16 @@ impl<D: Doorbell> Channel<D> {
         Asleep(self.own(SLEEPERS))
     }
 
-    /// The same for an end with one thread, which sleeps on many bells; `false` takes it back.
+    /// Has `sleep` sleep on the bell, unless the other end has written beyond `position`.
+    pub fn sleep_unless_news(&self, position: u64, sleep: impl FnOnce(&D)) {
+        self.silence();
+        let _asleep = self.doze();
+        if !self.has_news(position) {
+            sleep(&self.bell);
+        }
+    }
+
+    /// [`Channel::doze`] for an end with one thread, which sleeps on many bells; `false` takes it back.
     pub fn set_dozing(&self, dozing: bool) {
         self.own(SLEEPERS).store(dozing.into(), Relaxed);
         fence(SeqCst);

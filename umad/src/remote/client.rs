@@ -366,16 +366,10 @@ impl Backend for Connection {
                 continue;
             }
             state.has_sleeper = true;
-            if state.inbox.order() == Order::ByAgent {
-                self.channel.silence();
-            }
             let (position, mut spinner) = (state.news.position(), state.spinner);
             drop(state);
             if !spinner.spin(|| self.channel.has_news(position)) {
-                let _asleep = self.channel.doze();
-                if !self.channel.has_news(position) {
-                    self.channel.bell.sleep(true, left);
-                }
+                self.channel.sleep_unless_news(position, |bell| bell.sleep(true, left));
             }
             state = self.state.lock();
             (state.has_sleeper, state.spinner) = (false, spinner);

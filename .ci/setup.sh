@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# Installs the outside programs, and finds the real clusters' topology files.
+
+packages=(
+    gcc libc6-dev python3 shellcheck mypy pyflakes3 tshark
+    libibumad-dev infiniband-diags opensm ibutils opa-fm opa-basic-tools opa-fastfabric
+)
+if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ]; then
+    as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+fi
+
+# They are other people's data, so they are not in the repository.
+export MADLAB_TOPOLOGIES=${MADLAB_TOPOLOGIES:-$PWD/../shared/topologies}
+without_topologies=()
+if [ ! -d "$MADLAB_TOPOLOGIES" ]; then
+    echo "There is no $MADLAB_TOPOLOGIES: the tests on real clusters are NOT run." >&2
+    # shellcheck disable=SC2034
+    without_topologies=(--skip real_cluster)
+fi
+export CARGO_INCREMENTAL=0

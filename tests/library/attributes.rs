@@ -1,0 +1,187 @@
+//! What the firmware stores, refuses and counts.
+
+use madlab::attr::{Mtu, PortState, ib, opa};
+use madlab::{
+    Attribute, Counter, DrPath, Error, Mad, MadSize, Profile, Record, Status, SubnetManager,
+};
+
+use crate::*;
+
+const INVALID: Error = Error::Status(Status::INVALID_VALUE);
+
+fn unmanaged(builder: Builder) -> (Agent, DrPath) {
+    let lab = builder.subnet_manager(SubnetManager::None).start().unwrap();
+    (
+        lab.open("node0001").unwrap().register(Class::subnet().retries(0)).unwrap(),
+        "0,1".parse().unwrap(),
+    )
+}
+
+#[test]
+fn a_port_goes_from_init_to_active_only_by_armed() {
+    let (agent, switch) = unmanaged(builder());
+    let info: ib::PortInfo = agent.get(switch, 2).unwrap();
+    let ask = |state| agent.set(switch, 2, info.clone().set_state(state)).map(|info| info.state());
+    let steps =
+        [PortState::ACTIVE, PortState::ARMED, PortState::ACTIVE, PortState::ARMED, PortState::DOWN]
+            .map(ask);
+    assert_eq!(
+        steps,
+        [
+            Err(INVALID),
+            Ok(PortState::ARMED),
+            Ok(PortState::ACTIVE),
+            Err(INVALID),
+            Ok(PortState::INIT)
+        ]
+    );
+}
+
+#[test]
+fn a_refused_set_changes_nothing() {
+    let (agent, _) =
+        unmanaged(builder().profile("node0001", Profile::load("connectx-2k").unwrap()));
+    let info: ib::PortInfo = agent.get(DrPath::LOCAL, 0).unwrap();
+    let mut wanted = info;
+    assert_eq!(
+        agent.set(DrPath::LOCAL, 0, wanted.set_lid(Lid(9)).set_neighbor_mtu(Mtu::B4096)),
+        Err(INVALID)
+    );
+    assert_eq!(agent.get(DrPath::LOCAL, 0), Ok(info));
+    assert_eq!(agent.get::<ib::PortInfo>(DrPath::LOCAL, 3), Err(INVALID));
+    assert_eq!(
+        agent.get::<ib::SwitchInfo>(DrPath::LOCAL, 0),
+        Err(Error::Status(Status::UNSUPPORTED))
+    );
+}
+
+#[test]
+fn an_m_key_lease_that_runs_out_lifts_the_protection() {
+    let lab = builder().start().unwrap();
+    let (agent, to) = (
+        lab.open_default().unwrap().register(Class::subnet().retries(0)).unwrap(),
+        lab.lid("node0002").unwrap(),
+    );
+    let mut info: ib::PortInfo = agent.get(to, 0).unwrap();
+    agent
+        .set(to, 0, info.set_m_key(7).set_m_key_protect_bits(2).set_m_key_lease_period(10))
+        .unwrap();
+    assert!(matches!(agent.get::<ib::PortInfo>(to, 0), Err(Error::TimedOut { .. })));
+    lab.advance(ms(10_000));
+    assert_eq!(
+        agent.get::<ib::PortInfo>(to, 0).map(|info| (info.m_key(), info.m_key_violations())),
+        Ok((7, 1))
+    );
+}
+
+#[test]
+fn an_omni_path_port_arms_only_once_configured_and_activates_only_after_its_neighbour() {
+    let (agent, switch) = unmanaged(builder().flavor(Flavor::Opa));
+    let ask = |to: DrPath, modifier: u32, state| {
+        agent
+            .set(to, modifier | 1, opa::PortStateInfo::default().set_state(state))
+            .map(|info| info.state())
+    };
+    let start = opa::PortInfo::START_CONFIGURATION;
+    assert_eq!(ask(switch, 0, PortState::ARMED), Err(INVALID));
+    assert_eq!(ask(switch, start, PortState::ARMED), Ok(PortState::ARMED));
+    assert_eq!(ask(switch, 0, PortState::ACTIVE), Err(INVALID));
+    assert_eq!(ask(DrPath::LOCAL, start, PortState::ARMED), Ok(PortState::ARMED));
+    assert_eq!(ask(switch, 0, PortState::ACTIVE), Ok(PortState::ACTIVE));
+}
+
+#[test]
+fn one_jumbo_smp_carries_many_blocks_or_many_attributes() {
+    let (agent, switch) = unmanaged(builder().flavor(Flavor::Opa));
+    let (blocks, lft) = (pattern(29 * 64), |method| {
+        Mad::new(method).schema(&opa::LinearForwardingTable::SCHEMA).modifier(opa::modifier(29, 3))
+    });
+    agent.send(switch, lft(Method::SET).data(&blocks)).unwrap().wait().unwrap();
+    assert_eq!(agent.send(switch, lft(Method::GET)).unwrap().wait().unwrap().data(), blocks);
+
+    let mut segments = Vec::new();
+    opa::push_segment(&mut segments, 0, &opa::NodeDescription::default());
+    opa::push_segment(&mut segments, opa::modifier(1, 99), &opa::PortInfo::default());
+    let response = agent
+        .send(switch, Mad::get::<opa::Aggregate>().modifier(2).data(&segments))
+        .unwrap()
+        .wait()
+        .unwrap();
+    let answers: Vec<_> = opa::segments(response.data()).collect();
+    assert_eq!(opa::NodeDescription::from_bytes(answers[0].1).text().text(), "leaf001");
+    assert_eq!(
+        (response.status(), answers[0].0.error(), answers[1].0.error()),
+        (Status::INVALID_VALUE, false, true)
+    );
+}
+
+#[test]
+fn counters_follow_traffic_grow_saturate_and_clear() {
+    let pair = Pair::new(Class::performance());
+    let wide = || pair.client.get::<ib::PortCountersExtended>(pair.to, 0).unwrap();
+    let (before, after) = (wide(), wide());
+    assert_eq!(
+        (after.rcv_packets() - before.rcv_packets(), after.rcv_data() - before.rcv_data()),
+        (1, 72)
+    );
+
+    pair.lab.grow_counter("node0002", Counter::SymbolErrorCounter, 1000.0).unwrap();
+    pair.lab.set_counter("node0002", Counter::QP1Dropped, 5).unwrap();
+    pair.lab.advance(ms(100_000));
+    let narrow: ib::PortCounters = pair.client.get(pair.to, 0).unwrap();
+    assert_eq!((wide().symbol_errors(), narrow.symbol_errors()), (100_000, u16::MAX));
+    let cleared = pair
+        .client
+        .set(pair.to, 0, ib::PortCounters::default().set_counter_select(0x0801))
+        .unwrap();
+    assert_eq!(
+        (cleared.symbol_errors(), cleared.qp1_dropped(), cleared.rcv_packets() > 0),
+        (0, 5, true)
+    );
+}
+
+#[test]
+fn a_profile_sets_what_a_node_reports_and_accepts() {
+    let mut block = [0; 256];
+    (block[0x35], block[0x36], block[0x37], block[0x3b], block[0x3f]) = (15, 0x53, 0x42, 7, 5);
+    let builder = builder()
+        .profile("node000?", Profile::load("omni-path-hfi").unwrap())
+        .profile("node0003", Profile::load("infinihost-iii").unwrap())
+        .profile("node0004*", Profile::from_query_dev_cap(&block).unwrap());
+    let pair = Pair::on(builder.start().unwrap(), vendor().rmpp(madlab::Rmpp::Off));
+    let smp = pair.client.port().register(Class::subnet()).unwrap();
+    let facts = |name| {
+        let lid = pair.lab.lid(name).unwrap();
+        let (node, port) =
+            (smp.get::<ib::NodeInfo>(lid, 0).unwrap(), smp.get::<ib::PortInfo>(lid, 0).unwrap());
+        let rate = pair.lab.node(name).unwrap().ports[0].rate.unwrap().to_string();
+        (node.num_ports(), node.partition_cap(), port.vl_cap(), port.mtu_cap().bytes(), rate)
+    };
+    assert_eq!(
+        [facts("node0003"), facts("node0004")],
+        [(2, 64, 4, 2048, "4xDDR".into()), (2, 32, 3, 4096, "4xEDR".into())]
+    );
+
+    assert_eq!(
+        [pair.client.port().max_mad(), pair.lab.open("node0010").unwrap().max_mad()],
+        [MadSize::Jumbo, MadSize::Small]
+    );
+    pair.client.request(pair.to, Method::SEND, &pattern(2000)).unwrap().finish().unwrap();
+    assert_eq!(pair.server.recv().unwrap().data(), pattern(2000));
+    let bus = pair
+        .lab
+        .port_traffic()
+        .unwrap()
+        .into_iter()
+        .find(|port| port.port.starts_with("node0002"))
+        .unwrap();
+    assert_eq!(bus.modelled_pcie_bytes, 2040 + 8 * 24);
+
+    assert!(
+        Profile::from_toml("data_vls = 3").unwrap_err().to_string().contains("1, 2, 4, 8 or 15")
+    );
+    assert_says(
+        crate::builder().profile("nobody", Profile::default()).start(),
+        "no host has such a name",
+    );
+}

@@ -1,0 +1,264 @@
+//! The built-in manager and administrator, discovery, and routes.
+
+use std::collections::HashSet;
+
+use madlab::attr::{PortState, ib, opa};
+use madlab::discovery::Discovery;
+use madlab::{Address, Attribute, DrPath, Error, Mad, Query, SaClient, Status, SubnetManager};
+
+use crate::*;
+
+/// Every end port answers by LID, on the data lanes, which need Active ports all the way.
+pub fn assert_all_reachable(lab: &Lab) {
+    let agent = lab.open_default().unwrap().register(Class::performance()).unwrap();
+    for node in lab.nodes().unwrap() {
+        let ends = node.ports.iter().filter(|port| {
+            port.number == 0 || (node.ports[0].number != 0 && port.state != PortState::DOWN)
+        });
+        for port in ends {
+            let answer = agent.send(port.lid, Mad::new(Method::GET).attribute(1)).unwrap().wait();
+            assert_eq!(
+                answer.map(|answer| answer.status()),
+                Ok(Status::OK),
+                "{}",
+                node.description
+            );
+        }
+    }
+}
+
+/// Discovers a lab, and checks by its trace that a NodeInfo Get went over each link.
+pub fn assert_discovery_crosses_every_link(lab: &Lab) {
+    let (mut trace, mut entered) = (lab.trace().unwrap(), HashSet::new());
+    let mut note = || {
+        let gets = trace.take().unwrap().into_iter().filter(|seen| {
+            (seen.header().method(), seen.header().attribute_id())
+                == (Method::GET, ib::NodeInfo::ID)
+        });
+        entered.extend(gets.map(|seen| seen.to));
+    };
+    let subnet = Discovery::default().run_with(&lab.open_default().unwrap(), |_| note()).unwrap();
+    note();
+    let cables = lab
+        .nodes()
+        .unwrap()
+        .iter()
+        .flat_map(|node| &node.ports)
+        .filter(|port| port.peer.is_some())
+        .count()
+        / 2;
+    assert_eq!((subnet.links().count(), subnet.problems.len()), (cables, 0));
+    for ends in subnet.links() {
+        let names = ends.map(|(node, port)| format!("{}:{port}", subnet.nodes[node].description));
+        assert!(names.iter().any(|name| entered.contains(name)), "no NodeInfo crossed {names:?}");
+    }
+}
+
+#[test]
+fn generated_subnets_come_up_and_are_discovered() {
+    for (spec, nodes) in [
+        ("fat-tree:8,2", 44),
+        ("fat-tree:4,3", 36),
+        ("star:1", 2),
+        ("torus:4x3x2", 48),
+        ("torus:1", 2),
+    ] {
+        for flavor in FLAVORS {
+            let lab = builder().generate(spec).unwrap().flavor(flavor).start().unwrap();
+            assert_eq!((lab.nodes().unwrap().len(), lab.warnings()), (nodes, &[][..]));
+            assert_all_reachable(&lab);
+            assert_discovery_crosses_every_link(&lab);
+        }
+    }
+}
+
+#[test]
+fn omni_path_is_swept_in_fewer_mads_and_only_it_uses_the_2_kb_pool() {
+    let [ib, opa] =
+        FLAVORS.map(|flavor| builder().flavor(flavor).start().unwrap().stats().unwrap());
+    assert!(opa.traffic.transmitted < ib.traffic.transmitted * 2 / 3);
+    assert_eq!(
+        (ib.jumbo.allocations, opa.small.allocations, ib.small.in_use, opa.jumbo.in_use),
+        (0, 0, 0, 0)
+    );
+}
+
+#[test]
+fn the_manual_has_the_measured_gain_of_jumbo_mads() {
+    let [ib, opa] = FLAVORS.map(|flavor| {
+        let lab = builder().generate("fat-tree:48,2").unwrap().flavor(flavor).start().unwrap();
+        let sent = || {
+            lab.stats()
+                .map(|stats| (stats.traffic.transmitted, stats.traffic.transmitted_bytes))
+                .unwrap()
+        };
+        let (sweep, sa) = (sent(), SaClient::new(&lab.open_default().unwrap()).unwrap());
+        let records = match flavor {
+            Flavor::Opa => sa.table(&Query::<opa::NodeRecord>::all()).unwrap().len(),
+            _ => sa.table(&Query::<ib::NodeRecord>::all()).unwrap().len(),
+        };
+        assert_eq!(records, 1224);
+        [sweep, (sent().0 - sweep.0, sent().1 - sweep.1)]
+    });
+    let rows = [0, 1].map(|work| {
+        format!("| {} | {} | {} | {} |", ib[work].0, opa[work].0, ib[work].1, opa[work].1)
+    });
+    let manual = include_str!("../../docs/omni-path.md").replace(',', "");
+    assert!(rows.iter().all(|row| manual.contains(row)), "{rows:?}");
+}
+
+#[test]
+fn without_a_manager_only_directed_routes_work() {
+    let lab = builder().subnet_manager(SubnetManager::None).start().unwrap();
+    assert_says(lab.lid("node0002"), "node0002 has no LID because no subnet manager has run");
+    let agent = lab.open_default().unwrap().register(Class::subnet()).unwrap();
+    let info: ib::PortInfo = agent.get("0,1,2".parse::<DrPath>().unwrap(), 0).unwrap();
+    assert_eq!((info.state(), info.lid()), (PortState::INIT, Lid(0)));
+}
+
+#[test]
+fn routes_may_be_part_lid_and_part_directed() {
+    for flavor in FLAVORS {
+        let lab = builder().flavor(flavor).start().unwrap();
+        let agent = lab.open("node0001").unwrap().register(Class::subnet()).unwrap();
+        let ([own, via, far], path) = (
+            ["node0001", "spine002", "node0030"].map(|node| lab.lid(node).unwrap()),
+            |text: &str| text.parse::<DrPath>().unwrap(),
+        );
+        let cases = [
+            (Address::mixed(own, via, path("0,3,2")), "node0010 HCA-1"),
+            (Address::mixed(own, via, DrPath::LOCAL), "spine002"),
+            (Address::from(path("0,1,5")).then_to(far), "node0030 HCA-1"),
+            (Address::mixed(own, via, path("0,3")).then_to(far), "node0030 HCA-1"),
+        ];
+        for (address, name) in cases {
+            let response = agent
+                .send(address, Mad::new(Method::GET).attribute(ib::NodeDescription::ID))
+                .unwrap()
+                .wait()
+                .unwrap();
+            assert_eq!(
+                response.attribute::<ib::NodeDescription>().unwrap().text().text(),
+                name,
+                "{address}"
+            );
+        }
+    }
+}
+
+#[test]
+fn packets_follow_the_tables_that_are_in_the_switches() {
+    let pair = Pair::new(Class::subnet().retries(0));
+    let switch = pair.lab.lid("switch001").unwrap();
+    let mut table: ib::LinearForwardingTable = pair.client.get(switch, 0).unwrap();
+    let mut ports = table.ports();
+    ports[usize::from(pair.to.0)] = 0xff;
+    pair.client.set(switch, 0, table.set_ports(ports)).unwrap();
+    assert!(matches!(pair.client.get::<ib::NodeInfo>(pair.to, 0), Err(Error::TimedOut { .. })));
+    assert_eq!(pair.drops(madlab::DropReason::NoRoute), 1);
+    assert_eq!(pair.lab.route("node0001", "node0002").unwrap().dropped.unwrap().0, "switch001:1");
+}
+
+#[test]
+fn the_manager_mends_the_subnet_after_each_change() {
+    for flavor in FLAVORS {
+        let lab = builder().flavor(flavor).start().unwrap();
+        let lids = || lab.nodes().unwrap().iter().map(|node| node.ports[0].lid).collect::<Vec<_>>();
+        let before = lids();
+        let changes: [&dyn Fn() -> madlab::Result<()>; 7] = [
+            &|| lab.link_down("leaf001:5"),
+            &|| lab.link_down("leaf002:6"),
+            &|| lab.link_add("leaf001:5", "leaf002:6"),
+            &|| lab.reboot("spine003"),
+            &|| lab.reboot("node0009"),
+            &|| lab.reboot("leaf001"),
+            &|| lab.link_degrade("node0007", "2xEDR".parse().ok()),
+        ];
+        for (index, change) in changes.iter().enumerate() {
+            change().and_then(|()| lab.settle()).unwrap();
+            assert_eq!(lids(), before, "change {index}");
+            assert_all_reachable(&lab);
+        }
+        assert!(lab.node("node0007").unwrap().ports[0].rate.unwrap().lanes <= 2);
+    }
+}
+
+#[test]
+fn the_administrator_gives_whole_tables_and_honours_masks() {
+    let lab = builder().start().unwrap();
+    let (sa, lid) =
+        (SaClient::new(&lab.open_default().unwrap()).unwrap(), lab.lid("node0020").unwrap());
+    assert_eq!(sa.table(&Query::<ib::NodeRecord>::all()).unwrap().len(), 44);
+    assert_eq!(sa.table(&Query::<ib::LinkRecord>::all()).unwrap().len(), 128);
+    assert_eq!(
+        sa.table(&Query::<ib::NodeRecord>::all().with("NodeType", "switch").unwrap())
+            .unwrap()
+            .len(),
+        12
+    );
+    assert_eq!(
+        sa.get(&Query::<ib::NodeRecord>::all().with("NodeString", "node0020 HCA-1").unwrap())
+            .unwrap()
+            .lid(),
+        lid
+    );
+    assert_eq!(sa.get(&Query::<ib::NodeRecord>::all()), Err(Error::Status(Status(0x0400))));
+    assert_eq!(
+        sa.get(&Query::<ib::NodeRecord>::all().with("LID", 999).unwrap()),
+        Err(Error::Status(Status(0x0300)))
+    );
+
+    lab.link_degrade("node0020", "1xSDR".parse().ok()).and_then(|()| lab.settle()).unwrap();
+    let path = Query::<ib::PathRecord>::all()
+        .with("SLID", lab.lid("node0001").unwrap())
+        .unwrap()
+        .with("DLID", lid)
+        .unwrap();
+    assert_eq!(sa.get(&path).map(|path| (path.rate(), path.mtu().bytes())), Ok((2, 4096)));
+
+    let lab = builder().flavor(Flavor::Opa).start().unwrap();
+    let sa = SaClient::new(&lab.open_default().unwrap()).unwrap();
+    assert_eq!(sa.table(&Query::<opa::PortInfoRecord>::all()).unwrap().len(), 140);
+}
+
+#[test]
+fn the_built_in_manager_makes_way_for_good() {
+    let lab = builder().start().unwrap();
+    let is_sm =
+        |node| lab.open(node).unwrap().status().unwrap().capability_mask & ib::PortInfo::IS_SM != 0;
+    let claim = lab.claim_sm("node0005").unwrap();
+    assert_eq!((is_sm("leaf001"), is_sm("node0005")), (false, true));
+    assert_says(lab.claim_sm("node0005"), "another subnet manager");
+    drop(claim);
+    assert!(!is_sm("node0005") && lab.stats().unwrap().open_ports.is_empty());
+}
+
+#[test]
+fn a_trap_is_sent_until_it_is_repressed() {
+    let lab = builder().start().unwrap();
+    drop(lab.claim_sm("node0005").unwrap());
+    let manager =
+        lab.open("leaf001").unwrap().register(Class::subnet().serving([Method::TRAP])).unwrap();
+    let number = |trap: &madlab::Request| {
+        <ib::Notice as madlab::Record>::from_bytes(trap.data()).trap_number()
+    };
+    lab.link_down("node0032").unwrap();
+    lab.advance(ms(2500));
+    let traps: Vec<_> = std::iter::from_fn(|| manager.try_recv().unwrap()).collect();
+    assert_eq!(traps.iter().filter(|trap| number(trap) == 128).count(), 3);
+    assert!(traps.iter().any(|trap| number(trap) == 144));
+    traps.iter().for_each(|trap| drop(trap.reply(Status::OK, trap.data()).unwrap()));
+    assert!(manager.recv_timeout(ms(60_000)).unwrap().is_none());
+}
+
+#[test]
+fn a_name_that_fits_no_node_or_several_gets_the_candidates() {
+    let text = "Switch 2 \"s\"\n[1] \"a\"[1]\n[2] \"b\"[2]\nCa 1 \"a\" # \"host mlx5_0\"\n[1] \"s\"[1]\nCa 2 \"b\" # \"host mlx5_1\"\n[2] \"s\"[2]";
+    let lab = builder().topology_text(text).unwrap().start().unwrap();
+    assert_says(lab.open("host"), "fits 2 nodes");
+    assert_says(lab.open("hots"), "\"host mlx5_1\" (0x0000000000100002)");
+    assert_says(lab.open("b:3"), "has no port 3");
+    for name in ["b", "b:2", "host mlx5_1", "HOST MLX5_1:2", "0x100002", "0x0000000000100004"] {
+        assert_eq!(lab.open(name).unwrap().number(), 2, "{name}");
+    }
+}

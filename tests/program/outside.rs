@@ -1,0 +1,108 @@
+//! Other people's programs, unmodified. Most of the checks are the scripts in `tests/outside`.
+
+use crate::*;
+
+/// Runs a script under `madlab exec`. Root hands the whole of it to nobody, with copies of what
+/// it needs, since the checkout may be closed to others.
+fn script(bench: &Bench, options: &str, script: &str) {
+    bench.ok(&format!("mkdir -p own/tests && cp -r '{ROOT}/tools' '{MADLAB}' own && cp -r '{ROOT}/tests/outside' own/tests && chmod -R a+rwX ."));
+    let user = if bench.ok("id -u") == "0\n" {
+        "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    } else {
+        ""
+    };
+    let environment = "PATH=$PWD/own:$PWD/own/tools:/usr/sbin:/usr/bin:/bin TESTS=$PWD/own/tests TOOLS=$PWD/own/tools HOME=$PWD";
+    bench.ok(&format!(
+        "{user} env {environment} madlab exec {options} -- own/tests/outside/{script}"
+    ));
+}
+
+macro_rules! scripts {
+    ($($name:ident, $needs:literal: $options:literal, $script:literal;)*) => {$(
+        #[test]
+        #[ignore = $needs]
+        fn $name() {
+            script(&Bench::new(), $options, $script);
+        }
+    )*};
+}
+
+scripts! {
+    the_diags_under_the_built_in_manager, "needs infiniband-diags": "", "ib/diags.sh builtin";
+    the_diags_under_opensm, "needs opensm and infiniband-diags": "--sm none", "ib/diags.sh opensm";
+    osmtest_and_ibdiagnet, "needs opensm and ibutils": "--sm none", "ib/osmtest.sh";
+    opensm_and_a_pulled_cable, "needs opensm and infiniband-diags": "--sm none", "ib/pulled-cable.sh";
+    opensm_and_a_standby, "needs opensm and infiniband-diags": "--sm none", "ib/standby.sh";
+    opensm_after_the_built_in_manager, "needs opensm and infiniband-diags": "", "ib/takeover.sh";
+    opensm_and_keys, "needs opensm and infiniband-diags": "--sm none", "ib/keys.sh";
+    opensm_on_a_lossy_link, "needs opensm and infiniband-diags": "--sm none", "ib/lossy.sh";
+    opensm_and_an_adapter_with_few_lanes, "needs opensm and infiniband-diags": "--sm none --profile node0002=connectx", "ib/lanes.sh";
+    monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
+    many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
+    the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
+    opa_fm_sweeps, "needs opa-fm and its tools": "--opa --sm none", "opa/sweep.sh 12 32 64";
+    opa_fm_sweeps_1152_hosts, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:48,2", "opa/sweep.sh 72 1152 2304";
+    opa_fm_fails_over, "needs opa-fm and its tools": "--opa --sm none", "opa/failover.sh";
+}
+
+#[test]
+#[ignore = "needs opa-fm and its tools"]
+fn opa_tools_and_their_topology() {
+    let (first, second) = (Bench::new(), Bench::new());
+    script(&first, "--opa --sm none", "opa/tools.sh");
+    std::fs::copy(first.path("topology.xml"), second.path("topology.xml")).unwrap();
+    script(&second, "-t topology.xml --sm none", "opa/verify.sh topology.xml");
+}
+
+#[test]
+#[ignore = "needs cc and libibumad-dev"]
+fn the_probe_is_answered_as_linux_answers_it() {
+    let bench = Bench::new();
+    bench.ok(&format!("cp '{ROOT}'/tests/conformance/* . && cc -O1 probe.c -libumad -o probe"));
+    bench.ok("madlab exec --on node0002 -- ./probe | diff linux-6.1.ib.txt -");
+    bench.ok("madlab exec --on node0002 --opa -- ./probe --jumbo | diff linux-6.1.opa.txt -");
+}
+
+#[test]
+#[ignore = "needs opensm, infiniband-diags and python3"]
+fn opensm_brings_generated_trees_up() {
+    for (radix, levels, arguments) in [(8, 2, ""), (4, 3, "--lmc 2"), (16, 3, "--maxsmps 0")] {
+        let bench = Bench::new();
+        bench.ok(&format!("fattree {radix} {levels} >tree.topo"));
+        script(
+            &bench,
+            &format!("--sm none --generate fat-tree:{radix},{levels}"),
+            &format!("ib/bring-up.sh tree.topo {arguments}"),
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs opensm, infiniband-diags, python3, and real clusters' topology files in MADLAB_TOPOLOGIES"]
+fn a_real_cluster_comes_back_as_it_was_given() {
+    let bench = Bench::new();
+    let compared = bench.ok(r#"set -e; for file in "$MADLAB_TOPOLOGIES"/*.{topo,net}; do
+        for edit in '' 's/\r*$/\r/' '1s/^/\xef\xbb\xbf/' 's/\t/    /g'; do
+            sed "$edit" "$file" >given; madlab discover -t given >found; topodiff "$file" found
+        done; done"#);
+    assert!(compared.lines().count() >= 4 && compared.lines().all(|line| line == "0 differences"));
+    bench.ok(r#"set -e; for file in "$MADLAB_TOPOLOGIES"/*.xml; do madlab discover -t "$file"; done; cp "$MADLAB_TOPOLOGIES"/dgx-ndr-2025.topo dgx"#);
+    script(&bench, "--sm none -t dgx", "ib/bring-up.sh dgx");
+}
+
+#[test]
+#[ignore = "needs tshark"]
+fn wireshark_dissects_a_sweep_of_either_flavor() {
+    let bench = Bench::new();
+    for (options, lid) in [("", "infiniband.portinfo.lid"), ("--opa", "opa.portinfo.lid")] {
+        bench.ok(&format!("madlab sa node --pcap sweep.pcap {options}"));
+        assert_eq!(
+            bench.ok("tshark -r sweep.pcap -Y '_ws.malformed || _ws.expert.severity >= error'"),
+            ""
+        );
+        let lids = bench.ok(&format!(
+            "tshark -r sweep.pcap -Y '{lid} > 0' -T fields -E occurrence=f -e {lid} | sort -u"
+        ));
+        assert_eq!(lids.lines().count(), 44);
+    }
+}
