@@ -1,6 +1,6 @@
 //! Captures that Wireshark dissects: classic pcap, with each packet in an ERF record.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -41,8 +41,16 @@ pub(crate) struct Capture {
 impl Capture {
     pub fn create(path: &Path, epoch: Duration) -> Result<Self> {
         let what = format!("cannot write the capture {}", path.display());
-        let file = File::create(path).map_err(|error| Error::system(&what, error))?;
+        let fail = |error| Error::system(&what, error);
+        let file =
+            File::options().write(true).create(true).truncate(false).open(path).map_err(fail)?;
         let lossless = file.metadata().is_ok_and(|metadata| metadata.is_file());
+        if lossless {
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                return Err(Error::Input(format!("{what}: another lab is writing it")));
+            }
+            file.set_len(0).map_err(fail)?;
+        }
         let (packets, queue) = sync_channel(BACKLOG);
         let writer = std::thread::spawn(move || {
             if let Err(error) = write(file, &queue) {

@@ -5,6 +5,7 @@ mod failure;
 mod options;
 mod output;
 mod show;
+mod signals;
 mod values;
 
 use std::process::ExitCode;

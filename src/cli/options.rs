@@ -11,6 +11,8 @@ use crate::output::{Output, Progress, warn};
 use crate::values::number;
 
 pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
+/// Where `exec` attached, which holds for its own lab alone.
+pub const HOST_VARIABLE: &str = "MADLAB_HOST";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Manager {
@@ -146,6 +148,10 @@ impl Options {
             builder = builder.subnet_manager(SubnetManager::None);
         }
         if let Some(path) = &self.pcap {
+            let real = |path: &PathBuf| path.canonicalize().ok();
+            if real(path).is_some() && real(path) == self.topology.as_ref().and_then(real) {
+                return Err(Failure::usage("--pcap would overwrite the topology file"));
+            }
             builder = builder.pcap(path);
         }
         let mut progress = Progress::new();
@@ -156,7 +162,11 @@ impl Options {
 
     /// The node to attach to, unless it is the default one.
     pub fn node(&self) -> Option<String> {
-        self.on.clone().or_else(|| variable("SIM_HOST").map(|name| name.to_string_lossy().into()))
+        let of_exec =
+            || self.socket.is_none().then(|| self.joined().and(variable(HOST_VARIABLE))).flatten();
+        self.on.clone().or_else(|| {
+            variable("SIM_HOST").or_else(of_exec).map(|name| name.to_string_lossy().into())
+        })
     }
 
     /// The port to work on, and the lab that it is in.

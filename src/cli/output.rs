@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
+use madlab_mad::wire::steers_terminal;
 use serde_json::Value;
 
 use crate::failure::Outcome;
@@ -32,7 +33,7 @@ impl Output {
         text: impl FnOnce() -> T,
     ) -> Outcome {
         Ok(if self.json {
-            writeln!(self.out, "{}", object())
+            writeln!(self.out, "{}", escaped(object().to_string()))
         } else {
             writeln!(self.out, "{}", text())
         }?)
@@ -46,6 +47,16 @@ impl Output {
     pub fn flush(&mut self) -> Outcome {
         Ok(self.out.flush()?)
     }
+}
+
+/// JSON itself lets through some characters that steer a terminal.
+fn escaped(json: String) -> String {
+    if !json.contains(steers_terminal) {
+        return json;
+    }
+    json.chars()
+        .map(|c| if steers_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+        .collect()
 }
 
 pub fn note(text: impl Display) {

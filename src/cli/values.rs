@@ -29,6 +29,12 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|error| error.to_string())
 }
 
+pub fn timeout(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|timeout| !timeout.is_zero())
+        .ok_or_else(|| "no response comes in no time".into())
+}
+
 /// `PortInfo` as `port-info`.
 fn hyphenated(name: &str) -> String {
     let name = name.replace("PKey", "Pkey");

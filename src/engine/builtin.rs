@@ -79,8 +79,8 @@ impl Engine {
         true
     }
 
-    /// A manager hears of its own node's links as port events, and needs no trap for them.
-    pub(super) fn tell_builtin_of_link(&mut self, port: PortId) {
+    /// A manager hears of its own node's links and LID as port events, and needs no trap for them.
+    pub(super) fn tell_builtin_of_port(&mut self, port: PortId) {
         if self.builtin.as_ref().is_some_and(|builtin| self.files[builtin.key].port == port) {
             self.wake_builtin();
         }

@@ -140,6 +140,7 @@ impl Engine {
                 let port = self.end_port(Some(&name))?;
                 (self.fabric[port].lid, self.fabric[port].lmc) = (lid, lmc);
                 self.refresh_mirrors(port);
+                self.tell_builtin_of_port(port);
             }
             Command::SetGuid(name, guid) => {
                 let (node, port) = self.fabric.find(&name).map_err(input)?;
@@ -167,6 +168,10 @@ impl Engine {
             Command::ClearFaults(only) => {
                 self.fabric.clear_faults(only).map_err(input)?;
                 self.resume();
+                // What a fault kept from the manager sends no trap when the fault goes.
+                if !self.sweep_problems().is_empty() {
+                    self.wake_builtin();
+                }
             }
             _ => {}
         }

@@ -230,7 +230,7 @@ impl Engine {
         while let Some(change) = self.fabric.take_change() {
             let port = self.fabric.end_port(change.port);
             self.chip(port).link_changed(change);
-            self.tell_builtin_of_link(port);
+            self.tell_builtin_of_port(port);
         }
         while let Some(report) = self.firmware.take_report() {
             match report {

@@ -165,13 +165,19 @@ fn the_manager_mends_the_subnet_after_each_change() {
         let lab = builder().flavor(flavor).start().unwrap();
         let lids = || lab.nodes().unwrap().iter().map(|node| node.ports[0].lid).collect::<Vec<_>>();
         let before = lids();
-        let changes: [&dyn Fn() -> madlab::Result<()>; 7] = [
+        let changes: [&dyn Fn() -> madlab::Result<()>; 8] = [
             &|| lab.link_down("leaf001:5"),
             &|| lab.link_down("leaf002:6"),
             &|| lab.link_add("leaf001:5", "leaf002:6"),
             &|| lab.reboot("spine003"),
             &|| lab.reboot("node0009"),
             &|| lab.reboot("leaf001"),
+            &|| {
+                lab.add_fault(madlab::Fault::new(madlab::Effect::Drop).at("node0009"))?;
+                lab.link_down("leaf004:5")?;
+                lab.advance(ms(60_000));
+                lab.clear_faults()
+            },
             &|| lab.link_degrade("node0007", "2xEDR".parse().ok()),
         ];
         for (index, change) in changes.iter().enumerate() {

@@ -158,16 +158,14 @@ fn an_error_gives_the_line_and_the_cause() {
 
 #[test]
 fn a_capture_that_is_cut_short_is_refused_or_whole() {
-    let first_cable = CAPTURE.find("[1][ext").unwrap() + 1;
-    for (text, from) in [(CAPTURE, first_cable), (XML, 30)] {
+    let first_node = CAPTURE.find("\"S-").unwrap();
+    for (text, from) in [(CAPTURE, first_node), (XML, 30)] {
         let whole = load(text).nodes().unwrap();
         for end in from..text.len() {
             match builder().topology_text(&text[..end]) {
-                Ok(builder) => assert_eq!(
-                    builder.start().unwrap().nodes().unwrap().len(),
-                    whole.len(),
-                    "cut at {end}"
-                ),
+                Ok(builder) => {
+                    assert_eq!(builder.start().unwrap().nodes().unwrap(), whole, "cut at {end}")
+                }
                 Err(error) => {
                     assert!(error.to_string().contains("cut short"), "cut at {end}: {error}")
                 }

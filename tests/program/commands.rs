@@ -77,22 +77,23 @@ fn failure_is_status_1_and_bad_usage_is_status_2() {
         2,
         "jumbo MAD needs an Omni-Path port",
     );
+    bench.fails("madlab send node-info --lid 999 --timeout 0", 2, "no time");
     bench.fails("madlab discover -t missing.topo", 2, "missing.topo");
     bench.fails("madlab recv --class 9 --timeout 1ms", 1, "nobody can reach it");
 }
 
 #[test]
 fn a_description_stays_text_in_every_format() {
-    let (bench, name) = (Bench::new(), "a\u{1b}[2J\" &amp; \\N\"];");
+    let (bench, name) = (Bench::new(), "a\u{1b}[2J\" &amp; \\N\"];\u{9b}");
     bench.write("odd.net", format!("Hca 1 \"h\" # \"{name}\""));
     assert_eq!(bench.json("madlab discover -t odd.net")["NodeDescription"], name);
     assert!(
         bench
             .ok("madlab discover -t odd.net --format dot")
-            .contains(r#"[label="a\\u{1b}[2J\" &amp;amp; \\N\"];", shape"#)
+            .contains(r#"[label="a\\u{1b}[2J\" &amp;amp; \\N\"];\\u{9b}", shape"#)
     );
-    for command in ["discover", "send node-desc --dr 0", "node show", "stats"] {
-        assert!(!bench.ok(&format!("madlab {command} -t odd.net")).contains('\u{1b}'));
+    for command in ["discover", "discover --json", "send node-desc --dr 0", "node show", "stats"] {
+        assert!(!bench.ok(&format!("madlab {command} -t odd.net")).contains(['\u{1b}', '\u{9b}']));
     }
 }
 

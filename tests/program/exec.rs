@@ -15,6 +15,7 @@ fn a_shell_sees_a_live_sysfs_with_every_port_of_its_host() {
         shown,
         "4: ACTIVE\n4: ACTIVE\n1: DOWN\n10 Gb/sec (4X SDR)\nissm0\nissm1\numad0\numad1\n"
     );
+    assert!(bench.ok("madlab exec --on node0007 -- sh -c 'madlab discover -t two.net && madlab send node-desc --dr 0'").ends_with("node0007 HCA-1\n"));
     assert_eq!(bench.ok("madlab exec --opa -- ls /sys/class/infiniband"), "hfi1_0\n");
     assert_eq!(
         bench.ok(
@@ -35,6 +36,7 @@ fn the_status_and_signals_are_passed_on() {
             .status,
         Some(7)
     );
+    assert_eq!(bench.ok("nohup madlab exec -- sh -c 'kill -HUP $$; echo alive'"), "alive\n");
     bench.fails("madlab exec -- no-such-program", 127, "no such program");
 }
 

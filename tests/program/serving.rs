@@ -39,7 +39,8 @@ fn a_killed_client_frees_its_agents_and_a_killed_server_fails_its_clients() {
 #[test]
 fn links_faults_counters_and_nodes_change_on_a_running_lab() {
     let bench = Bench::new();
-    let _server = bench.serve("");
+    let _server = bench.serve("--pcap lab.pcap");
+    bench.fails("madlab serve --pcap lab.pcap", 2, "another lab is writing it");
     let reach = "madlab send node-info --to node0002 --timeout 20ms";
     let trace = bench.start("trace --at node0002 --attr node-info --dropped --count 1", "tracing");
     assert_eq!(bench.json("madlab fault add --at node0002 --silent")["effect"], "drop");

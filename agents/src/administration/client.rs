@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::marker::PhantomData;
 
+use madlab_mad::attr::opa;
 use madlab_mad::wire::rmpp::{self, HEADER_END};
-use madlab_mad::wire::{Attribute, Method, Record, SaHeader, Schema};
+use madlab_mad::wire::{Attribute, Field, Method, Record, SaHeader, Schema};
 use madlab_umad::{Address, Agent, Class, Error, Mad, Port, Response, Result};
 
-use super::NO_RECORDS;
+use super::{NO_RECORDS, TOO_MANY_RECORDS};
 
 /// Which records of a kind that is known only at run time are wanted.
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct RawQuery {
     schema: Schema,
     template: Vec<u8>,
     mask: u64,
+    /// The fields that the component mask has no bit for, which are compared here.
+    local: Vec<Field>,
 }
 
 /// Which records of the kind `R` are wanted.
@@ -31,7 +34,7 @@ pub struct SaClient {
 impl RawQuery {
     /// All records of a kind.
     pub fn all(schema: Schema) -> Self {
-        Self { schema, template: vec![0; schema.layout.size], mask: 0 }
+        Self { schema, template: vec![0; schema.layout.size], mask: 0, local: Vec::new() }
     }
 
     /// Only those for which `Field=value` holds too.
@@ -42,9 +45,20 @@ impl RawQuery {
         layout.assign(&mut self.template, condition).map_err(invalid)?;
         let field = layout.field(name).map_err(invalid)?;
         let bit = layout.components().iter().position(|&component| component == Some(field));
-        self.mask |= 1
-            << bit.ok_or_else(|| Error::Input(format!("records cannot be selected by {name}")))?;
+        // Omni-Path has bits for the keys of these, and others that do not follow the fields.
+        let keys_only =
+            [opa::PortInfoRecord::SCHEMA, opa::SwitchInfoRecord::SCHEMA].contains(&self.schema);
+        match bit.filter(|&bit| !keys_only || bit < 2) {
+            Some(bit) => self.mask |= 1 << bit,
+            None => self.local.push(field),
+        }
         Ok(self)
+    }
+
+    fn admits(&self, record: &[u8]) -> bool {
+        self.local.iter().all(|field| {
+            record.len() >= self.template.len() && field.agrees(record, &self.template)
+        })
     }
 }
 
@@ -79,7 +93,14 @@ impl SaClient {
 
     /// The one record that matches.
     pub fn get<R: Attribute>(&self, query: &Query<R>) -> Result<R> {
-        self.ask(Method::GET, &query.0)?.attribute()
+        if query.0.local.is_empty() {
+            return self.ask(Method::GET, &query.0)?.attribute();
+        }
+        match self.table(query)?[..] {
+            [record] => Ok(record),
+            [] => Err(Error::Status(NO_RECORDS)),
+            _ => Err(Error::Status(TOO_MANY_RECORDS)),
+        }
     }
 
     /// Every record that matches.
@@ -102,6 +123,7 @@ impl SaClient {
                 let records = response.data().chunks(stride);
                 Ok(records
                     .filter(|record| record.len() >= stride.min(query.template.len()))
+                    .filter(|record| query.admits(record))
                     .map(read)
                     .collect())
             }

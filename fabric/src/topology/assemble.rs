@@ -81,6 +81,12 @@ impl Draft {
         self.nodes.first().is_some_and(|node| guid_in_id(&node.id).is_some())
     }
 
+    /// The line of the last cable, if that lacks the rate that the first one has.
+    pub fn unfinished_cable(&self) -> Option<Place> {
+        let (first, last) = (self.claims.first()?, self.claims.last()?);
+        (self.is_capture() && first.rate.is_some() && last.rate.is_none()).then_some(last.place)
+    }
+
     pub fn last_node(&mut self) -> Option<(usize, &mut NodeSpec)> {
         self.nodes.iter_mut().enumerate().next_back()
     }
@@ -252,6 +258,20 @@ impl Draft {
         Ok(())
     }
 
+    /// A capture that is cut in its first node has no cable whose far end could be missed.
+    fn check_whole(&self) -> Result<(), TopologyError> {
+        let last = self.nodes.len() - 1;
+        let is_bare = self.first_claims[last] == self.claims.len();
+        let lacks_origin =
+            self.origin.is_some_and(|(guid, _)| self.nodes.iter().all(|node| node.guid != guid));
+        if self.is_capture() && is_bare && lacks_origin {
+            return Err(
+                self.error(self.node_places[last], "the file is cut short: this node has no ports")
+            );
+        }
+        Ok(())
+    }
+
     fn origin(&self) -> Option<End> {
         let (node_guid, port_guid) = self.origin?;
         let node = self.nodes.iter().position(|node| node.guid == node_guid)?;
@@ -270,6 +290,7 @@ impl Draft {
         }
         let links = self.links()?;
         self.check_guids()?;
+        self.check_whole()?;
         if self.warning_count > WARNINGS_SHOWN {
             let more = self.warning_count - WARNINGS_SHOWN;
             self.warnings.push(format!("{source}: {more} more warnings"));

@@ -65,6 +65,14 @@ impl Reader {
             return super::xml::read(&name, text, start);
         }
         self.lines(name, folder, text)?;
+        // Each of a capture's cables ends with its rate, so one without was cut in its comment.
+        if let Some(place) = self
+            .draft
+            .unfinished_cable()
+            .filter(|place| !text.ends_with(['\n', '\r']) && place.line == text.lines().count())
+        {
+            return Err(self.draft.error(place, "the file is cut short in this line"));
+        }
         // A net file may end with settings; a capture never ends between a node's lines.
         if let Some(place) = self.preamble.started.filter(|_| self.draft.is_capture()) {
             return Err(self

@@ -30,6 +30,7 @@ pub use driver::{Arrival, Driver, PortKind, Verdict};
 pub use message::{
     Event, EventKind, GlobalRoute, Incoming, Outcome, Outgoing, PKeyChoice, Payload, Peer,
 };
+pub use send::ACK_TIMEOUT;
 pub use sends::SendHandle;
 
 use crate::{Time, Timers};

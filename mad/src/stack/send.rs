@@ -15,7 +15,7 @@ use crate::wire::{Header, Lid, Record};
 use crate::{DropReason, Time};
 
 /// The longest that RMPP waits for an ACK, and how long it waits if the send has no timeout.
-const ACK_TIMEOUT: Duration = Duration::from_secs(2);
+pub const ACK_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Core {
     /// Accepts a send, which will end with one event that carries `cookie`. There is no handle

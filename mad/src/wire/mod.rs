@@ -20,4 +20,4 @@ pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
 pub(crate) use macros::{attribute, codes, record};
 pub use packet::{Envelope, Grh, Packet};
 pub use route::DrPath;
-pub use text::{Description, printable};
+pub use text::{Description, printable, steers_terminal};

@@ -43,17 +43,18 @@ impl fmt::Debug for Description {
     }
 }
 
+/// Whether a character could steer a terminal, or end a line.
+pub fn steers_terminal(c: char) -> bool {
+    (c.is_control() && c != '\t') || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` with everything that could steer a terminal or end a line written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(steers) {
+    if !text.contains(steers_terminal) {
         return text.into();
     }
     text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+        .map(|c| if steers_terminal(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::output::{Output, Progress, warn};
-use crate::values::{duration, number};
+use crate::values::{number, timeout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     format: Option<Format>,
     /// How long each attempt waits
-    #[arg(long, default_value = "1s", value_parser = duration)]
+    #[arg(long, default_value = "1s", value_parser = timeout)]
     timeout: Duration,
     /// How many attempts follow the first
     #[arg(long, value_name = "N", default_value_t = 3)]

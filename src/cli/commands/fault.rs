@@ -90,10 +90,11 @@ impl Command {
         match self {
             Self::Add(add) => add.run(),
             Self::List(options) => list(options.output(), &options.lab()?.faults()?),
-            Self::Clear { id: Some(id), options } => {
-                Ok(options.running_lab()?.remove_fault(FaultId(id))?)
+            Self::Clear { id, options } => {
+                let lab = options.running_lab()?;
+                id.map_or_else(|| lab.clear_faults(), |id| lab.remove_fault(FaultId(id)))?;
+                Ok(lab.settle()?)
             }
-            Self::Clear { id: None, options } => Ok(options.running_lab()?.clear_faults()?),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::output::note;
 use crate::show;
-use crate::values::{self, duration, number};
+use crate::values::{self, number, timeout};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  madlab sa node\n  madlab sa path SLID=2 DLID=7")]
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, default_value = "0", value_parser = number::<u64>)]
     sm_key: u64,
     /// How long each attempt waits
-    #[arg(long, default_value = "1s", value_parser = duration)]
+    #[arg(long, default_value = "1s", value_parser = timeout)]
     timeout: Duration,
     /// How many attempts follow the first
     #[arg(long, value_name = "N", default_value_t = 3)]

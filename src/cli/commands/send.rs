@@ -14,7 +14,7 @@ use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::output::Progress;
 use crate::show;
-use crate::values::{self, duration, number, service_level};
+use crate::values::{self, number, service_level, timeout};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -75,7 +75,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How long each attempt waits
-    #[arg(long, default_value = "1s", value_parser = duration)]
+    #[arg(long, default_value = "1s", value_parser = timeout)]
     timeout: Duration,
     /// How many attempts follow the first
     #[arg(long, value_name = "N", default_value_t = 3)]

@@ -8,6 +8,7 @@ use signal_hook::iterator::Signals;
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, SOCKET_VARIABLE};
 use crate::output::Output;
+use crate::signals::unless_ignored;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -29,7 +30,8 @@ impl Args {
         })?;
         allow_many_clients();
         let lab = self.options.start()?;
-        let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+        // A shell ignores SIGINT for what it starts with `&`, but scripts still stop servers by it.
+        let mut signals = Signals::new(unless_ignored([SIGHUP]).chain([SIGINT, SIGTERM]))?;
         let _server = lab.serve(&socket)?;
         // Scripts wait for this word, with --json too.
         let mut output = Output::new(false);

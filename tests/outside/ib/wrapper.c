@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,6 +73,9 @@ int main(void)
 	void *result;
 	CHECK(pthread_create(&thread, NULL, block, &fd) == 0 && usleep(50000) == 0);
 	CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+
+	struct iovec whole = { in, sizeof in };
+	CHECK(writev(fd, &(struct iovec){ out, sizeof out }, 1) == 320 && poll(both, 2, 20000) == 1 && readv(fd, &whole, 1) == 320);
 
 	int copy = fcntl(fd, F_DUPFD, 600);
 	CHECK(copy >= 600 && close(fd) == 0 && fcntl(copy, F_SETFL, 0) == 0 && ask(copy, 6) == 320 && answered(copy, 6));

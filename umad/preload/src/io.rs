@@ -5,6 +5,7 @@ use std::os::fd::BorrowedFd;
 use std::slice;
 use std::time::Duration;
 
+use libc::iovec;
 use madlab_umad::device::{DeviceFile, abi};
 use madlab_umad::remote::Connection;
 use rustix::fs::OFlags;
@@ -59,6 +60,23 @@ unsafe fn read_device(fd: c_int, start: *mut c_void, len: usize) -> isize {
     }
 }
 
+/// Linux makes a call of its own of each part, until one fails or falls short.
+unsafe fn each_part(parts: *const iovec, count: c_int, call: impl Fn(&iovec) -> isize) -> isize {
+    let mut total = 0;
+    // SAFETY: the caller says that there are `count` parts.
+    for part in (0..count.max(0) as usize)
+        .map(|index| unsafe { &*parts.add(index) })
+        .filter(|part| part.iov_len > 0)
+    {
+        match call(part) {
+            ..0 if total == 0 => return -1,
+            done if done == part.iov_len as isize => total += done,
+            done => return total + done.max(0),
+        }
+    }
+    total
+}
+
 hooks! {
     fn read(fd: c_int, start: *mut c_void, len: usize) -> isize {
         if is_ours(fd) { read_device(fd, start, len) } else { real!(read(c_int, *mut c_void, usize) -> isize)(fd, start, len) }
@@ -81,6 +99,20 @@ hooks! {
             _ => slice::from_raw_parts(start.cast(), len.min(i32::MAX as usize)),
         };
         on_file(fd, |file| file.write(bytes)).map_or_else(|errno| fail(errno, -1), |len| len as isize)
+    }
+
+    fn readv(fd: c_int, parts: *const iovec, count: c_int) -> isize {
+        match is_ours(fd) {
+            true => each_part(parts, count, |part| read_device(fd, part.iov_base, part.iov_len)),
+            false => real!(readv(c_int, *const iovec, c_int) -> isize)(fd, parts, count),
+        }
+    }
+
+    fn writev(fd: c_int, parts: *const iovec, count: c_int) -> isize {
+        match is_ours(fd) {
+            true => each_part(parts, count, |part| write(fd, part.iov_base, part.iov_len)),
+            false => real!(writev(c_int, *const iovec, c_int) -> isize)(fd, parts, count),
+        }
     }
 
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {

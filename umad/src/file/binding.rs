@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use madlab_mad::Limits;
 use madlab_mad::stack::{
-    AgentHandle, Context, Core, Driver, Event, EventKind, Incoming, Outcome, Payload, PortKind,
-    Registration,
+    ACK_TIMEOUT, AgentHandle, Context, Core, Driver, Event, EventKind, Incoming, Outcome, Payload,
+    PortKind, Registration,
 };
 
 use super::{AgentId, Ledger, MAX_AGENTS, Message, SendId, Submission, Update};
@@ -114,7 +114,10 @@ impl Binding {
                     Outcome::Sent => Ok(None),
                     Outcome::Response(incoming) => Ok(Some(message(flight.agent, incoming))),
                     Outcome::TimedOut => {
-                        Err(Error::TimedOut { timeout: flight.timeout, retries: flight.retries })
+                        // Without a timeout of its own, it was waiting for an ACK.
+                        let timeout =
+                            if flight.timeout.is_zero() { ACK_TIMEOUT } else { flight.timeout };
+                        Err(Error::TimedOut { timeout, retries: flight.retries })
                     }
                     Outcome::Starved(pool) => Err(pool.into()),
                     Outcome::Cancelled => Err(Error::Cancelled),

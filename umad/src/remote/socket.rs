@@ -91,7 +91,8 @@ impl Socket {
             ));
         }
         socket.say(hello, None).map_err(fail)?;
-        if !matches!(hello, Hello::Issm { wait: true, .. }) {
+        let queues = matches!(hello, Hello::Issm { wait: true, .. });
+        if !queues {
             net::sockopt::set_socket_timeout(
                 &socket,
                 net::sockopt::Timeout::Recv,
@@ -102,14 +103,16 @@ impl Socket {
         let mut bytes = [0; LONGEST_GREETING];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut extras = RecvAncillaryBuffer::new(&mut space);
-        let received = retry_on_intr(|| {
+        let mut receive = || {
             net::recvmsg(
                 &socket,
                 &mut [IoSliceMut::new(&mut bytes)],
                 &mut extras,
                 RecvFlags::CMSG_CLOEXEC,
             )
-        });
+        };
+        // As on Linux, a signal ends the wait for an `issm`.
+        let received = if queues { receive() } else { retry_on_intr(receive) };
         let len = received
             .map_err(|error| fail(if error == Errno::AGAIN { Errno::TIMEDOUT } else { error }))?
             .bytes;

@@ -13,8 +13,8 @@ attribute! {
         description "NodeDescription": NodeDescription @ 416,
     }
 
-    /// A port.
-    PortInfoRecord = 0x0012, 250 bytes {
+    /// A port. The history of its link's failures, which follows, is not decoded.
+    PortInfoRecord = 0x0012, 378 bytes {
         end_port_lid "EndPortLID": u32 @ 0,
         port "PortNum": u8 @ 32,
         info "PortInfo": PortInfo @ 64,

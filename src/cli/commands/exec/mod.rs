@@ -15,7 +15,7 @@ use std::process::{Command, ExitStatus};
 use tempfile::TempDir;
 
 use crate::failure::{Failure, Outcome};
-use crate::options::{Options, SOCKET_VARIABLE};
+use crate::options::{HOST_VARIABLE, Options, SOCKET_VARIABLE};
 
 const LIBRARY: &[u8] = include_bytes!(env!("MADLAB_PRELOAD_LIBRARY"));
 const LIBRARY_NAME: &str = "libmadlab_preload.so";
@@ -53,13 +53,13 @@ impl Args {
         let root = scratch().map_err(|error| {
             Failure::failed(format!("cannot make a temporary directory: {error}"))
         })?;
-        let (socket, server) = match self.options.joined() {
-            Some(socket) => (std::path::absolute(socket)?, None),
-            None => (root.path().join("socket"), Some(lab.serve(root.path().join("socket"))?)),
+        let socket = root.path().join("socket");
+        let _server = match self.options.joined() {
+            Some(joined) => {
+                std::os::unix::fs::symlink(std::path::absolute(joined)?, &socket).map(|()| None)?
+            }
+            None => Some(lab.serve(&socket)?),
         };
-        if server.is_none() {
-            std::os::unix::fs::symlink(&socket, root.path().join("socket"))?;
-        }
         lab.mirror(self.options.node().as_deref(), root.path())?;
         fs::write(root.path().join(LIBRARY_NAME), LIBRARY)?;
 
@@ -67,9 +67,7 @@ impl Args {
         command.args(&self.program[1..]).env("LD_PRELOAD", preload_list(root.path()));
         command.env(ROOT_VARIABLE, root.path()).env(SOCKET_VARIABLE, socket);
         // A `madlab` command inside attaches to the same host, unless it says otherwise.
-        if let Some(node) = self.options.node() {
-            command.env("SIM_HOST", node);
-        }
+        command.env(HOST_VARIABLE, self.options.node().unwrap_or_default()).env_remove("SIM_HOST");
         supervise::run(command, signals)
     }
 }

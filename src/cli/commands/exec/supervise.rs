@@ -13,6 +13,7 @@ use signal_hook::low_level::siginfo::Cause;
 
 use super::program::NOT_FOUND;
 use crate::failure::{Failure, Outcome};
+use crate::signals::unless_ignored;
 
 /// What is left running gets this long to end after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -22,7 +23,8 @@ type Signals = SignalsInfo<WithOrigin>;
 
 /// From here on signals are kept for [`run`], and cannot end us with files still to remove.
 pub(super) fn listen() -> Outcome<Signals> {
-    Ok(Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM])?)
+    let passed_on = [SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+    Ok(Signals::new(unless_ignored([SIGHUP]).chain(passed_on).chain([SIGCHLD]))?)
 }
 
 pub(super) fn run(mut command: Command, mut signals: Signals) -> Outcome<ExitStatus> {
