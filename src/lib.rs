@@ -72,3 +72,9 @@ pub mod stats {
 
     pub use crate::report::{AgentStats, OpenPortStats, PortTraffic, Stats};
 }
+
+/// Has the examples of the manual compiled and run.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/agents.md")]
+struct Manual;
