@@ -115,6 +115,8 @@ impl Fabric {
                 physical,
                 rate: best_rate,
                 cable: None,
+                siblings: spec.ports,
+                on_switch: switch,
                 tables: None,
             });
         }

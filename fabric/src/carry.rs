@@ -6,7 +6,7 @@ use madlab_mad::stack::smi::{self, Transit};
 use madlab_mad::wire::{Flavor, Header, Lid, Method, MgmtClass, PKey, Packet, Record};
 
 use crate::fault::Passage;
-use crate::{Counter, Fabric, Lane, Mishap, PortId};
+use crate::{Counter, Fabric, Lane, Mishap, Port, PortId};
 
 /// No path without a loop crosses more switches than a hop limit can count.
 const MAX_SWITCHES: usize = 255;
@@ -62,8 +62,9 @@ impl Fabric {
 
     #[inline]
     fn risk(&mut self, port: PortId, passage: Passage, packet: &mut Packet) -> Result<(), Loss> {
-        let node = self[port].node;
-        if !self.faults.is_empty() && self.faults.strike(node, port, passage, packet) {
+        if !self.faults.is_empty()
+            && self.faults.strike(self.ports[port.index()].node, port, passage, packet)
+        {
             return lost(port, DropReason::Fault);
         }
         Ok(())
@@ -146,7 +147,7 @@ impl Fabric {
     #[inline]
     fn switch(&mut self, at: PortId, packet: &mut Packet) -> Result<Option<PortId>, Loss> {
         let (own, entry) = (&self[self.end_port(at)], self[at].number);
-        let by_lid = own.has_lid(packet.envelope.dlid);
+        let by_lid = packet.envelope.dlid != Lid::PERMISSIVE && own.has_lid(packet.envelope.dlid);
         if by_lid || (packet.envelope.dlid == Lid::PERMISSIVE && packet.is_smp()) {
             let header = Header::from_bytes(&packet.mad);
             if !packet.is_smp() || header.class() != MgmtClass::SUBNET_DIRECTED {
@@ -177,7 +178,10 @@ impl Fabric {
     /// The external port `number` of the node that `at` belongs to.
     #[inline]
     fn exit_port(&self, at: PortId, number: u8) -> Result<PortId, Loss> {
-        let exit = self.node_of(at).port(number).filter(|_| number != 0);
+        let Port { number: own, siblings, .. } = self[at];
+        let exit = (1..=siblings)
+            .contains(&number)
+            .then(|| PortId(at.0 - u32::from(own) + u32::from(number)));
         exit.ok_or(Loss { at, reason: DropReason::BadDirectedRoute })
     }
 

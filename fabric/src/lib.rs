@@ -82,8 +82,8 @@ impl Fabric {
     /// The port whose address and agents serve `port`: itself, or its switch's port 0.
     #[inline]
     pub fn end_port(&self, port: PortId) -> PortId {
-        let node = self.node_of(port);
-        if node.is_switch() { node.first_port } else { port }
+        let Port { on_switch, number, .. } = self[port];
+        if on_switch { PortId(port.0 - u32::from(number)) } else { port }
     }
 
     /// What the node of this port can do.

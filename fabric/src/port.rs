@@ -44,12 +44,15 @@ pub struct Port {
     pub enforce_inbound: bool,
     /// On a switch, whether it checks the P_Key of packets that go out.
     pub enforce_outbound: bool,
-    /// What it has counted.
-    pub counters: Counters,
     pub(crate) physical: PhysicalState,
     pub(crate) rate: Rate,
     pub(crate) cable: Option<Cable>,
+    /// The node's port count and kind, kept here too so that a hop need not fetch the node.
+    pub(crate) siblings: u8,
+    pub(crate) on_switch: bool,
     pub(crate) tables: Option<Box<Tables>>,
+    /// What it has counted.
+    pub counters: Counters,
 }
 
 #[derive(Clone, Copy, Debug)]

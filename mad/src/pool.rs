@@ -42,8 +42,18 @@ pub struct PoolStats {
 
 #[derive(Debug)]
 struct Shelf {
-    free: Vec<Box<[u8]>>,
+    #[expect(clippy::vec_box, reason = "a slot stays where it is while it is lent")]
+    free: Vec<Box<Slot>>,
     stats: PoolStats,
+}
+
+/// All of a buffer, so that what moves from queue to queue is one pointer.
+#[derive(Debug)]
+struct Slot {
+    bytes: Box<[u8]>,
+    len: usize,
+    /// Set while it is lent.
+    home: Option<Arc<Mutex<Shelf>>>,
 }
 
 /// The two pools of a lab. They grow on demand, and clones share them.
@@ -60,6 +70,7 @@ impl Pools {
     }
 
     /// A buffer of `len` bytes: `head`, then `data`, then zeros. What does not fit is cut off.
+    #[inline]
     pub fn fill(
         &self,
         size: MadSize,
@@ -68,19 +79,24 @@ impl Pools {
         len: usize,
     ) -> Result<Buffer, PoolEmpty> {
         let home = &self.0[size as usize];
-        let mut bytes = take(home, size)?;
+        let mut slot = take(home, size)?;
+        let bytes = &mut slot.bytes;
         let len = len.min(bytes.len());
         let mut filled = 0;
-        for part in [head, data] {
+        for part in [head, data].into_iter().filter(|part| !part.is_empty()) {
             let part = &part[..part.len().min(len - filled)];
             bytes[filled..][..part.len()].copy_from_slice(part);
             filled += part.len();
         }
-        bytes[filled..len].fill(0);
-        Ok(Buffer { bytes, len, home: Arc::clone(home) })
+        if filled < len {
+            bytes[filled..len].fill(0);
+        }
+        (slot.len, slot.home) = (len, Some(Arc::clone(home)));
+        Ok(Buffer(Some(slot)))
     }
 
     /// A second buffer with the same contents.
+    #[inline]
     pub fn copy(&self, buffer: &Buffer) -> Result<Buffer, PoolEmpty> {
         self.fill(buffer.size(), buffer, &[], buffer.len())
     }
@@ -98,7 +114,7 @@ impl Pools {
     }
 }
 
-fn take(shelf: &Mutex<Shelf>, size: MadSize) -> Result<Box<[u8]>, PoolEmpty> {
+fn take(shelf: &Mutex<Shelf>, size: MadSize) -> Result<Box<Slot>, PoolEmpty> {
     let Shelf { free, stats } = &mut *shelf.lock();
     if stats.in_use >= stats.capacity {
         stats.refusals += 1;
@@ -107,30 +123,32 @@ fn take(shelf: &Mutex<Shelf>, size: MadSize) -> Result<Box<[u8]>, PoolEmpty> {
     stats.in_use += 1;
     stats.peak = stats.peak.max(stats.in_use);
     stats.allocations += 1;
-    Ok(free.pop().unwrap_or_else(|| vec![0; size.bytes()].into()))
+    Ok(free.pop().unwrap_or_else(|| {
+        Box::new(Slot { bytes: vec![0; size.bytes()].into(), len: 0, home: None })
+    }))
 }
 
 /// One MAD in a buffer of a pool.
-pub struct Buffer {
-    bytes: Box<[u8]>,
-    len: usize,
-    home: Arc<Mutex<Shelf>>,
-}
+pub struct Buffer(Option<Box<Slot>>);
 
 impl Buffer {
     /// The pool that it came from.
     #[inline]
     pub fn size(&self) -> MadSize {
-        if self.bytes.len() == MadSize::Small.bytes() { MadSize::Small } else { MadSize::Jumbo }
+        let is_small =
+            self.0.as_ref().is_some_and(|slot| slot.bytes.len() == MadSize::Small.bytes());
+        if is_small { MadSize::Small } else { MadSize::Jumbo }
     }
 
     /// Cuts the MAD, or extends it with zeros, as far as the buffer allows.
+    #[inline]
     pub fn resize(&mut self, len: usize) {
-        let len = len.min(self.bytes.len());
-        if len > self.len {
-            self.bytes[self.len..len].fill(0);
+        let Some(slot) = &mut self.0 else { return };
+        let len = len.min(slot.bytes.len());
+        if len > slot.len {
+            slot.bytes[slot.len..len].fill(0);
         }
-        self.len = len;
+        slot.len = len;
     }
 }
 
@@ -139,28 +157,32 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.bytes[..self.len]
+        self.0.as_ref().map_or(&[], |slot| &slot.bytes[..slot.len])
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[..self.len]
+        self.0.as_mut().map_or(&mut [], |slot| &mut slot.bytes[..slot.len])
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let mut shelf = self.home.lock();
-        shelf.free.push(std::mem::take(&mut self.bytes));
-        shelf.stats.in_use -= 1;
+        if let Some(mut slot) = self.0.take()
+            && let Some(home) = slot.home.take()
+        {
+            let mut shelf = home.lock();
+            shelf.free.push(slot);
+            shelf.stats.in_use -= 1;
+        }
     }
 }
 
 impl std::fmt::Debug for Buffer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Buffer({} bytes of {})", self.len, self.size())
+        write!(f, "Buffer({} bytes of {})", self.len(), self.size())
     }
 }
 

@@ -44,11 +44,13 @@ pub struct TimerKey {
 pub struct Timers<T> {
     pending: BTreeMap<TimerKey, T>,
     sequence: u64,
+    /// That of the first one. It is asked for far more often than it changes.
+    next: Option<Time>,
 }
 
 impl<T> Default for Timers<T> {
     fn default() -> Self {
-        Self { pending: BTreeMap::new(), sequence: 0 }
+        Self { pending: BTreeMap::new(), sequence: 0, next: None }
     }
 }
 
@@ -58,21 +60,33 @@ impl<T> Timers<T> {
         self.sequence += 1;
         let key = TimerKey { at, sequence: self.sequence };
         self.pending.insert(key, value);
+        self.next = Some(self.next.map_or(at, |next| next.min(at)));
         key
     }
 
     /// Removes a timer, unless it has fired.
     pub fn cancel(&mut self, key: TimerKey) {
         self.pending.remove(&key);
+        if self.next == Some(key.at) {
+            self.find_next();
+        }
+    }
+
+    fn find_next(&mut self) {
+        self.next = self.pending.first_key_value().map(|(key, _)| key.at);
     }
 
     /// When the first timer fires.
+    #[inline]
     pub fn next(&self) -> Option<Time> {
-        self.pending.first_key_value().map(|(key, _)| key.at)
+        self.next
     }
 
     /// Takes the first timer, if it is due.
     pub fn pop_due(&mut self, now: Time) -> Option<T> {
-        self.pending.first_entry().filter(|first| first.key().at <= now).map(|first| first.remove())
+        self.next.filter(|&next| next <= now)?;
+        let (_, value) = self.pending.pop_first()?;
+        self.find_next();
+        Some(value)
     }
 }

@@ -110,7 +110,10 @@ impl Engine {
     /// When a step next has something to do, if it has nothing now.
     #[inline]
     pub fn next_deadline(&self) -> Option<Time> {
-        [self.timers.next(), self.firmware.next_trap()].into_iter().flatten().min()
+        match (self.timers.next(), self.firmware.next_trap()) {
+            (Some(timer), Some(trap)) => Some(timer.min(trap)),
+            (timer, trap) => timer.or(trap),
+        }
     }
 
     /// Whether all that is left to happen is traps that nobody represses.

@@ -78,7 +78,7 @@ impl Engine {
         let entered = self.fabric.node_of(port).port(entry).unwrap_or(port);
         let watched = self
             .sight(from, entered, &packet)
-            .map(|sighting| (sighting, self.cx.traffic.drops.clone()));
+            .map(|sighting| (sighting, Box::new(self.cx.traffic.drops.clone())));
         if mishap.paused
             && self.fabric.is_paused(port)
             && !std::mem::replace(&mut self.station(port).is_paused, true)

@@ -1,6 +1,7 @@
 //! Serving a lab to other processes.
 
 mod listener;
+mod placement;
 mod reactor;
 mod session;
 

@@ -18,6 +18,7 @@ use rustix::io::Errno;
 use slab::Slab;
 
 use super::listener::Listener;
+use super::placement::Placement;
 use super::session::Session;
 use crate::engine::Sink;
 use crate::lab::runtime::{Running, State};
@@ -65,6 +66,8 @@ pub(super) struct Reactor {
     /// Given up for a moment when descriptors run out, so that a client can be told so.
     spare: Option<OwnedFd>,
     now: Instant,
+    /// The core that a client last rang from.
+    rung_from: Option<u64>,
 }
 
 impl Reactor {
@@ -83,15 +86,19 @@ impl Reactor {
             issm_queue: VecDeque::new(),
             spare,
             now,
+            rung_from: None,
         })
     }
 
     pub fn run(mut self) {
         let lab = Arc::clone(&self.lab);
-        let mut spinner = Spinner::default();
+        let (mut spinner, mut placement) = (Spinner::default(), Placement::default());
         let mut events = Vec::with_capacity(256);
         let mut looked = self.now;
         loop {
+            if let Some(core) = self.rung_from.take().filter(|_| spinner.is_failing()) {
+                placement.avoid(core, self.now);
+            }
             let busy = !self.hot.is_empty() && spinner.spin(|| self.serve_hot(&lab));
             if busy && self.now.duration_since(looked) < LOOK_AROUND {
                 continue;
@@ -246,6 +253,7 @@ impl Reactor {
                 let channel = &open.session.intake.channel;
                 channel.bell.take();
                 channel.rearm();
+                self.rung_from = Some(channel.peer_core());
                 let gone = channel.bell.has_hung_up();
                 open.has_backlog = true;
                 open.warm(key, self.now, &mut self.hot);

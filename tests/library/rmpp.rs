@@ -44,6 +44,16 @@ fn every_length_arrives_exactly_in_both_directions() {
 }
 
 #[test]
+fn an_agent_that_serves_only_set_gets_the_acks_of_its_responses() {
+    let mut pair = Pair::new(vendor());
+    pair.server.unregister();
+    let port = pair.server.port().clone();
+    let _other = port.register(vendor().serving([Method::GET])).unwrap();
+    pair.server = port.register(vendor().serving([Method::SET])).unwrap();
+    exchange(&pair, b"short", &pattern(50_000));
+}
+
+#[test]
 fn a_message_survives_loss_duplication_and_reordering() {
     for flavor in FLAVORS {
         let pair = Pair::with(builder().flavor(flavor), vendor().timeout(ms(20)).retries(2000));

@@ -110,14 +110,28 @@ fn wireshark_dissects_a_sweep_of_either_flavor() {
 #[test]
 #[ignore = "needs opensm, infiniband-diags, and opa-fm and its tools"]
 fn the_commands_of_the_manual_work() {
-    let pages = ["README.md", "docs/cli.md", "docs/tools.md", "docs/omni-path.md", "docs/topologies.md", "docs/faults.md"];
+    let pages = [
+        "README.md",
+        "docs/cli.md",
+        "docs/tools.md",
+        "docs/omni-path.md",
+        "docs/topologies.md",
+        "docs/faults.md",
+    ];
     for page in pages {
-        let (bench, text) = (Bench::new(), std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap());
+        let (bench, text) =
+            (Bench::new(), std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap());
         let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
         let commands: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
         assert!(commands.contains("madlab "), "{page}");
         // Only the page on faults assumes a running lab.
-        bench.write("page.sh", format!("{}\n{commands}", if page.ends_with("faults.md") { "" } else { "unset MADLAB_SOCKET" }));
+        bench.write(
+            "page.sh",
+            format!(
+                "{}\n{commands}",
+                if page.ends_with("faults.md") { "" } else { "unset MADLAB_SOCKET" }
+            ),
+        );
         script(&bench, "", "page.sh");
     }
 }

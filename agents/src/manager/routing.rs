@@ -77,18 +77,22 @@ impl Router {
         let (mut ports, mut ports_of) = (Vec::new(), [0; WORDS]);
         for (target, (&mask, lids)) in first_hops.iter().zip(&self.lids).enumerate() {
             if mask != ports_of {
-                let chosen = trunks
-                    .iter()
-                    .enumerate()
-                    .filter(|(bit, _)| mask[bit / 64] >> (bit % 64) & 1 != 0);
                 ports.clear();
-                ports.extend(chosen.map(|(_, &(port, _))| port));
+                for (word, mut bits) in mask.into_iter().enumerate() {
+                    while bits != 0 {
+                        ports.push(trunks[word * 64 + bits.trailing_zeros() as usize].0);
+                        bits &= bits - 1;
+                    }
+                }
                 ports_of = mask;
             }
             // The equal ways are taken in turn, from a place that differs from switch to switch.
-            let (early, late) = ports.split_at((switch + target) % ports.len().max(1));
-            for (&(lid, _), &port) in lids.iter().zip(late.iter().chain(early).cycle()) {
-                table[usize::from(lid)] = port;
+            let Some(mut turn) = ((switch + target) as u32).checked_rem(ports.len() as u32) else {
+                continue;
+            };
+            for &(lid, _) in lids {
+                table[usize::from(lid)] = ports[turn as usize];
+                turn = if turn as usize + 1 == ports.len() { 0 } else { turn + 1 };
             }
         }
         self.lids[switch].iter().for_each(|&(lid, port)| table[usize::from(lid)] = port);

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::DropReason;
 use crate::pool::Buffer;
+use crate::wire::rmpp::{RmppHeader, RmppType};
 use crate::wire::{
     Envelope, Flavor, Header, MadSize, Method, MgmtClass, Packet, Record, Status, data_range, rmpp,
 };
@@ -67,7 +68,13 @@ impl Core {
         }
         let mut from = sender(&envelope, pkey_index, driver)?;
         let verdict = driver.process(&Arrival { from, entry, local: false }, &mut mad);
-        match (verdict, self.receiver_of(&header, &mad)) {
+        let receiver = match verdict {
+            Verdict::Consumed | Verdict::Reply(_) => None,
+            _ => self
+                .answerer_of_set(driver, &header, &from, &mad)
+                .or_else(|| self.receiver_of(&header, &mad)),
+        };
+        match (verdict, receiver) {
             (Verdict::Consumed, _) => {}
             (Verdict::Reply(index), _) => {
                 from.pkey = PKeyChoice::Index(index);
@@ -109,6 +116,25 @@ impl Core {
         } else {
             self.claims.find(header, mad)
         }
+    }
+
+    /// A Set is answered by a GetResp, whose ACKs have the method Get. Linux gives them to the
+    /// agent that serves Get; a patient agent gets those of its own responses.
+    fn answerer_of_set(
+        &self,
+        driver: &impl Driver,
+        header: &Header,
+        from: &Peer,
+        mad: &[u8],
+    ) -> Option<usize> {
+        let is_control = header.method() == Method::GET
+            && rmpp::is_active(mad)
+            && RmppHeader::of(mad).kind() != RmppType::DATA;
+        let agent =
+            is_control.then(|| self.claims.find(header.clone().set_method(Method::SET), mad))??;
+        (self.agents[agent].registration.patient
+            && self.concerned(driver, agent, header, from).is_some())
+        .then_some(agent)
     }
 
     /// The send that a response or an RMPP control packet concerns.

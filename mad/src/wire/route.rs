@@ -111,17 +111,20 @@ impl Directed {
     /// Reads the fields of an SMP in this layout.
     #[inline]
     pub fn read(mad: &[u8], layout: Flavor) -> Self {
-        let width = geometry(layout).0;
-        let lid = |at: usize| {
-            let lid = (at..at + width).fold(0, |lid, at| lid << 8 | u32::from(byte(mad, at)));
-            (lid != u32::MAX >> (32 - 8 * width)).then_some(lid)
+        let whole = mad.get(SLID_AT..).and_then(<[u8]>::first_chunk).copied();
+        let lids = u64::from_be_bytes(
+            whole.unwrap_or_else(|| std::array::from_fn(|at| byte(mad, SLID_AT + at))),
+        );
+        let (slid, dlid, permissive) = match layout {
+            Flavor::Ib => ((lids >> 48) as u32, (lids >> 32) as u32 & 0xffff, 0xffff),
+            Flavor::Opa => ((lids >> 32) as u32, lids as u32, u32::MAX),
         };
         Self {
             returning: byte(mad, 4) & 0x80 != 0,
             pointer: byte(mad, POINTER_AT),
             count: byte(mad, COUNT_AT),
-            slid: lid(SLID_AT),
-            dlid: lid(SLID_AT + width),
+            slid: (slid != permissive).then_some(slid),
+            dlid: (dlid != permissive).then_some(dlid),
             layout,
         }
     }

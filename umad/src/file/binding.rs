@@ -76,7 +76,7 @@ impl Binding {
         match site.core.send(site.cx, driver, handle, id.0, &submission.outgoing) {
             Ok(send) => flight.handle = send,
             Err(error) => {
-                self.ledger.end(id, Ok(None));
+                self.ledger.end::<Payload>(id, Ok(None));
                 return Err(error.into());
             }
         }
@@ -93,16 +93,10 @@ impl Binding {
         }
     }
 
-    /// What an event of the core means for the file. Its buffer goes back to the pool here.
+    /// What an event of the core means for the file.
     #[inline]
     pub fn absorb(&mut self, event: Event) -> Option<Update> {
-        let message = |agent, Incoming { from, mad }| {
-            let bytes = match mad {
-                Payload::Pooled(buffer) => smallvec::SmallVec::from_slice(&buffer),
-                Payload::Reassembled(bytes) => bytes.into(),
-            };
-            Message { agent, from, bytes }
-        };
+        let message = |agent, Incoming { from, mad }| Message { agent, from, bytes: mad };
         match event.kind {
             EventKind::Received(incoming) => {
                 let slot = (event.owner % MAX_AGENTS) as u8;

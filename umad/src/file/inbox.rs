@@ -6,7 +6,7 @@ use madlab_mad::Limits;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Ending, Message, Report, SendId, Unanswered, Update};
+use super::{AgentId, Ending, Message, Report, SendId, Source, Unanswered, Update};
 use crate::{Error, Result};
 
 /// A queue that has held more than this gives its memory back when it is empty.
@@ -102,27 +102,28 @@ impl Inbox {
 
     /// Takes an update in. False if its MAD was dropped because too much is unread.
     #[inline]
-    pub fn put(&mut self, update: Update) -> bool {
+    pub fn put(&mut self, update: Update<impl Source>) -> bool {
         let Limits { unread, held_bytes, .. } = self.limits;
         let byte_limit = (self.bytes >= held_bytes).then_some(held_bytes);
         update.admit(self.queued > unread, byte_limit, |update| self.keep(update))
     }
 
     #[inline]
-    fn keep(&mut self, update: Update) {
+    fn keep(&mut self, update: Update<impl Source>) {
         let (agent, notice) = match update {
             Update::Received(message) | Update::Ended(_, _, Report::Device, Ok(Some(message))) => {
-                (Some(message.agent), Notice::Received(message))
+                (Some(message.agent), Notice::Received(message.kept()))
             }
-            Update::Ended(_, agent, Report::Queue(tag), ending) => {
-                (Some(agent), Notice::Ended(tag, ending))
-            }
+            Update::Ended(_, agent, Report::Queue(tag), ending) => (
+                Some(agent),
+                Notice::Ended(tag, ending.map(|response| response.map(Message::kept))),
+            ),
             Update::Ended(id, _, Report::ById, ending) => {
-                self.ended.insert(id, ending);
+                self.ended.insert(id, ending.map(|response| response.map(Message::kept)));
                 return;
             }
             Update::Ended(..) => return,
-            Update::Unanswered(unanswered) => (None, Notice::Unanswered(unanswered)),
+            Update::Unanswered(unanswered) => (None, Notice::Unanswered(*unanswered)),
         };
         let len = notice.len();
         let queue = match agent.filter(|_| self.order == Order::ByAgent) {

@@ -173,16 +173,16 @@ impl Ledger {
 
     /// Strikes a send out, and gives what is to be reported of it.
     #[inline]
-    pub fn end(&mut self, id: SendId, ending: Ending) -> Option<Update> {
+    pub fn end<B>(&mut self, id: SendId, ending: Ending<B>) -> Option<Update<B>> {
         self.end_with(id, |_| ending)
     }
 
     #[inline]
-    pub(super) fn end_with(
+    pub(super) fn end_with<B>(
         &mut self,
         id: SendId,
-        ending: impl FnOnce(&Flight) -> Ending,
-    ) -> Option<Update> {
+        ending: impl FnOnce(&Flight) -> Ending<B>,
+    ) -> Option<Update<B>> {
         let flight = self.flights.remove(&id)?;
         self.bytes -= flight.len;
         if let Entry::Occupied(mut count) = self.transactions.entry(flight.transaction) {
@@ -202,7 +202,7 @@ impl Ledger {
         };
         Some(match (&ending, flight.written) {
             (Err(Error::TimedOut { .. }), Some(written)) => {
-                Update::Unanswered(Unanswered { written, header: flight.header })
+                Update::Unanswered(Box::new(Unanswered { written, header: flight.header }))
             }
             _ => Update::Ended(id, flight.agent, flight.report, ending),
         })

@@ -8,7 +8,9 @@ mod binding;
 mod inbox;
 mod ledger;
 
-use madlab_mad::stack::{Outgoing, Peer};
+use std::ops::Deref;
+
+use madlab_mad::stack::{Outgoing, Payload, Peer};
 use madlab_mad::wire::Header;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -65,17 +67,49 @@ pub struct Submission<'a> {
 
 /// A MAD, or a whole RMPP message, that has arrived.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Message {
+pub struct Message<B = Bytes> {
     /// The agent that it is for.
     pub agent: AgentId,
     /// Who sent it.
     pub from: Peer,
-    /// All of it. One of 256 bytes needs no allocation.
-    pub bytes: SmallVec<[u8; 256]>,
+    /// All of it.
+    pub bytes: B,
+}
+
+/// A MAD that is kept. One of 256 bytes needs no allocation.
+pub type Bytes = SmallVec<[u8; 256]>;
+
+/// A MAD that is still where it arrived: in a pool's buffer, or in a frame. It is copied only
+/// once, to where it is kept, since moving 256 bytes from layer to layer costs more than the layers.
+pub trait Source: Deref<Target = [u8]> + Sized {
+    /// It as it is kept.
+    #[inline]
+    fn into_bytes(self) -> Bytes {
+        Bytes::from_slice(&self)
+    }
+}
+
+impl Source for &[u8] {}
+
+impl Source for Payload {
+    #[inline]
+    fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Pooled(buffer) => Bytes::from_slice(&buffer),
+            Self::Reassembled(bytes) => bytes.into(),
+        }
+    }
+}
+
+impl<B: Source> Message<B> {
+    #[inline]
+    fn kept(self) -> Message {
+        Message { agent: self.agent, from: self.from, bytes: self.bytes.into_bytes() }
+    }
 }
 
 /// How a send ended: with a response, with no need of one, or badly.
-pub type Ending = Result<Option<Message>>;
+pub type Ending<B = Bytes> = Result<Option<Message<B>>>;
 
 /// A send of a device file that timed out, as it was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,16 +122,16 @@ pub struct Unanswered {
 
 /// Something that has happened to an open file.
 #[derive(Debug)]
-pub enum Update {
+pub enum Update<B = Payload> {
     /// A MAD came that ends no send.
-    Received(Message),
+    Received(Message<B>),
     /// A send of this agent ended.
-    Ended(SendId, AgentId, Report, Ending),
+    Ended(SendId, AgentId, Report, Ending<B>),
     /// A send of a device file timed out.
-    Unanswered(Unanswered),
+    Unanswered(Box<Unanswered>),
 }
 
-impl Update {
+impl<B> Update<B> {
     /// Whether it gives the program something to read.
     pub fn is_readable(&self) -> bool {
         match self {

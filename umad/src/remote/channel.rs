@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// The words in each ring between processes: 128 KiB.
 pub(super) const RING_WORDS: usize = 1 << 14;
 /// The words that different cores write are kept this far apart.
-const LINE: usize = if cfg!(loom) { 3 } else { 16 };
+const LINE: usize = if cfg!(loom) { 4 } else { 16 };
 
 // Where each end's words are, in its half of the memory.
 const WRITTEN: usize = 0;
@@ -23,6 +23,7 @@ const READ: usize = LINE;
 const SLEEPERS: usize = 2 * LINE;
 const RUNG: usize = SLEEPERS + 1;
 const LACKS_ROOM: usize = SLEEPERS + 2;
+const CORE: usize = SLEEPERS + 3;
 const TALLIES: usize = 3 * LINE;
 const RING: usize = 4 * LINE;
 
@@ -181,8 +182,14 @@ impl<D: Doorbell> Channel<D> {
     /// Rings, unless a ring is pending.
     pub fn ring(&self) {
         if self.peer(RUNG).load(Relaxed) == 0 && self.peer(RUNG).swap(1, SeqCst) == 0 {
+            self.own(CORE).store(rustix::thread::sched_getcpu() as u64, Relaxed);
             self.bell.ring();
         }
+    }
+
+    /// The core that the other end last rang from.
+    pub fn peer_core(&self) -> u64 {
+        self.peer(CORE).load(Relaxed)
     }
 
     /// Takes a pending ring, so that the bell can be slept on. True if there was one.

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use madlab_mad::stack::{PKeyChoice, PortKind, Registration};
 use madlab_mad::sync::{Condvar, Mutex};
 use rustix::process::{Pid, getpid};
-use smallvec::SmallVec;
 
 use super::channel::{Asleep, Channel};
 use super::protocol::News;
@@ -231,7 +230,7 @@ impl State {
     #[inline]
     fn digest(&mut self) -> Result<()> {
         while let Some((news, raw)) = self.news.take::<News>()? {
-            let message = |agent, from| Message { agent, from, bytes: SmallVec::from_slice(raw) };
+            let message = |agent, from| Message { agent, from, bytes: raw };
             let (update, readable) = match news {
                 News::Received(agent, from) => (Some(Update::Received(message(agent, from))), true),
                 News::Response(id, agent, from, readable) => {
@@ -321,7 +320,7 @@ impl Backend for Connection {
             self.post(state, &call, &raw)
         };
         if sent.is_err() {
-            state.ledger.end(id, Ok(None));
+            state.ledger.end::<&[u8]>(id, Ok(None));
         } else if id.0 % SENDS_BETWEEN_LOOKS == 0 && self.pump(state) == Ok(true) {
             self.publish(state);
         }

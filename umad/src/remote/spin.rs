@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-/// About what it costs to sleep and be woken.
-const SPIN: Duration = Duration::from_micros(50);
+/// More than it takes to wake the other side, or two sides that once slept would never meet again.
+const SPIN: Duration = Duration::from_micros(120);
 /// After this many failures in a row, only one wait in 2^this spins.
 const MOST_FAILURES: u32 = 8;
 
@@ -16,6 +16,11 @@ pub struct Spinner {
 }
 
 impl Spinner {
+    /// Whether spinning has been failing.
+    pub fn is_failing(&self) -> bool {
+        self.failures > 1
+    }
+
     /// Waits briefly for `ready`, or not at all. True if it came.
     #[inline]
     pub fn spin(&mut self, mut ready: impl FnMut() -> bool) -> bool {
