@@ -19,6 +19,9 @@
 //! # Ok::<(), madlab::Error>(())
 //! ```
 //!
+//! An agent runs unchanged on a cluster, on the port that a [`Device`] opens. With the feature
+//! `tokio`, a [`Pending`] can be awaited.
+//!
 //! Only MADs are emulated: there are no verbs, and there is no data traffic.
 
 mod capture;
@@ -43,8 +46,8 @@ pub use madlab_mad::wire::{
 };
 pub use madlab_mad::{DropReason, Limits};
 pub use madlab_umad::{
-    Address, Agent, Class, Error, Limit, Mad, Pending, Port, PortStatus, Reply, Request, Response,
-    Result, Rmpp,
+    Address, Agent, Class, Device, Error, Limit, Mad, Pending, Port, PortStatus, Reply, Request,
+    Response, Result, Rmpp,
 };
 pub use report::{Hop, NodeSummary, PortSummary, Route, Sighting};
 pub use server::Server;

@@ -104,7 +104,7 @@ impl Fabric {
             let end = self.end_port(at);
             if end == at {
                 let dlid = packet.envelope.dlid;
-                if !self[at].has_lid(dlid) && !(dlid == Lid::PERMISSIVE && packet.is_smp()) {
+                if !(self[at].has_lid(dlid) || (dlid == Lid::PERMISSIVE && packet.is_smp())) {
                     return lost(at, DropReason::WrongAddress);
                 }
                 return self.arrive(at, input, packet);

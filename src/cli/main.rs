@@ -61,6 +61,12 @@ enum Command {
     Counters(counters::Command),
     /// Show a device profile, as TOML
     Profile(profile::Args),
+    /// List this machine's real ports
+    Ports(ports::Args),
+    /// Write a shell's completions
+    Completions(manual::Completions),
+    /// Write the man pages
+    Man(manual::Man),
 }
 
 fn main() -> ExitCode {
@@ -80,6 +86,9 @@ fn main() -> ExitCode {
         Command::Fault(command) => command.run(),
         Command::Counters(command) => command.run(),
         Command::Profile(args) => args.run(),
+        Command::Ports(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

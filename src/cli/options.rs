@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use madlab::{Flavor, Lab, Limits, Port, Profile, SubnetManager};
+use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{Output, Progress, warn};
@@ -34,6 +34,12 @@ pub struct Options {
     /// Join the lab that is served here; for serve, listen here [env: MADLAB_SOCKET]
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
+    /// Use a real port of this machine, and no lab; for send, recv, discover and sa
+    #[arg(long, value_name = "NAME[:PORT]", conflicts_with_all = [
+        "topology", "generate", "socket", "on", "opa", "sm", "seed", "profile", "pcap",
+        "small_buffers", "jumbo_buffers",
+    ])]
+    pub device: Option<String>,
     /// Where to attach [default: where the file was captured, or its first host] [env: SIM_HOST]
     #[arg(long, value_name = "NODE[:PORT]")]
     on: Option<String>,
@@ -87,8 +93,18 @@ impl Options {
         self.socket().filter(|_| !self.names_topology())
     }
 
+    fn refuse_device(&self) -> Outcome {
+        match self.device {
+            Some(_) => Err(Failure::usage(
+                "this command needs a lab; --device is for send, recv, discover and sa",
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The lab that the command works on.
     pub fn lab(&self) -> Outcome<Lab> {
+        self.refuse_device()?;
         if self.socket.is_some() && self.names_topology() {
             return Err(Failure::usage(
                 "--socket joins a running lab, and --topology or --generate starts one; give one of them",
@@ -127,6 +143,7 @@ impl Options {
 
     /// Starts a new lab.
     pub fn start(&self) -> Outcome<Lab> {
+        self.refuse_device()?;
         let mut limits = Limits::default();
         limits.small_buffers = self.small_buffers.unwrap_or(limits.small_buffers);
         limits.jumbo_buffers = self.jumbo_buffers.unwrap_or(limits.jumbo_buffers);
@@ -169,8 +186,11 @@ impl Options {
         })
     }
 
-    /// The port to work on, and the lab that it is in.
+    /// The port to work on, and the lab that it is in, unless it is a real one.
     pub fn port(&self) -> Outcome<(Port, Option<Lab>)> {
+        if let Some(name) = &self.device {
+            return Ok((Device::find(name)?.open()?, None));
+        }
         let lab = self.lab()?;
         let port = self.node().map_or_else(|| lab.open_default(), |node| lab.open(&node))?;
         Ok((port, Some(lab)))

@@ -93,6 +93,10 @@ impl Engine {
                 self.traces.remove(own_trace(self, key)?);
                 Reply::Done
             }
+            // A fuzzer would have it write wherever it liked.
+            #[cfg(fuzzing)]
+            Command::Mirror(..) => Reply::Done,
+            #[cfg(not(fuzzing))]
             Command::Mirror(name, root) => {
                 let node = self.fabric[self.end_port(name.as_deref())?].node;
                 let mirror = Mirror::create(&root, &self.fabric, &self.firmware, node, owner);

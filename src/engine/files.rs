@@ -82,6 +82,7 @@ impl Engine {
         for agent in agents {
             _ = self.unregister(key, agent);
         }
+        self.files[key].inbox().into_iter().for_each(|inbox| inbox.end());
         self.files[key].closed = true;
         self.files[key].wake();
         self.mirrors.retain(|mirror| mirror.owner != Some(key));

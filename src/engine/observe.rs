@@ -38,11 +38,10 @@ impl Engine {
     }
 
     #[cold]
-    pub(super) fn record(&mut self, mut sighting: Box<Sighting>, dropped: Option<DropReason>) {
-        sighting.dropped = dropped;
+    pub(super) fn record(&mut self, sighting: &Sighting, dropped: Option<DropReason>) {
         for (_, subscription) in &mut self.traces {
             if subscription.sightings.len() < TRACE_DEPTH {
-                subscription.sightings.push((*sighting).clone());
+                subscription.sightings.push(Sighting { dropped, ..sighting.clone() });
             } else {
                 subscription.missed += 1;
             }

@@ -35,7 +35,7 @@ impl Engine {
             self.chip(at).bad_pkey(&packet.envelope);
         }
         if let Some(sighting) = self.sight(from, at, packet) {
-            self.record(sighting, Some(reason));
+            self.record(&sighting, Some(reason));
         }
     }
 
@@ -95,7 +95,7 @@ impl Engine {
         if let Some((sighting, before)) = watched {
             let reason =
                 self.cx.traffic.drops.iter().find(|&(reason, count)| count > before.of(reason));
-            self.record(sighting, reason.map(|(reason, _)| reason));
+            self.record(&sighting, reason.map(|(reason, _)| reason));
         }
     }
 

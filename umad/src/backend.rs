@@ -74,6 +74,11 @@ pub trait Backend: Send + Sync {
         found: &mut dyn FnMut(&mut Inbox) -> bool,
     ) -> Result<bool>;
 
+    /// Whether it takes a thread in [`Backend::wait`] for anything to reach the inbox.
+    fn fills_only_while_waited_on(&self) -> bool {
+        false
+    }
+
     /// Unregisters every agent, and fails every wait, now and later.
     fn close(&self);
 }

@@ -1,6 +1,6 @@
 //! The userspace MAD interface: what Linux calls `ib_umad`, and a typed API over it.
 //!
-//! [`file`] has an open file's rules, and a [`Backend`] is a way from one to a core. [`Port`] and
+//! [`mod@file`] has an open file's rules, and a [`Backend`] is a way from one to a core. [`Port`] and
 //! [`Agent`] work on any backend, and [`device`] gives one the bytes and errnos of
 //! `/dev/infiniband/umadN`. Nothing here knows a topology.
 //!
@@ -14,6 +14,7 @@ pub mod remote;
 mod typed;
 
 pub use backend::{Backend, PortStatus};
+pub use device::Device;
 pub use error::{Error, Limit, Result};
 pub use typed::{
     Address, Agent, Class, Endpoint, File, Mad, Pending, Port, Progress, Reply, Request, Response,

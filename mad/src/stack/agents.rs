@@ -45,7 +45,8 @@ impl Registration {
         self.rmpp_version != 0 && !self.own_rmpp
     }
 
-    fn check(&self) -> Result<(), RegisterError> {
+    /// Refuses what no port would register.
+    pub fn check(&self) -> Result<(), RegisterError> {
         use RegisterError::*;
         let refusal = match self.class {
             _ if self.qp > 1 => NoSuchQp(self.qp),
@@ -63,7 +64,7 @@ impl Registration {
     }
 
     /// How many of its requests flow control lets await a response.
-    fn allowance(&self, receive_depth: usize) -> Option<usize> {
+    pub fn allowance(&self, receive_depth: usize) -> Option<usize> {
         let share = match self.class {
             _ if !self.flow_control => return None,
             Some(MgmtClass::SUBNET_ADMIN) => 32,
@@ -74,7 +75,8 @@ impl Registration {
     }
 }
 
-pub(super) fn is_flow_controlled(class: MgmtClass) -> bool {
+/// Whether flow control applies to the requests of a class.
+pub fn is_flow_controlled(class: MgmtClass) -> bool {
     class.is_subnet() || matches!(class, MgmtClass::SUBNET_ADMIN | MgmtClass::COMMUNICATION)
 }
 

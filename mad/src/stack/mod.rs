@@ -23,7 +23,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-pub use agents::{AgentHandle, RegisterError, Registration};
+pub use agents::{AgentHandle, RegisterError, Registration, is_flow_controlled};
 pub use check::{SendError, Shape, check_send};
 pub use context::Context;
 pub use driver::{Arrival, Driver, PortKind, Verdict};

@@ -80,7 +80,8 @@ macro_rules! record {
                 #[inline]
                 pub fn $field(&self) -> $type {
                     const BITS: usize = $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?);
-                    const { assert!($offset + BITS <= $size * 8) };
+                    const END: usize = $offset + BITS;
+                    const { assert!(END.div_ceil(8) <= $size) };
                     $crate::wire::FieldType::read(&self.0, $offset, BITS)
                 }
 

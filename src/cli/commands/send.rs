@@ -89,6 +89,9 @@ pub struct Args {
     /// An SMP's M_Key
     #[arg(long, default_value = "0", value_parser = number::<u64>)]
     m_key: u64,
+    /// Send an SMP Set on a real port, where it changes the real fabric
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -112,11 +115,16 @@ impl Args {
             .map(|name| values::attribute(flavor, name, |class| class != MgmtClass::SUBNET_ADMIN));
         let schema = schema.transpose()?;
         let class = self.class.or(schema.map(|schema| schema.class)).unwrap_or(MgmtClass::SUBNET);
+        let sets = !self.set.is_empty() || given.is_some();
+        let method = self.method.unwrap_or(if sets { Method::SET } else { Method::GET });
+        if lab.is_none() && class.is_subnet() && method == Method::SET && !self.force {
+            return Err(Failure::usage(
+                "an SMP Set on a real port changes the real fabric, and can take it down; give --force to send it",
+            ));
+        }
         let agent = port.register(self.class(class))?;
         let (to, named_port) = self.address(&port, lab.as_ref())?;
 
-        let sets = !self.set.is_empty() || given.is_some();
-        let method = self.method.unwrap_or(if sets { Method::SET } else { Method::GET });
         let (modifier, mut data) = match &schema {
             Some(schema) => self.selectors(schema, named_port),
             None => (self.modifier.unwrap_or(0), Vec::new()),

@@ -90,8 +90,8 @@ pub fn insert(fd: c_int, device: Arc<Device>) -> Result<(), Errno> {
         FORKING.take();
     }
     static WATCH_FORKS: Once = Once::new();
-    // SAFETY: the handlers only take and release a lock that no hook holds while it forks.
     WATCH_FORKS.call_once(|| {
+        // SAFETY: the handlers only take and release a lock that no hook holds while it forks.
         _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
     });
     let (word, bit) = mark(fd).ok_or(Errno::MFILE)?;

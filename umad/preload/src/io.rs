@@ -64,10 +64,8 @@ unsafe fn read_device(fd: c_int, start: *mut c_void, len: usize) -> isize {
 unsafe fn each_part(parts: *const iovec, count: c_int, call: impl Fn(&iovec) -> isize) -> isize {
     let mut total = 0;
     // SAFETY: the caller says that there are `count` parts.
-    for part in (0..count.max(0) as usize)
-        .map(|index| unsafe { &*parts.add(index) })
-        .filter(|part| part.iov_len > 0)
-    {
+    let part = |index| unsafe { &*parts.add(index) };
+    for part in (0..count.max(0) as usize).map(part).filter(|part| part.iov_len > 0) {
         match call(part) {
             ..0 if total == 0 => return -1,
             done if done == part.iov_len as isize => total += done,

@@ -1,6 +1,9 @@
-//! `/dev/infiniband/umadN` as Linux defines it: its byte layouts, and its calls over any backend.
+//! `/dev/infiniband/umadN` as Linux defines it: its byte layouts, its calls over any backend, and
+//! a backend over the real one.
 
 pub mod abi;
 mod emulated;
+mod real;
 
 pub use emulated::DeviceFile;
+pub use real::Device;

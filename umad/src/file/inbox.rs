@@ -1,12 +1,15 @@
 //! What an open file has been told, and has not read.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use madlab_mad::Limits;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Ending, Message, Report, SendId, Source, Unanswered, Update};
+use super::{
+    AgentId, Ending, Interest, Message, Report, SendId, Source, Unanswered, Update, Watch,
+};
 use crate::{Error, Result};
 
 /// A queue that has held more than this gives its memory back when it is empty.
@@ -51,13 +54,22 @@ pub struct Inbox {
     ended: FxHashMap<SendId, Ending>,
     queued: usize,
     bytes: usize,
+    watch: Option<Arc<Watch>>,
 }
 
 impl Inbox {
     /// An empty inbox.
     pub fn new(order: Order, limits: Limits) -> Self {
         let queues = vec![(None, VecDeque::new())];
-        Self { order, limits, queues, ended: FxHashMap::default(), queued: 0, bytes: 0 }
+        Self {
+            order,
+            limits,
+            queues,
+            ended: FxHashMap::default(),
+            queued: 0,
+            bytes: 0,
+            watch: None,
+        }
     }
 
     /// How it keeps what arrives.
@@ -76,6 +88,25 @@ impl Inbox {
         self.queued == 0 && self.ended.is_empty()
     }
 
+    /// Keeps `watch` told, from now on.
+    pub(crate) fn watch(&mut self, watch: &Arc<Watch>) {
+        self.watch = Some(Arc::clone(watch));
+        self.changed(None);
+    }
+
+    /// Says that nothing more will come.
+    pub fn end(&self) {
+        self.watch.as_ref().inspect(|watch| watch.end());
+    }
+
+    #[inline]
+    fn changed(&self, interest: Option<Interest>) {
+        if let Some(watch) = &self.watch {
+            watch.show(!self.is_empty());
+            interest.inspect(|&interest| watch.wake(interest));
+        }
+    }
+
     /// Gives a new agent its queue.
     pub fn add_agent(&mut self, agent: AgentId) {
         if self.order == Order::ByAgent {
@@ -91,6 +122,7 @@ impl Inbox {
             self.queues[usize::from(agent.slot)].0 = None;
             self.queued -= queue.len();
             self.bytes -= queue.iter().map(Notice::len).sum::<usize>();
+            self.changed(Some(Interest::Agent(agent.slot)));
         }
     }
 
@@ -105,7 +137,14 @@ impl Inbox {
     pub fn put(&mut self, update: Update<impl Source>) -> bool {
         let Limits { unread, held_bytes, .. } = self.limits;
         let byte_limit = (self.bytes >= held_bytes).then_some(held_bytes);
-        update.admit(self.queued > unread, byte_limit, |update| self.keep(update))
+        let interest = match &update {
+            Update::Received(message) => Some(Interest::Agent(message.agent.slot)),
+            Update::Ended(id, ..) => Some(Interest::Send(*id)),
+            Update::Unanswered(_) => None,
+        };
+        let kept = update.admit(self.queued > unread, byte_limit, |update| self.keep(update));
+        self.changed(interest);
+        kept
     }
 
     #[inline]
@@ -140,7 +179,9 @@ impl Inbox {
     /// The end of a send that is reported by its id, once.
     #[inline]
     pub fn take_ending(&mut self, id: SendId) -> Option<Ending> {
-        self.ended.remove(&id)
+        let ending = self.ended.remove(&id);
+        self.changed(None);
+        ending
     }
 
     /// Whether [`Inbox::take_ending`] would give something.
@@ -181,6 +222,7 @@ impl Inbox {
         }
         self.queued -= 1;
         self.bytes -= notice.len();
+        self.changed(None);
         Some(notice)
     }
 }

@@ -7,6 +7,7 @@
 mod binding;
 mod inbox;
 mod ledger;
+mod watch;
 
 use std::ops::Deref;
 
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 pub use binding::{Binding, Site};
 pub use inbox::{Inbox, Notice, Order};
 pub use ledger::Ledger;
+pub(crate) use watch::{Interest, Watch};
 
 use crate::{Error, Limit, Result};
 

@@ -376,6 +376,10 @@ impl Backend for Connection {
         }
     }
 
+    fn fills_only_while_waited_on(&self) -> bool {
+        true
+    }
+
     fn close(&self) {
         if getpid() != self.opener {
             return;

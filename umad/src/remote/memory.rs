@@ -57,9 +57,10 @@ impl Memory {
         Ok(Self(Kind::Mapped(map)))
     }
 
+    /// The words.
     #[inline]
     #[allow(unsafe_code)]
-    pub(super) fn words(&self) -> &[AtomicU64] {
+    pub fn words(&self) -> &[AtomicU64] {
         match &self.0 {
             // SAFETY: the mapping is page-aligned, sealed against shrinking, and lives as long as
             // `self`. Any bits are a valid `AtomicU64`, and it is reached through nothing else.

@@ -4,6 +4,9 @@ mod address;
 mod agent;
 mod class;
 mod endpoint;
+mod events;
+#[cfg(feature = "tokio")]
+mod futures;
 mod mad;
 mod pending;
 mod port;

@@ -13,7 +13,7 @@ pub struct Pending(pub(super) Ticket);
 
 /// A reply on its way. It goes on if this is dropped, for as long as its agent is registered.
 #[derive(Debug)]
-pub struct Reply(Ticket);
+pub struct Reply(pub(super) Ticket);
 
 #[derive(Debug)]
 pub(super) struct Ticket {

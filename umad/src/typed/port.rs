@@ -1,27 +1,53 @@
 //! An open port.
 
 use std::fmt;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use madlab_mad::wire::{Flavor, MadSize};
 
 use super::{Agent, Class, Endpoint};
+use crate::file::Watch;
 use crate::{Backend, PortStatus, Result};
 
 /// An open port: the equal of one open `/dev/infiniband/umadN`.
 ///
 /// Clones share it. It is closed when the last of them and of its agents is dropped.
 #[derive(Clone)]
-pub struct Port(pub(super) Arc<dyn Backend>);
+pub struct Port(pub(super) Arc<Open>);
+
+pub(super) struct Open {
+    pub backend: Arc<dyn Backend>,
+    pub watch: OnceLock<Result<Arc<Watch>>>,
+}
+
+impl Deref for Open {
+    type Target = dyn Backend;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &*self.backend
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        // The watch's thread shares the backend, and would keep it open.
+        if self.watch.get().is_some() {
+            self.backend.close();
+        }
+    }
+}
 
 impl Port {
     /// The port that a backend reaches.
     #[doc(hidden)]
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self(backend)
+        Self(Arc::new(Open { backend, watch: OnceLock::new() }))
     }
 
     /// Whether its subnet is InfiniBand or Omni-Path.
+    #[expect(clippy::misnamed_getters, reason = "`max_mad` tells of the port's own flavor")]
     pub fn flavor(&self) -> Flavor {
         self.0.kind().subnet
     }

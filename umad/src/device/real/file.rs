@@ -1,0 +1,215 @@
+//! An open file's rules over a real device file, which then tells what a lab's would.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use madlab_mad::stack::{PKeyChoice, Peer, PortKind, Registration};
+use madlab_mad::wire::rmpp::{self, RmppHeader};
+use madlab_mad::wire::{Flavor, Header, MadSize, Method, PKey, Record, Status};
+use madlab_mad::{Limits, Time};
+
+use super::Device;
+use super::kernel::Kernel;
+use super::sends::{Requests, Send, Transaction};
+use crate::device::abi::UserHeader;
+use crate::file::{
+    AgentId, Ending, Inbox, Ledger, MAX_AGENTS, Message, Order, SendId, Submission, Update,
+};
+use crate::{Error, Result};
+
+/// Reading the P_Key table takes a file for each entry, so a copy serves for this long.
+const PKEYS_KEPT: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub(super) struct File {
+    device: Device,
+    kernel: Arc<Kernel>,
+    flavor: Flavor,
+    pub now: Time,
+    pub ledger: Ledger,
+    pub inbox: Inbox,
+    pub requests: Requests,
+    /// By slot: when the kernel will be done with the transfers that it reports nothing of.
+    busy_until: [Time; MAX_AGENTS],
+    pkeys: Option<(Time, Vec<PKey>)>,
+    registrations: u32,
+}
+
+fn serves(registration: &Registration, method: Method) -> bool {
+    registration.methods >> (method.0 & 0x7f) & 1 != 0
+}
+
+impl File {
+    pub fn new(device: Device, kernel: Arc<Kernel>, kind: PortKind) -> Self {
+        Self {
+            device,
+            kernel,
+            flavor: kind.flavor,
+            now: Time::ZERO,
+            ledger: Ledger::new(kind, Limits::default()),
+            inbox: Inbox::new(Order::ByAgent, Limits::default()),
+            requests: Requests::default(),
+            busy_until: [Time::ZERO; MAX_AGENTS],
+            pkeys: None,
+            registrations: 0,
+        }
+    }
+
+    pub fn register(&mut self, registration: Registration) -> Result<AgentId> {
+        registration.check()?;
+        self.ledger.free_slot()?;
+        // The ACKs of a response to a Set have the method Get, and go to whoever has claimed that.
+        let needs_get = registration.stack_rmpp() && serves(&registration, Method::SET);
+        let methods = registration.methods | u128::from(needs_get) << Method::GET.0;
+        let slot = self
+            .kernel
+            .register(&Registration { methods, ..registration })
+            .or_else(|_| self.kernel.register(&registration))
+            .map_err(|error| {
+                let cause = match (registration.qp, registration.methods) {
+                    (0, 0) => " (an Ethernet port has no QP0)",
+                    (_, 0) => "",
+                    _ => " (another agent may serve its methods already)",
+                };
+                Error::system(format!("{} refused the agent{cause}", self.device), error)
+            })?;
+        self.registrations = self.registrations % u32::MAX + 1;
+        let agent = AgentId { slot, high_tid: self.registrations };
+        self.ledger.add_agent(agent, registration);
+        self.inbox.add_agent(agent);
+        self.requests.add_agent(slot, &registration);
+        Ok(agent)
+    }
+
+    /// Ends an agent for the program. Gives how long to wait before [`File::release`].
+    pub fn retire(&mut self, agent: AgentId) -> Result<Duration> {
+        let agent = self.ledger.remove_agent(agent)?;
+        for id in self.requests.remove_agent(agent) {
+            self.cancel(id);
+        }
+        self.inbox.remove_agent(agent);
+        Ok(self.busy_until[usize::from(agent.slot)] - self.now)
+    }
+
+    /// Ends it for the kernel, which stops its transfers.
+    pub fn release(&mut self, agent: AgentId) {
+        // A device that has gone has no agents.
+        _ = self.kernel.unregister(agent.slot);
+        // What is queued for this slot must not reach its next holder.
+        _ = self.read(Limits::default().unread);
+    }
+
+    pub fn send(&mut self, submission: &Submission<'_>) -> Result<SendId> {
+        let outgoing = &submission.outgoing;
+        let (agent, registration) = *self.ledger.agent(submission.agent)?;
+        let pkey = match (registration.qp, self.flavor) {
+            (0, Flavor::Ib) => PKeyChoice::Index(0),
+            _ => self.pkey_index(outgoing.to.pkey)?,
+        };
+        let id = self.ledger.admit(None, submission)?;
+        let size = MadSize::of(self.flavor, Header::from_bytes(outgoing.head).base_version());
+        let send = Send::new(agent, &registration, size, outgoing);
+        let header = UserHeader {
+            agent: agent.slot.into(),
+            timeout: outgoing.timeout,
+            retries: outgoing.retries.min(i32::MAX as u32),
+            peer: Peer { pkey, ..outgoing.to },
+            ..UserHeader::default()
+        };
+        let bytes = [&header.to_bytes(true), outgoing.head, outgoing.data].concat();
+        let written = if send.expects_response() {
+            self.requests.add(self.now, id, send, bytes).map_or(Ok(()), |bytes| self.write(&bytes))
+        } else {
+            self.write(&bytes).inspect(|()| {
+                let until = &mut self.busy_until[usize::from(agent.slot)];
+                *until = (*until).max(self.now + send.transfer_time());
+                self.report(id, Ok(None));
+            })
+        };
+        if written.is_err() {
+            self.requests.remove(id);
+            self.ledger.end::<&[u8]>(id, Ok(None));
+        }
+        written.map(|()| id)
+    }
+
+    fn write(&self, bytes: &[u8]) -> Result<()> {
+        let refused = |error| Error::system(format!("{} refused the MAD", self.device), error);
+        self.kernel.write(bytes).map_err(refused)
+    }
+
+    fn pkey_index(&mut self, choice: PKeyChoice) -> Result<PKeyChoice> {
+        if let PKeyChoice::Index(_) = choice {
+            return Ok(choice);
+        }
+        let now = self.now;
+        self.pkeys
+            .take_if(|(read, table)| now - *read > PKEYS_KEPT || choice.index_in(table).is_err());
+        let (_, table) = self.pkeys.get_or_insert_with(|| (now, self.device.pkeys()));
+        Ok(PKeyChoice::Index(choice.index_in(table)?))
+    }
+
+    /// The kernel cannot be told, so it goes on with its retries; what comes of them is dropped.
+    pub fn cancel(&mut self, id: SendId) {
+        self.end(id, |_| Err(Error::Cancelled));
+    }
+
+    /// Ends the requests that the kernel has been silent on for too long.
+    pub fn expire(&mut self) {
+        while let Some(id) = self.requests.backstops.pop_due(self.now) {
+            self.end(id, |send| Err(send.timed_out()));
+        }
+    }
+
+    fn end<'a>(&mut self, id: SendId, ending: impl FnOnce(&Send) -> Ending<&'a [u8]>) {
+        let Some(send) = self.requests.remove(id) else { return };
+        self.report(id, ending(&send));
+        while let Some((next, bytes)) = self.requests.release(self.now, send.agent.slot) {
+            if let Err(error) = self.write(&bytes) {
+                self.requests.remove(next);
+                self.report(next, Err(error));
+            }
+        }
+    }
+
+    fn report(&mut self, id: SendId, ending: Ending<&[u8]>) {
+        if let Some(update) = self.ledger.end(id, ending) {
+            self.inbox.put(update);
+        }
+    }
+
+    /// Takes in up to `most` of the MADs and timeouts that the kernel has.
+    pub fn read(&mut self, most: usize) -> std::io::Result<()> {
+        for _ in 0..most {
+            let Some((head, mad)) = self.kernel.read()? else { break };
+            self.take_in(&head, &mad);
+        }
+        Ok(())
+    }
+
+    fn take_in(&mut self, head: &UserHeader, mad: &[u8]) {
+        let holder = AgentId { slot: head.agent as u8, high_tid: 0 };
+        let Ok(&(agent, registration)) = self.ledger.agent(holder) else { return };
+        let (header, message) =
+            (Header::from_bytes(mad), Message { agent, from: head.peer, bytes: mad });
+        let request = self.requests.find(Transaction::of(agent.slot, &header));
+        match (head.status, header.is_response(), request) {
+            (1.., _, Some(id)) => self.end(id, |send| Err(send.timed_out())),
+            (1.., ..) => {}
+            (0, true, Some(id)) => self.end(id, |_| Ok(Some(message))),
+            (0, true, None) if !(registration.own_rmpp && rmpp::is_active(mad)) => {}
+            (0, false, _) if !serves(&registration, header.method()) => self.refuse(head, mad),
+            _ => _ = self.inbox.put(Update::Received(message)),
+        }
+    }
+
+    /// Answers a Get that was claimed only for the sake of ACKs, as the kernel would have.
+    fn refuse(&self, head: &UserHeader, request: &[u8]) {
+        let mut mad = request[..request.len().min(MadSize::Small.bytes())].to_vec();
+        Header::from_bytes(request).answer(Status::UNSUPPORTED).write_to(&mut mad);
+        RmppHeader::default().put(&mut mad);
+        let head = UserHeader { agent: head.agent, peer: head.peer, ..UserHeader::default() };
+        // The requester then times out.
+        _ = self.kernel.write(&[&head.to_bytes(true)[..], &mad].concat());
+    }
+}

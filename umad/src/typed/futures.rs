@@ -1,0 +1,80 @@
+//! Waiting in async tasks.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use super::pending::Ticket;
+use super::{Agent, Pending, Port, Reply, Request, Response};
+use crate::file::{Ending, Inbox, Interest};
+use crate::{Error, Result};
+
+type Boxed<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
+
+impl Port {
+    async fn until<T>(
+        &self,
+        interest: Interest,
+        mut take: impl FnMut(&mut Inbox) -> Option<T>,
+    ) -> Result<T> {
+        // In a lab of this process an answer is often there at once, and a loop would never yield.
+        tokio::task::coop::consume_budget().await;
+        let watch = self.watch()?;
+        loop {
+            let mut news = None;
+            // Asked for under the inbox's lock, so that nothing can come in between.
+            let taken = self.0.wait_for(Some(Duration::ZERO), |inbox| {
+                let taken = take(inbox);
+                news = taken.is_none().then(|| watch.next(interest));
+                taken
+            })?;
+            match (taken, news) {
+                (Some(taken), _) => return Ok(taken),
+                (None, news) => news.ok_or(Error::Closed)?.await,
+            }
+        }
+    }
+}
+
+impl Ticket {
+    async fn ending_async(mut self) -> Ending {
+        let id = self.id.ok_or(Error::Cancelled)?;
+        let ending = self.port.until(Interest::Send(id), |inbox| inbox.take_ending(id)).await?;
+        self.id = None;
+        ending
+    }
+}
+
+/// [`Pending::wait`] for a task. Dropping the future cancels the request.
+impl IntoFuture for Pending {
+    type Output = Result<Response>;
+    type IntoFuture = Boxed<Response>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async { Self::response(self.0.ending_async().await) })
+    }
+}
+
+/// [`Reply::wait`] for a task.
+impl IntoFuture for Reply {
+    type Output = Result<()>;
+    type IntoFuture = Boxed<()>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async { self.0.ending_async().await.map(drop) })
+    }
+}
+
+impl Pending {
+    /// [`Pending::finish`] for a task. Dropping the future cancels the send.
+    pub async fn finish_async(self) -> Result<Option<Response>> {
+        Ok(self.0.ending_async().await?.map(Response::new))
+    }
+}
+
+impl Agent {
+    /// [`Agent::recv`] for a task. Dropping the future loses no request.
+    pub async fn recv_async(&self) -> Result<Request> {
+        let interest = Interest::Agent(self.0.endpoint.id.slot);
+        self.port().until(interest, |inbox| self.take_request(inbox)).await?
+    }
+}
