@@ -2,10 +2,12 @@
 # Installs the outside programs, and finds the real clusters' topology files.
 
 packages=(
-    gcc libc6-dev python3 shellcheck mypy pyflakes3 tshark
+    gcc libc6-dev python3 shellcheck mypy pyflakes3 tshark qemu-system-x86 binutils g++
     libibumad-dev infiniband-diags opensm ibutils opa-fm opa-basic-tools opa-fastfabric
 )
-if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ]; then
+# tools/run-in-linux needs apt's lists, to find Debian's kernel.
+if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ] ||
+    ! apt-cache show linux-image-amd64 >/dev/null 2>&1; then
     as_root=()
     [ "$(id -u)" = 0 ] || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq

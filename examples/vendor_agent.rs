@@ -1,11 +1,12 @@
 //! A key-value store in a vendor class: a Set stores a value, and a Get fetches it.
 //!
 //! Run it with `cargo run --example vendor_agent`. The store takes a [`Port`], and not a [`Lab`],
-//! so it runs unchanged on a cluster.
+//! so it runs unchanged through a server (`-- --socket PATH`) and on a cluster (`-- --device NAME`).
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use madlab::{Agent, Class, Error, Lab, Mad, Method, Port, Status};
+use madlab::{Agent, Class, Device, Error, Lab, Mad, Method, Port, Status};
 
 const OUI: u32 = 0x00_1405;
 
@@ -33,16 +34,17 @@ fn run_store(agent: &Agent) -> madlab::Result<()> {
     }
 }
 
-fn main() -> madlab::Result<()> {
-    let lab = Lab::builder().start()?;
-    let store = open_store(&lab.open("node0002")?)?;
-    let client = lab.open("node0001")?.register(Class::vendor(0x30, OUI))?;
-    let (address, value) = (lab.lid("node0002")?, vec![7; 100_000]);
+/// Stores 100 KB in a store on one port, from the same port or another, and fetches them.
+fn demonstrate(store_port: &Port, client_port: &Port) -> madlab::Result<()> {
+    let store = open_store(store_port)?;
+    let client = client_port.register(Class::vendor(0x30, OUI).timeout(Duration::from_secs(5)))?;
+    let address = store_port.status()?.address();
+    let value: Vec<u8> = (0..100_000u32).map(|at| (at % 251) as u8).collect();
 
     let use_store = || {
         client.send(address, Mad::new(Method::SET).modifier(1).data(&value))?.wait()?;
         let fetched = client.send(address, Mad::new(Method::GET).modifier(1))?.wait()?;
-        assert_eq!(fetched.data(), value);
+        assert!(fetched.data() == value);
         println!("stored and fetched {} bytes by RMPP", fetched.data().len());
         Ok(())
     };
@@ -52,4 +54,15 @@ fn main() -> madlab::Result<()> {
         store.unregister();
         server.join().expect("the store does not panic").and(used)
     })
+}
+
+fn main() -> madlab::Result<()> {
+    let in_lab = |lab: Lab| demonstrate(&lab.open("node0002")?, &lab.open("node0001")?);
+    let on_device = |device: Device| demonstrate(&device.open()?, &device.open()?);
+    match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        [] => in_lab(Lab::builder().start()?),
+        [option, socket] if option == "--socket" => in_lab(Lab::connect(socket)?),
+        [option, name] if option == "--device" => on_device(Device::find(name)?),
+        _ => Err(Error::Input("give nothing, --socket PATH, or --device NAME".into())),
+    }
 }

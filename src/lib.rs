@@ -80,4 +80,5 @@ pub mod stats {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/agents.md")]
+#[doc = include_str!("../docs/real-ports.md")]
 struct Manual;

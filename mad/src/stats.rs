@@ -91,6 +91,10 @@ impl Drops {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Traffic {
+    /// Sends that agents have made: requests, responses and whole RMPP messages.
+    pub sends: u64,
+    /// Those that have ended, in whatever way.
+    pub sends_ended: u64,
     /// Packets that left a send queue, RMPP's segments and ACKs and all replies included.
     pub transmitted: u64,
     /// The MAD bytes in those packets.

@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod attributes;
+mod events;
 mod faults;
 mod limits;
 mod properties;

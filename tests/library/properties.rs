@@ -81,6 +81,7 @@ proptest! {
         pair.lab.advance(ms(120_000));
         let stats = pair.lab.stats().unwrap();
         prop_assert_eq!((stats.small.in_use, stats.jumbo.in_use), (0, 0));
+        prop_assert_eq!(stats.traffic.sends, stats.traffic.sends_ended);
         prop_assert!(stats.open_ports.iter().all(|port| port.sends_in_flight == 0));
     }
 

@@ -28,7 +28,7 @@ pub fn serve(builder: Builder) -> Served {
     Served { server, lab: Lab::connect(&socket).unwrap(), socket, _folder: folder }
 }
 
-fn eventually(holds: impl Fn() -> bool) {
+pub fn eventually(holds: impl Fn() -> bool) {
     assert!((0..20_000).any(|_| holds() || (std::thread::sleep(ms(1)), false).1));
 }
 

@@ -54,6 +54,18 @@ fn an_agent_that_serves_only_set_gets_the_acks_of_its_responses() {
 }
 
 #[test]
+fn an_agent_without_rmpp_never_takes_a_stray_segment_for_a_request() {
+    let mut pair = Pair::new(vendor());
+    pair.client = pair.client.port().register(vendor().rmpp(Rmpp::Off)).unwrap();
+    let pending = pair.client.request(pair.to, Method::GET, &[]).unwrap();
+    pair.server.recv().unwrap().reply(Status::OK, &pattern(1000)).unwrap();
+    pending.wait().unwrap();
+    pair.lab.advance(ms(10_000));
+    assert!(pair.client.try_recv().unwrap().is_none());
+    assert_eq!(pair.drops(DropReason::Unmatched), 3);
+}
+
+#[test]
 fn a_message_survives_loss_duplication_and_reordering() {
     for flavor in FLAVORS {
         let pair = Pair::with(builder().flavor(flavor), vendor().timeout(ms(20)).retries(2000));

@@ -126,3 +126,12 @@ fn decode_reads_hex_binary_and_captures() {
         bench.fails("head -c 1000 sweep.pcap | madlab decode", 2, "cut short");
     }
 }
+
+#[test]
+fn completions_and_man_pages_have_the_arguments() {
+    let bench = Bench::new();
+    let complete = "source <(madlab completions bash); COMP_WORDS=(madlab send --ret) COMP_CWORD=2; _madlab madlab --ret send; echo $COMPREPLY";
+    assert_eq!(bench.ok(complete), "--retries\n");
+    assert!(bench.ok("madlab man").contains(".TH madlab 1"));
+    assert!(bench.ok("madlab man --output pages; cat pages/madlab-fault-add.1").contains("drop"));
+}

@@ -3,6 +3,7 @@
 #![cfg(all(feature = "cli", not(loom)))]
 
 mod commands;
+mod device;
 mod exec;
 mod outside;
 mod serving;

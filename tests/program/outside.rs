@@ -103,7 +103,7 @@ fn wireshark_dissects_a_sweep_of_either_flavor() {
         let lids = bench.ok(&format!(
             "tshark -r sweep.pcap -Y '{lid} > 0' -T fields -E occurrence=f -e {lid} | sort -u"
         ));
-        assert_eq!(lids.lines().count(), 44);
+        assert_eq!(lids.lines().count(), 43, "all but the manager's own switch");
     }
 }
 
@@ -117,6 +117,7 @@ fn the_commands_of_the_manual_work() {
         "docs/omni-path.md",
         "docs/topologies.md",
         "docs/faults.md",
+        "docs/real-ports.md",
     ];
     for page in pages {
         let (bench, text) =

@@ -67,3 +67,21 @@ fn links_faults_counters_and_nodes_change_on_a_running_lab() {
         128
     );
 }
+
+#[test]
+#[ignore = "needs root, to be two users"]
+fn another_user_cannot_join_a_lab() {
+    let bench = Bench::new();
+    bench.ok(&format!("cp '{MADLAB}' . && chmod 777 ."));
+    let _server = bench.serve("");
+    let nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups ./madlab";
+    bench.fails(&format!("{nobody} stats"), 1, "Permission denied");
+    bench.fails(&format!("{nobody} serve --socket lab.sock"), 1, "Permission denied");
+    bench.ok("chmod 666 lab.sock");
+    bench.fails(&format!("{nobody} stats"), 1, "another user's");
+    // A client that does not make that check is hung up on by the server.
+    let rude = "import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); s.connect('lab.sock'); print(s.recv(9))";
+    let nobody = nobody.replace("./madlab", "/usr/bin/python3");
+    assert_eq!(bench.ok(&format!("{nobody} -c \"{rude}\"")), "b''\n");
+    bench.ok("madlab stats");
+}

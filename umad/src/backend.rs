@@ -7,8 +7,8 @@ use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::wire::{Gid, Guid, Lid, PKey};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::file::{AgentId, Inbox, SendId, Submission};
+use crate::{Address, Result};
 
 /// What a host knows of its own port without sending a MAD.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,11 @@ impl PortStatus {
     /// The port's GUID.
     pub fn guid(&self) -> Guid {
         self.gid.guid()
+    }
+
+    /// Where others reach the port: at its LID or, if it has none, as on RoCE, at its GID.
+    pub fn address(&self) -> Address {
+        if self.lid == Lid(0) { self.gid.into() } else { self.lid.into() }
     }
 }
 

@@ -45,6 +45,12 @@ impl Registration {
         self.rmpp_version != 0 && !self.own_rmpp
     }
 
+    /// Whether it gets the RMPP packets of a response that end no send. One that does its own RMPP
+    /// needs them, and Linux gives them to one with no RMPP too.
+    pub fn takes_stray_segments(&self) -> bool {
+        self.own_rmpp || (self.rmpp_version == 0 && !self.patient)
+    }
+
     /// Refuses what no port would register.
     pub fn check(&self) -> Result<(), RegisterError> {
         use RegisterError::*;

@@ -49,6 +49,7 @@ impl Context {
 
     #[inline]
     pub(super) fn emit(&mut self, owner: usize, kind: EventKind) {
+        self.traffic.sends_ended += u64::from(matches!(kind, EventKind::Ended(..)));
         self.events.push_back(Event { owner, kind });
     }
 }

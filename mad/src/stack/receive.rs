@@ -170,9 +170,9 @@ impl Core {
         from: Peer,
         mad: Buffer,
     ) -> Result<(), DropReason> {
-        let stack_rmpp = self.agents[agent].registration.stack_rmpp();
+        let registration = self.agents[agent].registration;
         let rmpp_active = rmpp::is_active(&mad);
-        let incoming = if stack_rmpp && rmpp_active {
+        let incoming = if registration.stack_rmpp() && rmpp_active {
             let Some(message) = self.receive_rmpp(cx, driver, agent, from, &mad)? else {
                 return Ok(());
             };
@@ -183,8 +183,9 @@ impl Core {
         let request = header.is_response().then(|| self.concerned(driver, agent, header, &from));
         match request {
             Some(Some(key)) => self.end(cx, key, Outcome::Response(incoming)),
-            // An agent that does its own RMPP needs the segments after the first, and the ACKs.
-            Some(None) if stack_rmpp || !rmpp_active => return Err(DropReason::Unmatched),
+            Some(None) if !(rmpp_active && registration.takes_stray_segments()) => {
+                return Err(DropReason::Unmatched);
+            }
             _ => cx.emit(self.agents[agent].owner, EventKind::Received(incoming)),
         }
         Ok(())

@@ -55,6 +55,7 @@ impl Core {
                 Some(departure) if departure.is_local() => {
                     match self.deliver_locally(cx, driver, agent.key, outgoing, mad)? {
                         Some(outcome) => {
+                            cx.traffic.sends += 1;
                             cx.emit(
                                 self.agents[agent.key].owner,
                                 EventKind::Ended(cookie, outcome),
@@ -68,6 +69,7 @@ impl Core {
             }
         };
 
+        cx.traffic.sends += 1;
         let controlled = matches!(body, Body::Single(_))
             && !outgoing.timeout.is_zero()
             && is_flow_controlled(header.class());
@@ -132,6 +134,9 @@ impl Core {
                         .then(|| self.concerned(driver, receiver, &header, &from))
                     {
                         Some(Some(key)) => self.end(cx, key, Outcome::Response(incoming)),
+                        Some(None) if self.agents[receiver].registration.patient => {
+                            cx.dropped(DropReason::Unmatched);
+                        }
                         _ => cx.emit(self.agents[receiver].owner, EventKind::Received(incoming)),
                     }
                 }

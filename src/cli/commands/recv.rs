@@ -56,7 +56,7 @@ impl Args {
                 "this lab is the command's own, so nobody can reach it; join one from `madlab serve` with --socket",
             );
         }
-        note(format_args!("listening for class {} at LID {}", self.class, port.status()?.lid));
+        note(format_args!("listening for class {} at {}", self.class, port.status()?.address()));
 
         let (mut output, mut replies) = (self.options.output(), Vec::new());
         for _ in 0..self.count.unwrap_or(u64::MAX) {

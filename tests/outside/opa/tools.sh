@@ -27,7 +27,7 @@ count 12 LinearFDBTop madlab sa switch-info --json
 expect '"SMStateCurrent":3' madlab sa sm-info --json
 expect "\"DLID\":$other," madlab sa path "SLID=$own" "DLID=$other" --json
 
-received() { opapmaquery -o getportstatus -l "$other" | awk '/Rcv Pkts/ { print $3; exit }'; }
+received() { opapmaquery -o getportstatus -l "$other" -m 1 | awk '/Rcv Pkts/ { print $3; exit }'; }
 before=$(received)
 for _ in $(seq 20); do madlab send node-info --to node0002 >/dev/null; done
 [ "$(received)" -ge $((before + 20)) ] || fail "the counters do not follow traffic"
@@ -36,10 +36,11 @@ expect 'Rcv Errors +77' opapmaquery -o getportstatus -l "$leaf" -m 3
 expect 'Rcv Errors +77' opapmaquery -o geterrorcounters -l "$leaf" -n 0x8
 expect 'Xmit Pkts +[1-9]' opapmaquery -o getdatacounters -l "$leaf" -n 0x6
 expect 'Port Number +3' opapmaquery -o geterrorinfo -l "$leaf" -n 0x8
-await 'Rcv Errors: +77' opapaquery -o portCounters -l "$leaf" -P 3
+no_complaints node0001
+# The manager warns of each query that comes before its first sweep of the counters.
+await 'Rcv Errors +77' opapaquery -o portCounters -l "$leaf" -P 3
 expect 'HFI Ports: +32' opapaquery -o imageInfo
 opapmaquery -o clearportstatus -l "$leaf" -n 0x8 >/dev/null
 expect 'Rcv Errors +0' opapmaquery -o getportstatus -l "$leaf" -m 3
-no_complaints node0001
 
 timeout 60 opareport -q -o topology >topology.xml

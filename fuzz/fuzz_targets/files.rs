@@ -1,0 +1,15 @@
+//! Captures and device profiles.
+
+#![no_main]
+
+use madlab::{Clock, Lab, Profile};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    _ = madlab::read_capture(bytes, |_| true);
+    let profiles =
+        [Profile::from_query_dev_cap(bytes), Profile::from_toml(&String::from_utf8_lossy(bytes))];
+    for profile in profiles.into_iter().flatten() {
+        let builder = Lab::builder().clock(Clock::Virtual).generate("star:2").unwrap();
+        _ = builder.profile("*", profile).start();
+    }
+});
