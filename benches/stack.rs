@@ -111,11 +111,14 @@ fn rmpp(criterion: &mut Criterion) {
 }
 
 fn pools(criterion: &mut Criterion) {
-    let pools = Pools::new(1, 1);
+    let mut pools = Pools::new(1, 1);
     for size in [MadSize::Small, MadSize::Jumbo] {
         let mad = vec![1; size.bytes()];
         criterion.bench_function(&format!("pool/{size}"), |bench| {
-            bench.iter(|| pools.fill(size, black_box(&mad), &[], mad.len()).unwrap())
+            bench.iter(|| {
+                let buffer = pools.fill(size, black_box(&mad), &[], mad.len()).unwrap();
+                pools.recycle(black_box(buffer));
+            })
         });
     }
 }

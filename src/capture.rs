@@ -108,7 +108,7 @@ fn write(file: File, queue: &Receiver<(Duration, Vec<u8>)>) -> Result<(), PcapEr
 
 /// The packet as it would be on the wire, with CRCs of zero, after an ERF header.
 fn record(flavor: Flavor, time: Duration, packet: &Packet) -> Vec<u8> {
-    let (envelope, smp) = (&packet.envelope, packet.is_smp());
+    let (envelope, smp) = (packet.envelope(), packet.is_smp());
     let padding = packet.mad.len().next_multiple_of(4) - packet.mad.len();
     let counted =
         HEADERS + envelope.grh.as_ref().map_or(0, |_| GRH) + packet.mad.len() + padding + 4;

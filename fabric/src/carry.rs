@@ -52,7 +52,7 @@ fn lost<T>(at: PortId, reason: DropReason) -> Result<T, Loss> {
 impl Fabric {
     /// Takes a packet from the end port that sends it to the one that receives it. On the way it
     /// gets its source LID, and the switches move its directed route along.
-    #[inline]
+    #[inline(always)]
     pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<(Delivery, Mishap), Loss> {
         self.faults.mishap = Mishap::default();
         let delivery = self.travel(from, packet)?;
@@ -60,7 +60,7 @@ impl Fabric {
         Ok((delivery, self.faults.mishap))
     }
 
-    #[inline]
+    #[inline(always)]
     fn risk(&mut self, port: PortId, passage: Passage, packet: &mut Packet) -> Result<(), Loss> {
         if !self.faults.is_empty()
             && self.faults.strike(self.ports[port.index()].node, port, passage, packet)
@@ -70,16 +70,16 @@ impl Fabric {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn travel(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
         let source = &self[from];
-        let envelope = &mut packet.envelope;
+        let (envelope, _) = packet.parts();
         envelope.slid = match envelope.exit {
             Some(_) => Lid::PERMISSIVE,
             None => Lid(source.lid.0 | envelope.slid.0 & ((1 << source.lmc) - 1)),
         };
         self.risk(from, Passage::Sent, packet)?;
-        let (source, envelope) = (&self[from], &packet.envelope);
+        let (source, envelope) = (&self[from], packet.envelope());
         // Omni-Path's tools reach their own PMA this way before the port has a LID.
         let to_itself = self.flavor == Flavor::Opa
             && envelope.dlid == Lid::PERMISSIVE
@@ -103,7 +103,7 @@ impl Fabric {
             input = self[at].number;
             let end = self.end_port(at);
             if end == at {
-                let dlid = packet.envelope.dlid;
+                let dlid = packet.envelope().dlid;
                 if !(self[at].has_lid(dlid) || (dlid == Lid::PERMISSIVE && packet.is_smp())) {
                     return lost(at, DropReason::WrongAddress);
                 }
@@ -144,17 +144,18 @@ impl Fabric {
     }
 
     /// What a switch does with a packet that is at its port `at`: gives the exit, or keeps it.
-    #[inline]
+    #[inline(always)]
     fn switch(&mut self, at: PortId, packet: &mut Packet) -> Result<Option<PortId>, Loss> {
         let (own, entry) = (&self[self.end_port(at)], self[at].number);
-        let by_lid = packet.envelope.dlid != Lid::PERMISSIVE && own.has_lid(packet.envelope.dlid);
-        if by_lid || (packet.envelope.dlid == Lid::PERMISSIVE && packet.is_smp()) {
+        let by_lid =
+            packet.envelope().dlid != Lid::PERMISSIVE && own.has_lid(packet.envelope().dlid);
+        if by_lid || (packet.envelope().dlid == Lid::PERMISSIVE && packet.is_smp()) {
             let header = Header::from_bytes(&packet.mad);
             if !packet.is_smp() || header.class() != MgmtClass::SUBNET_DIRECTED {
                 return Ok(None);
             }
-            let envelope = &mut packet.envelope;
-            match smi::transit(self.flavor, entry, by_lid, &header, &mut packet.mad) {
+            let (envelope, mad) = packet.parts();
+            match smi::transit(self.flavor, entry, by_lid, &header, mad) {
                 Transit::Local => return Ok(None),
                 Transit::Drop => return lost(at, DropReason::BadDirectedRoute),
                 Transit::Port(number) => {
@@ -168,7 +169,7 @@ impl Fabric {
             }
         }
         let node = self.node_of(at);
-        let exit = node.forwarding.exit(packet.envelope.dlid).filter(|&number| number != 0);
+        let exit = node.forwarding.exit(packet.envelope().dlid).filter(|&number| number != 0);
         match exit.and_then(|number| node.port(number)) {
             Some(exit) => Ok(Some(exit)),
             None => self.relay_error(at, Counter::PortDLIDMappingErrors, DropReason::NoRoute),
@@ -186,27 +187,27 @@ impl Fabric {
     }
 
     /// Sends a packet over the link of `exit`, and gives the port at its other end.
-    #[inline]
+    #[inline(always)]
     fn cross(&mut self, exit: PortId, input: u8, packet: &mut Packet) -> Result<PortId, Loss> {
         let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
         let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
         if lane == Lane::Data {
             self.check_exit(exit, input, packet)?;
         }
-        let grh = if packet.envelope.grh.is_some() { GRH_BYTES } else { 0 };
+        let grh = if packet.envelope().grh.is_some() { GRH_BYTES } else { 0 };
         let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
         self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
         self.risk(exit, Passage::Crossing, packet)?;
         self.risk(peer, Passage::Crossing, packet)?;
         self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
         if lane == Lane::Data {
-            self.check_entry(peer, packet.envelope.pkey)?;
+            self.check_entry(peer, packet.envelope().pkey)?;
         }
         Ok(peer)
     }
 
     fn check_exit(&mut self, exit: PortId, input: u8, packet: &Packet) -> Result<(), Loss> {
-        let (port, envelope) = (&self[exit], &packet.envelope);
+        let (port, envelope) = (&self[exit], packet.envelope());
         if port.state != PortState::ACTIVE {
             return self.discard(exit, DropReason::PortNotActive);
         }
@@ -236,7 +237,7 @@ impl Fabric {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn arrive(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
         if !packet.is_smp() && self[port].state < PortState::ARMED {
             return lost(port, DropReason::PortNotActive);
@@ -244,21 +245,21 @@ impl Fabric {
         self.deliver(port, entry, packet)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
         if packet.is_smp() && self.flavor == Flavor::Ib {
             return Ok(Delivery { port, entry, pkey_index: 0 });
         }
-        let (table, pkey) = (self.pkeys(port), packet.envelope.pkey);
+        let (table, pkey) = (self.pkeys(port), packet.envelope().pkey);
         let crossed_no_link =
-            entry == self[port].number && self[port].has_lid(packet.envelope.slid);
+            entry == self[port].number && self[port].has_lid(packet.envelope().slid);
         // Only a manager may configure an Omni-Path node from afar.
         let needs_full = packet.is_smp() && !crossed_no_link && {
             let header = Header::from_bytes(&packet.mad);
             !header.method().has_response_bit() && header.method() != Method::TRAP
         };
         let local =
-            crossed_no_link || (!packet.is_smp() && packet.envelope.dlid == Lid::PERMISSIVE);
+            crossed_no_link || (!packet.is_smp() && packet.envelope().dlid == Lid::PERMISSIVE);
         let exact = table.iter().position(|&key| key == pkey && key.partition() != 0);
         let index = exact
             .filter(|_| pkey.is_full() || (local && self.flavor == Flavor::Opa))

@@ -14,8 +14,13 @@ pub struct LinkChange {
 }
 
 impl Fabric {
-    /// The oldest change that has not been taken.
+    /// Whether [`Fabric::take_change`] would give one.
     #[inline]
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// The oldest change that has not been taken.
     pub fn take_change(&mut self) -> Option<LinkChange> {
         self.changes.pop_front()
     }

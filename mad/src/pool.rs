@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::sync::Mutex;
-use crate::wire::MadSize;
+use crate::wire::{Envelope, MadSize};
 
 /// A pool has no buffer left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -40,110 +40,158 @@ pub struct PoolStats {
     pub refusals: u64,
 }
 
-#[derive(Debug)]
-struct Shelf {
-    #[expect(clippy::vec_box, reason = "a slot stays where it is while it is lent")]
-    free: Vec<Box<Slot>>,
-    stats: PoolStats,
-}
+/// A slot stays where it is while it is lent.
+type Slots = Vec<Box<Slot>>;
 
 /// All of a buffer, so that what moves from queue to queue is one pointer.
 #[derive(Debug)]
 struct Slot {
     bytes: Box<[u8]>,
     len: usize,
-    /// Set while it is lent.
-    home: Option<Arc<Mutex<Shelf>>>,
+    /// Means something only while the buffer is a packet's.
+    envelope: Envelope,
+    /// Where it goes when it is dropped, unless it is there.
+    home: Option<Arc<Mutex<Slots>>>,
 }
 
-/// The two pools of a lab. They grow on demand, and clones share them.
-#[derive(Clone, Debug)]
-pub struct Pools([Arc<Mutex<Shelf>>; 2]);
+#[derive(Debug)]
+struct Pool {
+    size: MadSize,
+    /// Only the pool's owner reaches these, so they need no lock.
+    free: Slots,
+    /// Any thread may drop a buffer.
+    dropped: Arc<Mutex<Slots>>,
+    /// A slot is made only when all are in use, so `peak` is also how many there are.
+    stats: PoolStats,
+}
+
+impl Pool {
+    #[inline]
+    fn take(&mut self) -> Result<Box<Slot>, PoolEmpty> {
+        let slot = self.free.pop().map_or_else(|| self.restock(), Ok)?;
+        self.stats.allocations += 1;
+        Ok(slot)
+    }
+
+    fn restock(&mut self) -> Result<Box<Slot>, PoolEmpty> {
+        std::mem::swap(&mut self.free, &mut self.dropped.lock());
+        if self.free.is_empty() && self.stats.peak < self.stats.capacity {
+            self.stats.peak += 1;
+            let bytes = vec![0; self.size.bytes()].into();
+            self.free.push(Box::new(Slot {
+                bytes,
+                len: 0,
+                envelope: Envelope::default(),
+                home: None,
+            }));
+        }
+        self.free.iter_mut().for_each(|slot| slot.home = Some(Arc::clone(&self.dropped)));
+        self.stats.refusals += u64::from(self.free.is_empty());
+        self.free.pop().ok_or(PoolEmpty { size: self.size, capacity: self.stats.capacity })
+    }
+}
+
+/// The two pools of a lab. They grow on demand.
+#[derive(Debug)]
+pub struct Pools([Pool; 2]);
 
 impl Pools {
     /// Empty pools that may grow to these numbers of buffers.
     pub fn new(small: usize, jumbo: usize) -> Self {
-        Self([small, jumbo].map(|capacity| {
-            let stats = PoolStats { capacity, ..PoolStats::default() };
-            Arc::new(Mutex::new(Shelf { free: Vec::new(), stats }))
+        Self([(MadSize::Small, small), (MadSize::Jumbo, jumbo)].map(|(size, capacity)| Pool {
+            size,
+            free: Vec::new(),
+            dropped: Arc::default(),
+            stats: PoolStats { capacity, ..PoolStats::default() },
         }))
     }
 
     /// A buffer of `len` bytes: `head`, then `data`, then zeros. What does not fit is cut off.
-    #[inline]
+    #[inline(always)]
     pub fn fill(
-        &self,
+        &mut self,
         size: MadSize,
         head: &[u8],
         data: &[u8],
         len: usize,
     ) -> Result<Buffer, PoolEmpty> {
-        let home = &self.0[size as usize];
-        let mut slot = take(home, size)?;
+        let mut slot = self.0[size as usize].take()?;
         let bytes = &mut slot.bytes;
         let len = len.min(bytes.len());
         let mut filled = 0;
-        for part in [head, data].into_iter().filter(|part| !part.is_empty()) {
-            let part = &part[..part.len().min(len - filled)];
-            bytes[filled..][..part.len()].copy_from_slice(part);
-            filled += part.len();
+        for part in [head, data] {
+            if !part.is_empty() {
+                let part = &part[..part.len().min(len - filled)];
+                bytes[filled..][..part.len()].copy_from_slice(part);
+                filled += part.len();
+            }
         }
         if filled < len {
             bytes[filled..len].fill(0);
         }
-        (slot.len, slot.home) = (len, Some(Arc::clone(home)));
+        slot.len = len;
         Ok(Buffer(Some(slot)))
     }
 
     /// A second buffer with the same contents.
-    #[inline]
-    pub fn copy(&self, buffer: &Buffer) -> Result<Buffer, PoolEmpty> {
+    #[inline(always)]
+    pub fn copy(&mut self, buffer: &Buffer) -> Result<Buffer, PoolEmpty> {
         self.fill(buffer.size(), buffer, &[], buffer.len())
+    }
+
+    /// The same as dropping a buffer, but with no atomic operation.
+    #[inline(always)]
+    pub fn recycle(&mut self, mut buffer: Buffer) {
+        let Pool { free, dropped, .. } = &mut self.0[buffer.size() as usize];
+        let is_own = |slot: &mut Box<Slot>| {
+            slot.home.as_ref().is_some_and(|home| Arc::ptr_eq(home, dropped))
+        };
+        if let Some(slot) = buffer.0.take_if(is_own) {
+            free.push(slot);
+        }
     }
 
     /// A pool that has had to refuse a buffer, if there is one.
     pub fn exhausted(&self) -> Option<PoolEmpty> {
-        let pools = [MadSize::Small, MadSize::Jumbo].map(|size| (size, self.stats(size)));
-        let (size, stats) = pools.into_iter().find(|(_, stats)| stats.refusals > 0)?;
-        Some(PoolEmpty { size, capacity: stats.capacity })
+        let pool = self.0.iter().find(|pool| pool.stats.refusals > 0)?;
+        Some(PoolEmpty { size: pool.size, capacity: pool.stats.capacity })
     }
 
     /// The figures of one pool.
     pub fn stats(&self, size: MadSize) -> PoolStats {
-        self.0[size as usize].lock().stats
+        let Pool { free, dropped, stats, .. } = &self.0[size as usize];
+        PoolStats { in_use: stats.peak - free.len() - dropped.lock().len(), ..*stats }
     }
-}
-
-fn take(shelf: &Mutex<Shelf>, size: MadSize) -> Result<Box<Slot>, PoolEmpty> {
-    let Shelf { free, stats } = &mut *shelf.lock();
-    if stats.in_use >= stats.capacity {
-        stats.refusals += 1;
-        return Err(PoolEmpty { size, capacity: stats.capacity });
-    }
-    stats.in_use += 1;
-    stats.peak = stats.peak.max(stats.in_use);
-    stats.allocations += 1;
-    Ok(free.pop().unwrap_or_else(|| {
-        Box::new(Slot { bytes: vec![0; size.bytes()].into(), len: 0, home: None })
-    }))
 }
 
 /// One MAD in a buffer of a pool.
 pub struct Buffer(Option<Box<Slot>>);
 
+const HELD: &str = "a buffer has its slot until it is dropped";
+
 impl Buffer {
+    #[inline]
+    pub(crate) fn envelope(&self) -> &Envelope {
+        &self.0.as_ref().expect(HELD).envelope
+    }
+
+    #[inline]
+    pub(crate) fn parts(&mut self) -> (&mut Envelope, &mut [u8]) {
+        let slot = self.0.as_mut().expect(HELD);
+        (&mut slot.envelope, &mut slot.bytes[..slot.len])
+    }
+
     /// The pool that it came from.
     #[inline]
     pub fn size(&self) -> MadSize {
-        let is_small =
-            self.0.as_ref().is_some_and(|slot| slot.bytes.len() == MadSize::Small.bytes());
+        let is_small = self.0.as_ref().expect(HELD).bytes.len() == MadSize::Small.bytes();
         if is_small { MadSize::Small } else { MadSize::Jumbo }
     }
 
     /// Cuts the MAD, or extends it with zeros, as far as the buffer allows.
     #[inline]
     pub fn resize(&mut self, len: usize) {
-        let Some(slot) = &mut self.0 else { return };
+        let slot = self.0.as_mut().expect(HELD);
         let len = len.min(slot.bytes.len());
         if len > slot.len {
             slot.bytes[slot.len..len].fill(0);
@@ -157,26 +205,30 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        self.0.as_ref().map_or(&[], |slot| &slot.bytes[..slot.len])
+        let slot = self.0.as_ref().expect(HELD);
+        &slot.bytes[..slot.len]
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        self.0.as_mut().map_or(&mut [], |slot| &mut slot.bytes[..slot.len])
+        self.parts().1
     }
 }
 
 impl Drop for Buffer {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(mut slot) = self.0.take()
-            && let Some(home) = slot.home.take()
-        {
-            let mut shelf = home.lock();
-            shelf.free.push(slot);
-            shelf.stats.in_use -= 1;
+        if let Some(slot) = self.0.take() {
+            send_home(slot);
         }
+    }
+}
+
+fn send_home(mut slot: Box<Slot>) {
+    if let Some(home) = slot.home.take() {
+        home.lock().push(slot);
     }
 }
 
@@ -192,7 +244,7 @@ mod tests {
 
     #[test]
     fn emptying_one_pool_leaves_the_other_working() {
-        let pools = Pools::new(1, 1);
+        let mut pools = Pools::new(1, 1);
         let held = pools.fill(MadSize::Jumbo, &[], &[], 40).unwrap();
         assert_eq!(
             pools.copy(&held).unwrap_err().to_string(),
@@ -205,8 +257,18 @@ mod tests {
     }
 
     #[test]
+    fn a_recycled_buffer_goes_to_the_pool_that_it_came_from() {
+        let (mut own, mut other) = (Pools::new(2, 0), Pools::new(2, 0));
+        let [first, second] = [(); 2].map(|()| own.fill(MadSize::Small, &[], &[], 1).unwrap());
+        own.recycle(first);
+        other.recycle(second);
+        let stats = [own, other].map(|pools| pools.stats(MadSize::Small));
+        assert_eq!(stats.map(|stats| (stats.in_use, stats.peak)), [(0, 2), (0, 0)]);
+    }
+
+    #[test]
     fn a_reused_buffer_shows_nothing_of_its_past() {
-        let pools = Pools::new(0, 1);
+        let mut pools = Pools::new(0, 1);
         drop(pools.fill(MadSize::Jumbo, &[0xff; 2048], &[], 2048));
         let mut buffer = pools.fill(MadSize::Jumbo, &[1], &[2], 4).unwrap();
         buffer.resize(6);

@@ -7,27 +7,25 @@ use madlab_mad::pool::Pools;
 use madlab_mad::wire::MadSize;
 
 #[test]
-fn threads_never_share_a_buffer_or_exceed_the_capacity() {
+fn buffers_that_other_threads_drop_are_never_shared_lost_or_beyond_the_capacity() {
     loom::model(|| {
-        let pools = Pools::new(2, 1);
-        let take = |mark: u8| {
-            let pools = pools.clone();
-            move || pools.fill(MadSize::Small, &[mark], &[], 1).map(|buffer| (buffer, mark))
-        };
-        let (keeps, returns) = (thread::spawn(take(1)), take(2));
-        let returns = thread::spawn(move || returns().is_ok());
-        let mine = take(3)();
-        let (kept, returned) = (keeps.join().unwrap(), returns.join().unwrap());
-        let held: Vec<_> = [mine, kept].into_iter().flatten().collect();
+        let mut pools = Pools::new(2, 0);
+        let mut take = |mark: u8| pools.fill(MadSize::Small, &[mark], &[], 1).ok();
+        let holders = [1, 2].map(|mark| {
+            let buffer = take(mark).unwrap();
+            thread::spawn(move || assert_eq!(buffer[..], [mark]))
+        });
+        let held: Vec<_> = (3..6).filter_map(|mark| Some((take(mark)?, mark))).collect();
+        holders.into_iter().for_each(|holder| holder.join().unwrap());
         assert!(held.iter().all(|(buffer, mark)| buffer[..] == [*mark]));
 
         let stats = pools.stats(MadSize::Small);
-        assert!(stats.peak <= 2 && stats.in_use == held.len());
+        assert_eq!((stats.peak, stats.in_use), (2, held.len()));
         assert_eq!(
-            (stats.allocations, stats.allocations + stats.refusals),
-            (held.len() as u64 + u64::from(returned), 3)
+            (stats.allocations, stats.refusals),
+            (2 + held.len() as u64, 3 - held.len() as u64)
         );
-        drop(held);
+        held.into_iter().for_each(|(buffer, _)| pools.recycle(buffer));
         assert_eq!(pools.stats(MadSize::Small).in_use, 0);
     });
 }

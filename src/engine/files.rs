@@ -7,7 +7,7 @@ use madlab_fabric::PortId;
 use madlab_mad::DropReason;
 use madlab_mad::stack::{Event, Registration};
 use madlab_mad::sync::Condvar;
-use madlab_umad::file::{AgentId, Binding, Inbox, SendId, Site, Submission, Update};
+use madlab_umad::file::{AgentId, Binding, Inbox, Lent, SendId, Site, Submission, Update};
 use madlab_umad::remote::Outbox;
 use madlab_umad::{Error, PortStatus, Result};
 
@@ -97,7 +97,7 @@ impl Engine {
     }
 
     /// Calls a file's binding, and then deals with all that this has led to.
-    #[inline]
+    #[inline(always)]
     fn on_file<T>(
         &mut self,
         key: usize,
@@ -157,10 +157,17 @@ impl Engine {
         Ok(self.firmware.status(&self.fabric, port))
     }
 
-    /// Hands an event of a core to its file.
-    #[inline]
-    pub(super) fn dispatch(&mut self, event: Event) {
-        let key = Binding::key_of(&event);
+    /// Hands the cores' events to their files. That calls no core, so it leads to no others.
+    pub(super) fn dispatch_events(&mut self) {
+        let mut events = std::mem::take(&mut self.cx.events);
+        events.iter_mut().for_each(|event| self.dispatch(event));
+        events.drain(..).for_each(|event| event.recycle(&mut self.cx.pools));
+        self.cx.events = events;
+    }
+
+    #[inline(always)]
+    fn dispatch(&mut self, event: &mut Event) {
+        let key = Binding::key_of(event);
         let Some(file) = self.files.get_mut(key) else { return };
         let port = file.port;
         let Some(update) = file.binding.absorb(event) else { return };
@@ -170,14 +177,14 @@ impl Engine {
         self.tell(key, update);
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_pcie(&mut self, port: PortId, len: usize, sending: bool) {
         let bytes = self.fabric.hardware(port).pcie_bytes(len, sending);
         self.station(port).pcie_bytes += bytes;
     }
 
-    #[inline]
-    pub fn tell(&mut self, key: usize, update: Update) {
+    #[inline(always)]
+    pub fn tell(&mut self, key: usize, update: Update<Lent<'_>>) {
         let kept = match &mut self.files[key].sink {
             Sink::Local(inbox, waiters) => {
                 waiters.notify_all();
@@ -195,7 +202,7 @@ impl Engine {
     }
 
     /// The outbox of another process's file, which is then due to be flushed.
-    #[inline]
+    #[inline(always)]
     pub fn outbox(&mut self, key: usize) -> Option<&mut Outbox> {
         let Sink::Remote { outbox, told, .. } = &mut self.files[key].sink else { return None };
         if !std::mem::replace(told, true) {

@@ -60,6 +60,14 @@ struct Station {
     pcie_bytes: u64,
 }
 
+impl Station {
+    #[cold]
+    fn new(fabric: &Fabric, port: PortId) -> Box<Self> {
+        let core = Core::new(kind_of(fabric, port));
+        Box::new(Self { core, is_sender: false, alarm: None, is_paused: false, pcie_bytes: 0 })
+    }
+}
+
 #[derive(Debug)]
 enum Alarm {
     Core(PortId),
@@ -160,7 +168,7 @@ impl Engine {
             Some(Alarm::Manager) => self.wake_builtin(),
             None => {}
         }
-        match self.firmware.poll_trap(&self.fabric, &self.cx.pools, self.cx.now) {
+        match self.firmware.poll_trap(&self.fabric, &mut self.cx.pools, self.cx.now) {
             Some((port, to, Ok(mad))) => {
                 self.on_core(port, |site, chip| site.core.send_for_driver(site.cx, chip, &to, mad))
             }
@@ -173,28 +181,19 @@ impl Engine {
         kind_of(&self.fabric, port)
     }
 
-    #[inline]
+    #[inline(always)]
     fn station(&mut self, port: PortId) -> &mut Station {
         self.parts(port).0
     }
 
     /// A station, and what its core is called with.
-    #[inline]
+    #[inline(always)]
     fn parts(
         &mut self,
         port: PortId,
     ) -> (&mut Station, &mut Context, Chip<'_>, &mut Slab<OpenFile>) {
         let Self { stations, cx, firmware, fabric, files, .. } = self;
-        let station = stations[port.index()].get_or_insert_with(|| {
-            let kind = kind_of(fabric, port);
-            Box::new(Station {
-                core: Core::new(kind),
-                is_sender: false,
-                alarm: None,
-                is_paused: false,
-                pcie_bytes: 0,
-            })
-        });
+        let station = stations[port.index()].get_or_insert_with(|| Station::new(fabric, port));
         let chip = Chip { firmware, fabric, port, now: cx.now, busy: false };
         (station, cx, chip, files)
     }
@@ -208,11 +207,13 @@ impl Engine {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow_up(&mut self, port: PortId) {
-        self.absorb_changes();
-        while let Some(event) = self.cx.events.pop_front() {
-            self.dispatch(event);
+        if self.fabric.has_changes() || self.firmware.has_reports() {
+            self.absorb_changes();
+        }
+        if !self.cx.events.is_empty() {
+            self.dispatch_events();
         }
         let Some(station) = &mut self.stations[port.index()] else { return };
         if station.core.has_work() && !std::mem::replace(&mut station.is_sender, true) {
@@ -220,15 +221,20 @@ impl Engine {
         }
         if let Some(deadline) = station.core.next_deadline()
             && station.alarm.is_none_or(|alarm| deadline < alarm.at)
-            && let Some(later) = station.alarm.replace(self.timers.set(deadline, Alarm::Core(port)))
         {
+            self.set_alarm(port, deadline);
+        }
+    }
+
+    fn set_alarm(&mut self, port: PortId, deadline: Time) {
+        let alarm = self.timers.set(deadline, Alarm::Core(port));
+        if let Some(later) = self.station(port).alarm.replace(alarm) {
             self.timers.cancel(later);
         }
     }
 
     /// Tells the firmware of links that have changed, and sysfs of ports that have. This comes
     /// before the response to the SMP that caused it is sent or read.
-    #[inline]
     fn absorb_changes(&mut self) {
         while let Some(change) = self.fabric.take_change() {
             let port = self.fabric.end_port(change.port);

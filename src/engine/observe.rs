@@ -28,10 +28,10 @@ impl Engine {
                 from: self.fabric.label(from),
                 to: self.fabric.label(to),
                 dropped: None,
-                slid: packet.envelope.slid,
-                dlid: packet.envelope.dlid,
-                sl: packet.envelope.sl,
-                pkey: packet.envelope.pkey,
+                slid: packet.envelope().slid,
+                dlid: packet.envelope().dlid,
+                sl: packet.envelope().sl,
+                pkey: packet.envelope().pkey,
                 bytes: packet.mad.to_vec(),
             })
         })

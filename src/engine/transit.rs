@@ -8,7 +8,7 @@ use super::{Alarm, Engine};
 
 impl Engine {
     /// Has a station send its next packet.
-    #[inline]
+    #[inline(always)]
     pub(super) fn transmit(&mut self, from: PortId) {
         let (station, cx, ..) = self.parts(from);
         station.is_sender = false;
@@ -32,7 +32,7 @@ impl Engine {
     fn lose(&mut self, from: PortId, packet: &Packet, Loss { at, reason }: Loss) {
         self.cx.dropped(reason);
         if reason == DropReason::BadPkey && self.fabric.end_port(at) == at {
-            self.chip(at).bad_pkey(&packet.envelope);
+            self.chip(at).bad_pkey(packet.envelope());
         }
         if let Some(sighting) = self.sight(from, at, packet) {
             self.record(&sighting, Some(reason));
@@ -50,7 +50,7 @@ impl Engine {
         let mut packets = Vec::new();
         for _ in 0..mishap.copies {
             match self.cx.pools.copy(&packet.mad) {
-                Ok(mad) => packets.push(Packet { envelope: packet.envelope.clone(), mad }),
+                Ok(mad) => packets.push(Packet::new(packet.envelope().clone(), mad)),
                 Err(_) => self.cx.dropped(DropReason::PoolEmpty),
             }
         }
@@ -66,7 +66,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(
         &mut self,
         from: PortId,

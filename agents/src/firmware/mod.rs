@@ -104,7 +104,7 @@ impl Chip<'_> {
 }
 
 impl Driver for Chip<'_> {
-    #[inline]
+    #[inline(always)]
     fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
         let header = Header::from_bytes(mad);
         let smp = header.class().is_subnet();

@@ -101,8 +101,13 @@ impl Firmware {
         }
     }
 
-    /// The next thing that has happened, in no particular order.
+    /// Whether [`Firmware::take_report`] would give one.
     #[inline]
+    pub fn has_reports(&self) -> bool {
+        !self.reports.is_empty()
+    }
+
+    /// The next thing that has happened, in no particular order.
     pub fn take_report(&mut self) -> Option<Report> {
         self.reports.pop()
     }

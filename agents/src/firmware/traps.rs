@@ -117,7 +117,7 @@ impl Firmware {
     pub fn poll_trap(
         &mut self,
         fabric: &Fabric,
-        pools: &Pools,
+        pools: &mut Pools,
         now: Time,
     ) -> Option<(PortId, Peer, Result<Buffer, PoolEmpty>)> {
         let key @ (port, _) = self.traps.timers.pop_due(now)?;

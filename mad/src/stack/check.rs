@@ -75,7 +75,7 @@ pub struct Shape {
 }
 
 /// Checks the length, class and directed route of a send.
-#[inline]
+#[inline(always)]
 pub fn check_send(
     port: PortKind,
     agent: &Registration,

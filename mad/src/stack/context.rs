@@ -1,7 +1,5 @@
 //! What the cores of one lab share.
 
-use std::collections::VecDeque;
-
 use super::{Event, EventKind};
 use crate::pool::Pools;
 use crate::{DropReason, Limits, Time, Traffic};
@@ -18,7 +16,7 @@ pub struct Context {
     /// What the cores have counted.
     pub traffic: Traffic,
     /// What has happened to agents. The owner empties it after every call to a core.
-    pub events: VecDeque<Event>,
+    pub events: Vec<Event>,
     last_high_tid: u32,
 }
 
@@ -30,7 +28,7 @@ impl Context {
             limits,
             pools: Pools::new(limits.small_buffers, limits.jumbo_buffers),
             traffic: Traffic::default(),
-            events: VecDeque::new(),
+            events: Vec::new(),
             last_high_tid: 0,
         }
     }
@@ -47,9 +45,9 @@ impl Context {
         self.last_high_tid
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn emit(&mut self, owner: usize, kind: EventKind) {
         self.traffic.sends_ended += u64::from(matches!(kind, EventKind::Ended(..)));
-        self.events.push_back(Event { owner, kind });
+        self.events.push(Event { owner, kind });
     }
 }

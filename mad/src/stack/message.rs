@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Driver, SendError};
-use crate::pool::{Buffer, PoolEmpty};
+use crate::pool::{Buffer, PoolEmpty, Pools};
 use crate::wire::rmpp::RmppStatus;
 use crate::wire::{Envelope, Flavor, Gid, Grh, Lid, PKey};
 
@@ -74,7 +74,7 @@ impl PKeyChoice {
 impl Peer {
     /// The headers of a packet to this peer. The source LID holds only the path bits: the port
     /// adds its base LID when the packet leaves.
-    #[inline]
+    #[inline(always)]
     pub(super) fn envelope(
         &self,
         source_qp: u8,
@@ -205,6 +205,19 @@ pub struct Event {
     pub owner: usize,
     /// What happened.
     pub kind: EventKind,
+}
+
+impl Event {
+    /// Gives its buffer back, if it has one.
+    #[inline(always)]
+    pub fn recycle(self, pools: &mut Pools) {
+        if let EventKind::Received(incoming) | EventKind::Ended(_, Outcome::Response(incoming)) =
+            self.kind
+            && let Payload::Pooled(buffer) = incoming.mad
+        {
+            pools.recycle(buffer);
+        }
+    }
 }
 
 /// See [`Event`].

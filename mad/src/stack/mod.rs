@@ -16,6 +16,7 @@ mod segmenter;
 mod send;
 mod sends;
 pub mod smi;
+mod transaction;
 mod transmit;
 
 use std::collections::VecDeque;
@@ -32,6 +33,7 @@ pub use message::{
 };
 pub use send::ACK_TIMEOUT;
 pub use sends::SendHandle;
+pub use transaction::Transaction;
 
 use crate::{Time, Timers};
 

@@ -25,11 +25,11 @@ pub(super) struct Unprocessed {
 impl Core {
     /// Puts a packet on its QP's receive queue, if there is room. It came in by the external port
     /// `entry`, and matched the P_Key at `pkey_index`.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, cx: &mut Context, packet: Packet, entry: u8, pkey_index: u16) {
         // QP0 takes only what came on VL 15, and that goes to no other QP.
-        let qp = packet.envelope.source_qp;
-        if packet.envelope.dest_qp != u32::from(qp) {
+        let qp = packet.envelope().source_qp;
+        if packet.envelope().dest_qp != u32::from(qp) {
             return cx.dropped(DropReason::WrongQp);
         }
         let arrived = &mut self.arrived[usize::from(qp)];
@@ -41,10 +41,10 @@ impl Core {
     }
 
     /// Deals with everything on the receive queues.
-    #[inline]
+    #[inline(always)]
     pub fn process_arrivals(&mut self, cx: &mut Context, driver: &mut impl Driver) {
         while let Some(next) = self.arrivals.pop_front() {
-            self.arrived[usize::from(next.packet.envelope.source_qp)] -= 1;
+            self.arrived[usize::from(next.packet.envelope().source_qp)] -= 1;
             cx.traffic.received += 1;
             if let Err(reason) = self.process(cx, driver, next) {
                 cx.dropped(reason);
@@ -52,21 +52,22 @@ impl Core {
         }
     }
 
+    #[inline(always)]
     fn process(
         &mut self,
         cx: &mut Context,
         driver: &mut impl Driver,
         next: Unprocessed,
     ) -> Result<(), DropReason> {
-        let Unprocessed { packet: Packet { envelope, mut mad }, entry, pkey_index } = next;
+        let Unprocessed { packet: Packet { mut mad }, entry, pkey_index } = next;
         let header = Header::from_bytes(&mad);
-        self.validate(&header, envelope.source_qp)?;
+        self.validate(&header, mad.envelope().source_qp)?;
         if header.class() == MgmtClass::SUBNET_DIRECTED
             && !smi::arrive(self.port, entry, &header, &mut mad)
         {
             return Err(DropReason::BadDirectedRoute);
         }
-        let mut from = sender(&envelope, pkey_index, driver)?;
+        let mut from = sender(mad.envelope(), pkey_index, driver)?;
         let verdict = driver.process(&Arrival { from, entry, local: false }, &mut mad);
         let receiver = match verdict {
             Verdict::Consumed | Verdict::Reply(_) => None,
@@ -91,6 +92,7 @@ impl Core {
         Ok(())
     }
 
+    #[inline(always)]
     fn validate(&self, header: &Header, qp: u8) -> Result<(), DropReason> {
         if ![Flavor::Ib, self.port.flavor]
             .map(Flavor::base_version)
@@ -109,7 +111,7 @@ impl Core {
     }
 
     /// The agent that a MAD is for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn receiver_of(&self, header: &Header, mad: &[u8]) -> Option<usize> {
         if header.is_response() {
             self.by_tid.get(&header.tid().high()).copied()
@@ -138,7 +140,7 @@ impl Core {
     }
 
     /// The send that a response or an RMPP control packet concerns.
-    #[inline]
+    #[inline(always)]
     pub(super) fn concerned(
         &self,
         driver: &impl Driver,
@@ -161,6 +163,7 @@ impl Core {
         })
     }
 
+    #[inline(always)]
     fn dispatch(
         &mut self,
         cx: &mut Context,
@@ -173,9 +176,9 @@ impl Core {
         let registration = self.agents[agent].registration;
         let rmpp_active = rmpp::is_active(&mad);
         let incoming = if registration.stack_rmpp() && rmpp_active {
-            let Some(message) = self.receive_rmpp(cx, driver, agent, from, &mad)? else {
-                return Ok(());
-            };
+            let message = self.receive_rmpp(cx, driver, agent, from, &mad)?;
+            cx.pools.recycle(mad);
+            let Some(message) = message else { return Ok(()) };
             message
         } else {
             Incoming { from, mad: Payload::Pooled(mad) }
@@ -193,7 +196,7 @@ impl Core {
 }
 
 /// Where a packet came from, as an address to answer to.
-#[inline]
+#[inline(always)]
 fn sender(envelope: &Envelope, pkey_index: u16, driver: &impl Driver) -> Result<Peer, DropReason> {
     let global = envelope.grh.as_ref().map(|grh| {
         let own = (0..=u8::MAX).find(|&index| driver.gid(index) == Some(grh.dgid));

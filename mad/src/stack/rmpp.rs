@@ -255,7 +255,7 @@ impl Core {
         };
         header.set_method(header.method().reversed()).write_to(&mut answer);
         rmpp.set_first(false).set_last(false).put(&mut answer);
-        self.post(cx, 1, Work::Packet(Packet { envelope, mad: answer }));
+        self.post(cx, 1, Work::Packet(Packet::new(envelope, answer)));
     }
 }
 

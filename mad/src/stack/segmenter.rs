@@ -41,7 +41,7 @@ impl Segmenter {
     }
 
     /// Builds the next segment. One that finds no buffer counts as sent, and lost.
-    pub fn next_segment(&mut self, pools: &Pools) -> Result<Buffer, PoolEmpty> {
+    pub fn next_segment(&mut self, pools: &mut Pools) -> Result<Buffer, PoolEmpty> {
         let (headers, data) = self.message.split_at(self.header_len);
         let room = self.size.bytes() - self.header_len;
         let rest = data.get(self.sent as usize * room..).unwrap_or_default();

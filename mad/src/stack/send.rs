@@ -20,6 +20,7 @@ pub const ACK_TIMEOUT: Duration = Duration::from_secs(2);
 impl Core {
     /// Accepts a send, which will end with one event that carries `cookie`. There is no handle
     /// if it has ended already.
+    #[inline(always)]
     pub fn send(
         &mut self,
         cx: &mut Context,
@@ -147,6 +148,7 @@ impl Core {
         Ok((!waits).then_some(Outcome::Sent))
     }
 
+    #[inline(always)]
     fn start(&mut self, cx: &mut Context, key: usize) {
         if self.sends[key].wait().is_some() {
             self.sends.list(key);
@@ -158,6 +160,7 @@ impl Core {
     }
 
     /// Puts its next packet on the send queue.
+    #[inline(always)]
     pub(super) fn queue(&mut self, cx: &mut Context, key: usize) {
         let send = &mut self.sends[key];
         if let State::Waiting(timer) = std::mem::replace(&mut send.state, State::Queued) {
@@ -168,6 +171,7 @@ impl Core {
     }
 
     /// Starts, or starts again, the wait for a response or an ACK; ends a send that needs neither.
+    #[inline(always)]
     pub(super) fn await_answer(&mut self, cx: &mut Context, key: usize) {
         let send = &mut self.sends[key];
         send.started.get_or_insert(cx.now);
@@ -180,6 +184,7 @@ impl Core {
         }
     }
 
+    #[inline(always)]
     fn wait_until(&mut self, key: usize, deadline: Time) {
         let timer = self.timers.set(deadline, Timer::Send(key));
         if let State::Waiting(old) =
@@ -242,7 +247,7 @@ impl Core {
     }
 
     /// The one way that an accepted send ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&mut self, cx: &mut Context, key: usize, outcome: Outcome<Incoming>) {
         self.sends.unlist(key);
         let serial = self.sends.serial(key);
@@ -257,8 +262,10 @@ impl Core {
             State::HeldBack => _ = agent.backlog.remove(&serial),
             State::Queued | State::Sending | State::EndedOnQueue => {}
         }
-        if state != State::Queued {
-            self.sends.remove(key);
+        if state != State::Queued
+            && let Body::Single(mad) = self.sends.remove(key).body
+        {
+            cx.pools.recycle(mad);
         }
         if !admitted {
             return;

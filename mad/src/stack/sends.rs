@@ -1,16 +1,17 @@
 //! The sends in flight, and the index by which a response or an ACK finds its own.
 
-use std::collections::hash_map::Entry;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+use rustc_hash::FxBuildHasher;
 use slab::Slab;
 
-use super::Peer;
 use super::segmenter::Segmenter;
+use super::{Peer, Transaction};
 use crate::pool::{Buffer, PoolEmpty};
-use crate::wire::{Envelope, Gid, Header, Lid, MgmtClass, Tid};
+use crate::wire::{Envelope, Header, MgmtClass};
 use crate::{Time, TimerKey};
 
 /// Names a send. It is harmless to use after the send has ended.
@@ -67,44 +68,26 @@ pub(super) struct Send {
 
 /// What an incoming MAD must share with a send to concern it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Identity {
-    agent: usize,
-    tid: Tid,
-    class: MgmtClass,
-    role: Role,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Role {
-    /// A response matches whoever it is from.
-    Request,
-    /// An ACK for a response must come from where the response went.
-    ResponseTo(Lid),
-    GlobalResponseTo(Gid),
-}
+pub(super) struct Identity(Transaction);
 
 impl Identity {
     /// Of a send to `peer` with this header.
-    #[inline]
+    #[inline(always)]
     pub fn of_send(agent: usize, header: &Header, peer: &Peer) -> Self {
         Self::new(agent, header, header.is_response(), peer)
     }
 
     /// Of the send that a MAD from `peer` with this header goes against.
-    #[inline]
+    #[inline(always)]
     pub fn answered_by(agent: usize, header: &Header, peer: &Peer) -> Self {
         Self::new(agent, header, !header.is_response(), peer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(agent: usize, header: &Header, response: bool, peer: &Peer) -> Self {
-        let class = header.class();
-        let role = match peer.global {
-            _ if !response || class == MgmtClass::SUBNET_DIRECTED => Role::Request,
-            Some(global) => Role::GlobalResponseTo(global.gid),
-            None => Role::ResponseTo(peer.lid),
-        };
-        Self { agent, tid: header.tid(), class, role }
+        // An ACK for a response must come from where the response went.
+        let addressed = response && header.class() != MgmtClass::SUBNET_DIRECTED;
+        Self(Transaction::new(header, addressed.then_some(peer)).of_agent(agent))
     }
 }
 
@@ -120,7 +103,7 @@ struct Slot {
 pub(super) struct Sends {
     slots: Slab<Slot>,
     /// The oldest send of each identity. Only agents that do their own RMPP have several.
-    index: FxHashMap<Identity, usize>,
+    index: HashMap<Identity, usize, FxBuildHasher>,
     serial: u64,
 }
 
@@ -129,14 +112,14 @@ impl Sends {
         self.slots.vacant_key()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, send: Send) -> SendHandle {
         self.serial += 1;
         let key = self.slots.insert(Slot { send, serial: self.serial, ring: None });
         SendHandle { key, serial: self.serial }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Send {
         self.slots.remove(key).send
     }
@@ -154,7 +137,7 @@ impl Sends {
     }
 
     /// Lets incoming MADs find it.
-    #[inline]
+    #[inline(always)]
     pub fn list(&mut self, key: usize) {
         let first = *self.index.entry(self[key].identity).or_insert(key);
         let last = self.slots[first].ring.map_or(key, |(last, _)| last);
@@ -163,7 +146,7 @@ impl Sends {
         self.join(key, first);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unlist(&mut self, key: usize) {
         let Some((before, after)) = self.slots[key].ring.take() else { return };
         self.join(before, after);
@@ -187,7 +170,7 @@ impl Sends {
     }
 
     /// The oldest listed send of this identity that passes the test.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, identity: &Identity, test: impl Fn(&Send) -> bool) -> Option<usize> {
         let first = *self.index.get(identity)?;
         let next =

@@ -19,7 +19,7 @@ pub(super) enum Work {
 impl Core {
     /// The first `send_depth` entries are the send queue proper and the rest its overflow list.
     /// Both are first in, first out, so one list holds them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&mut self, cx: &mut Context, qp: u8, work: Work) {
         let queue = &mut self.send_queues[usize::from(qp)];
         cx.traffic.overflowed += u64::from(queue.len() >= cx.limits.send_depth);
@@ -27,26 +27,28 @@ impl Core {
     }
 
     /// Sends a MAD that belongs to no agent: a reply of the driver's, or a trap.
-    #[inline]
+    #[inline(always)]
     pub fn send_for_driver(
         &mut self,
         cx: &mut Context,
         driver: &impl Driver,
         to: &Peer,
-        mut mad: Buffer,
+        mad: Buffer,
     ) {
         let header = Header::from_bytes(&mad);
         let qp = u8::from(!header.class().is_subnet());
-        let Ok(mut envelope) = to.envelope(qp, self.port.flavor, driver) else {
+        let Ok(addressed) = to.envelope(qp, self.port.flavor, driver) else {
             return cx.dropped(DropReason::WrongAddress);
         };
+        let mut packet = Packet::new(addressed, mad);
+        let (envelope, mad) = packet.parts();
         if header.class() == MgmtClass::SUBNET_DIRECTED {
-            let Some(departure) = smi::depart(self.port, &header, &mad) else {
+            let Some(departure) = smi::depart(self.port, &header, mad) else {
                 return cx.dropped(DropReason::BadDirectedRoute);
             };
-            departure.apply(&mut mad, &mut envelope);
+            departure.apply(mad, envelope);
         }
-        self.post(cx, qp, Work::Packet(Packet { envelope, mad }));
+        self.post(cx, qp, Work::Packet(packet));
     }
 
     /// Whether [`Core::poll_transmit`] has anything to do.
@@ -63,7 +65,7 @@ impl Core {
     /// Takes the first entry off a send queue, QP0's before QP1's as VL 15 goes before the others.
     /// That completes it, and starts the wait for its response. Gives its packet, unless there
     /// was no buffer for it.
-    #[inline]
+    #[inline(always)]
     pub fn poll_transmit(&mut self, cx: &mut Context) -> Option<Packet> {
         let packet = match self.send_queues.iter_mut().find_map(|queue| queue.pop_front())? {
             Work::Packet(packet) => packet,
@@ -74,6 +76,7 @@ impl Core {
         Some(packet)
     }
 
+    #[inline(always)]
     fn next_packet(&mut self, cx: &mut Context, key: usize) -> Option<Packet> {
         let send = &mut self.sends[key];
         let ended = std::mem::replace(&mut send.state, State::Sending) == State::EndedOnQueue;
@@ -88,7 +91,7 @@ impl Core {
                 Some(copy)
             }
             Body::Segmented(mut segmenter) => {
-                let segment = segmenter.next_segment(&cx.pools);
+                let segment = segmenter.next_segment(&mut cx.pools);
                 continues = segmenter.may_continue();
                 send.body = Body::Segmented(segmenter);
                 Some(segment)
@@ -104,6 +107,6 @@ impl Core {
             (false, true) => self.queue(cx, key),
             (false, false) => self.await_answer(cx, key),
         }
-        Some(Packet { envelope, mad: mad?.ok()? })
+        Some(Packet::new(envelope, mad?.ok()?))
     }
 }

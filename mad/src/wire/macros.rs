@@ -108,7 +108,7 @@ macro_rules! record {
                 }),*],
             };
 
-            #[inline]
+            #[inline(always)]
             fn from_bytes(bytes: &[u8]) -> Self {
                 Self(bytes.first_chunk().copied().unwrap_or_else(|| {
                     let mut padded = [0; $size];

@@ -4,7 +4,7 @@ use super::{Gid, Lid, PKey};
 use crate::pool::Buffer;
 
 /// The fields of the LRH, GRH, BTH and DETH that a MAD is delivered by.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Envelope {
     /// The sender. Permissive on a directed route.
     pub slid: Lid,
@@ -39,19 +39,37 @@ pub struct Grh {
     pub flow_label: u32,
 }
 
-/// A MAD between two ports.
+/// A MAD between two ports. Its envelope is in its buffer, so it moves as one pointer.
 #[derive(Debug)]
 pub struct Packet {
-    /// Where it is from and where it goes.
-    pub envelope: Envelope,
     /// The MAD, at its length on the wire.
     pub mad: Buffer,
 }
 
 impl Packet {
+    /// Puts a MAD in an envelope.
+    #[inline(always)]
+    pub fn new(envelope: Envelope, mad: Buffer) -> Self {
+        let mut packet = Self { mad };
+        *packet.parts().0 = envelope;
+        packet
+    }
+
+    /// Where it is from and where it goes.
+    #[inline]
+    pub fn envelope(&self) -> &Envelope {
+        self.mad.envelope()
+    }
+
+    /// Its envelope and its MAD, to be changed.
+    #[inline]
+    pub fn parts(&mut self) -> (&mut Envelope, &mut [u8]) {
+        self.mad.parts()
+    }
+
     /// Whether it travels on the management lane, VL 15.
     #[inline]
     pub fn is_smp(&self) -> bool {
-        self.envelope.source_qp == 0
+        self.envelope().source_qp == 0
     }
 }

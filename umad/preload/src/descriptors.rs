@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::{c_int, c_uint};
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard};
+use std::sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
 use madlab_umad::device::DeviceFile;
 use madlab_umad::remote::Connection;
@@ -27,8 +27,12 @@ pub struct Device {
 }
 
 type Table = BTreeMap<c_int, Arc<Device>>;
+/// A descriptor, [`EDITS`] before it was looked up, and its device.
+type Found = ((c_int, u64), Weak<Device>);
 
 static TABLE: RwLock<Table> = RwLock::new(BTreeMap::new());
+/// How often the table has been locked for writing.
+static EDITS: AtomicU64 = AtomicU64::new(0);
 /// One bit for each descriptor in the table, so that calls on all others take no lock.
 static MARKS: [AtomicU64; MAX_DESCRIPTORS / 64] =
     [const { AtomicU64::new(0) }; MAX_DESCRIPTORS / 64];
@@ -36,6 +40,8 @@ static MARKS: [AtomicU64; MAX_DESCRIPTORS / 64] =
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
+    /// Saves a thread that keeps to one descriptor the table's lock.
+    static LAST_FOUND: Cell<Option<Found>> = const { Cell::new(None) };
     /// Held across a fork, so that the child does not inherit the lock in another thread's hands.
     static FORKING: Cell<Option<RwLockWriteGuard<'static, Table>>> = const { Cell::new(None) };
 }
@@ -58,7 +64,9 @@ impl Device {
 }
 
 fn table() -> RwLockWriteGuard<'static, Table> {
-    TABLE.write().unwrap_or_else(PoisonError::into_inner)
+    let table = TABLE.write().unwrap_or_else(PoisonError::into_inner);
+    EDITS.fetch_add(1, Relaxed);
+    table
 }
 
 #[inline]
@@ -74,7 +82,17 @@ pub fn is_ours(fd: c_int) -> bool {
 /// The device behind a descriptor. Call it shielded.
 #[inline]
 pub fn get(fd: c_int) -> Option<Arc<Device>> {
-    TABLE.read().unwrap_or_else(PoisonError::into_inner).get(&fd).cloned()
+    let key = (fd, EDITS.load(Relaxed));
+    let look_up = || TABLE.read().unwrap_or_else(PoisonError::into_inner).get(&fd).cloned();
+    let recall = |last: &Cell<Option<Found>>| {
+        let known = last.take().filter(|(known, _)| *known == key);
+        let found = known.or_else(|| Some((key, Arc::downgrade(&look_up()?))))?;
+        let device = found.1.upgrade();
+        last.set(Some(found));
+        device
+    };
+    // A thread's own variables are gone when its last destructors run.
+    LAST_FOUND.try_with(recall).unwrap_or_else(|_| look_up())
 }
 
 /// Call it shielded.

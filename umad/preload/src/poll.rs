@@ -32,8 +32,19 @@ fn look(device: &Device, patient: bool) -> (c_short, Option<Asleep<'_>>) {
 /// one's result.
 #[inline]
 pub fn wait_for<T>(fd: c_int, patient: bool, sleep: impl FnOnce() -> T) -> Result<c_short, T> {
-    let Some(device) = shielded(|| descriptors::get(fd)) else { return Ok(libc::POLLNVAL) };
-    let outcome = match shielded(|| look(&device, patient)) {
+    // Shields are costly, so a device that is readable takes only one.
+    let glance = || {
+        let device = descriptors::get(fd).ok_or(libc::POLLNVAL)?;
+        let events = Some(look(&device, patient))
+            .filter(|(_, asleep)| asleep.is_none())
+            .map(|(events, _)| events);
+        events.map_or(Ok(device), Err)
+    };
+    let device = match shielded(glance) {
+        Ok(device) => device,
+        Err(events) => return Ok(events),
+    };
+    let outcome = match shielded(|| look(&device, false)) {
         (_, Some(_asleep)) => Err(sleep()),
         (events, None) => Ok(events),
     };

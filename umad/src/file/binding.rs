@@ -8,7 +8,7 @@ use madlab_mad::stack::{
     PortKind, Registration,
 };
 
-use super::{AgentId, Ledger, MAX_AGENTS, Message, SendId, Submission, Update};
+use super::{AgentId, Ledger, Lent, MAX_AGENTS, Message, SendId, Submission, Update};
 use crate::{Error, Result};
 
 /// A port's core, with what it is called with.
@@ -62,7 +62,7 @@ impl Binding {
     }
 
     /// Checks a send and hands it to the core, under `id` or else a new id.
-    #[inline]
+    #[inline(always)]
     pub fn send(
         &mut self,
         site: Site<'_>,
@@ -94,17 +94,21 @@ impl Binding {
     }
 
     /// What an event of the core means for the file.
-    #[inline]
-    pub fn absorb(&mut self, event: Event) -> Option<Update> {
-        let message = |agent, Incoming { from, mad }| Message { agent, from, bytes: mad };
-        match event.kind {
+    #[inline(always)]
+    pub fn absorb<'a>(&mut self, event: &'a mut Event) -> Option<Update<Lent<'a>>> {
+        let message = |agent, Incoming { from, mad }: &'a mut _| Message {
+            agent,
+            from: *from,
+            bytes: Lent(mad),
+        };
+        match &mut event.kind {
             EventKind::Received(incoming) => {
                 let slot = (event.owner % MAX_AGENTS) as u8;
                 let (agent, _) = self.ledger.agent(AgentId { slot, high_tid: 0 }).ok()?;
                 Some(Update::Received(message(*agent, incoming)))
             }
             EventKind::Ended(id, outcome) => {
-                self.ledger.end_with(SendId(id), |flight| match outcome {
+                self.ledger.end_with(SendId(*id), |flight| match outcome {
                     Outcome::Sent => Ok(None),
                     Outcome::Response(incoming) => Ok(Some(message(flight.agent, incoming))),
                     Outcome::TimedOut => {
@@ -113,9 +117,9 @@ impl Binding {
                             if flight.timeout.is_zero() { ACK_TIMEOUT } else { flight.timeout };
                         Err(Error::TimedOut { timeout, retries: flight.retries })
                     }
-                    Outcome::Starved(pool) => Err(pool.into()),
+                    Outcome::Starved(pool) => Err((*pool).into()),
                     Outcome::Cancelled => Err(Error::Cancelled),
-                    Outcome::Aborted(status) => Err(Error::Aborted(status)),
+                    Outcome::Aborted(status) => Err(Error::Aborted(*status)),
                 })
             }
         }

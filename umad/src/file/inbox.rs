@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, Ending, Interest, Message, Report, SendId, Source, Unanswered, Update, Watch,
+    AgentId, Bytes, Ending, Interest, Message, Report, SendId, Source, Unanswered, Update, Watch,
 };
 use crate::{Error, Result};
 
@@ -133,7 +133,7 @@ impl Inbox {
     }
 
     /// Takes an update in. False if its MAD was dropped because too much is unread.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, update: Update<impl Source>) -> bool {
         let Limits { unread, held_bytes, .. } = self.limits;
         let byte_limit = (self.bytes >= held_bytes).then_some(held_bytes);
@@ -147,33 +147,56 @@ impl Inbox {
         kept
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, update: Update<impl Source>) {
-        let (agent, notice) = match update {
+        // The bytes follow when the entry is in its place, so that they are copied once.
+        let mut source = None;
+        let mut hollow = |Message { agent, from, bytes }| {
+            source = Some(bytes);
+            Message { agent, from, bytes: Bytes::new() }
+        };
+        let place = match update {
             Update::Received(message) | Update::Ended(_, _, Report::Device, Ok(Some(message))) => {
-                (Some(message.agent), Notice::Received(message.kept()))
+                self.push(Some(message.agent), || Notice::Received(hollow(message)))
             }
-            Update::Ended(_, agent, Report::Queue(tag), ending) => (
-                Some(agent),
-                Notice::Ended(tag, ending.map(|response| response.map(Message::kept))),
-            ),
+            Update::Ended(_, agent, Report::Queue(tag), ending) => self
+                .push(Some(agent), || Notice::Ended(tag, ending.map(|ending| ending.map(hollow)))),
             Update::Ended(id, _, Report::ById, ending) => {
-                self.ended.insert(id, ending.map(|response| response.map(Message::kept)));
+                let ending =
+                    self.ended.entry(id).insert_entry(ending.map(|ending| ending.map(hollow)));
+                if let (Some(source), Ok(Some(message))) = (source, ending.into_mut()) {
+                    source.move_to(&mut message.bytes);
+                }
                 return;
             }
             Update::Ended(..) => return,
-            Update::Unanswered(unanswered) => (None, Notice::Unanswered(*unanswered)),
+            Update::Unanswered(unanswered) => self.push(None, || Notice::Unanswered(*unanswered)),
         };
-        let len = notice.len();
-        let queue = match agent.filter(|_| self.order == Order::ByAgent) {
-            Some(agent) => self.queue(agent),
-            None => Some(&mut self.queues[0].1),
-        };
-        if let Some(queue) = queue {
-            queue.push_back(notice);
-            self.queued += 1;
+        if let (
+            Some(source),
+            Some(Notice::Received(message) | Notice::Ended(_, Ok(Some(message)))),
+        ) = (source, place)
+        {
+            let len = source.len();
+            source.move_to(&mut message.bytes);
             self.bytes += len;
         }
+    }
+
+    #[inline(always)]
+    fn push(
+        &mut self,
+        agent: Option<AgentId>,
+        notice: impl FnOnce() -> Notice,
+    ) -> Option<&mut Notice> {
+        let slot = match agent.filter(|_| self.order == Order::ByAgent) {
+            Some(agent) => self.queue(agent).map(|_| usize::from(agent.slot))?,
+            None => 0,
+        };
+        self.queued += 1;
+        let queue = &mut self.queues[slot].1;
+        queue.push_back(notice());
+        queue.back_mut()
     }
 
     /// The end of a send that is reported by its id, once.
@@ -213,7 +236,7 @@ impl Inbox {
         self.pop(0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, slot: usize) -> Option<Notice> {
         let queue = &mut self.queues[slot].1;
         let notice = queue.pop_front()?;

@@ -1,12 +1,13 @@
 //! An open file's agents and sends in flight, and the checks that they allow.
 
-use std::collections::hash_map::Entry;
 use std::time::Duration;
 
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use madlab_mad::Limits;
-use madlab_mad::stack::{PortKind, Registration, SendHandle, check_send};
-use madlab_mad::wire::{Gid, Header, Lid, MgmtClass, Tid, rmpp};
-use rustc_hash::FxHashMap;
+use madlab_mad::stack::{PortKind, Registration, SendHandle, Transaction, check_send};
+use madlab_mad::wire::{Header, rmpp};
+use rustc_hash::FxBuildHasher;
 
 use super::{
     AgentId, DEVICE_HEADER, Ending, MAX_AGENTS, Report, SendId, Submission, Unanswered, Update,
@@ -19,9 +20,9 @@ pub struct Ledger {
     port: PortKind,
     limits: Limits,
     agents: Vec<Option<(AgentId, Registration)>>,
-    flights: FxHashMap<SendId, Flight>,
-    /// How many sends in flight each transaction has.
-    transactions: FxHashMap<Transaction, u32>,
+    flights: HashMap<SendId, Flight, FxBuildHasher>,
+    /// How many sends in flight each transaction has. Linux refuses a second one.
+    transactions: HashMap<Transaction, u32, FxBuildHasher>,
     bytes: usize,
     last_id: u64,
 }
@@ -40,17 +41,6 @@ pub(super) struct Flight {
     written: Option<[u8; DEVICE_HEADER]>,
 }
 
-/// Linux refuses a send that shares this with one in flight.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Transaction(Tid, MgmtClass, Role);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Role {
-    Request,
-    ResponseTo(Lid),
-    GlobalResponseTo(Gid),
-}
-
 impl Ledger {
     /// The ledger of a file that has just been opened.
     pub fn new(port: PortKind, limits: Limits) -> Self {
@@ -58,8 +48,8 @@ impl Ledger {
             port,
             limits,
             agents: Vec::new(),
-            flights: FxHashMap::default(),
-            transactions: FxHashMap::default(),
+            flights: HashMap::default(),
+            transactions: HashMap::default(),
             bytes: 0,
             last_id: 0,
         }
@@ -107,12 +97,12 @@ impl Ledger {
     }
 
     /// Checks a send, and enters it under `id`, or else under a new id.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, id: Option<SendId>, submission: &Submission<'_>) -> Result<SendId> {
         self.enter(id, submission).map(|(id, _)| id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(
         &mut self,
         id: Option<SendId>,
@@ -130,15 +120,10 @@ impl Ledger {
         if self.bytes + len > self.limits.held_bytes {
             return Err(Error::Limit(Limit::BytesInFlight, self.limits.held_bytes));
         }
-        let role = match outgoing.to.global {
-            _ if !header.is_response() => {
-                header.set_tid(header.tid().with_high(agent.high_tid));
-                Role::Request
-            }
-            Some(global) => Role::GlobalResponseTo(global.gid),
-            None => Role::ResponseTo(outgoing.to.lid),
-        };
-        let transaction = Transaction(header.tid(), header.class(), role);
+        if !header.is_response() {
+            header.set_tid(header.tid().with_high(agent.high_tid));
+        }
+        let transaction = Transaction::new(&header, header.is_response().then_some(&outgoing.to));
         self.last_id += 1;
         let id = id.unwrap_or(SendId(self.last_id));
         let Entry::Vacant(place) = self.flights.entry(id) else { return Err(Error::DuplicateTid) };
@@ -172,12 +157,12 @@ impl Ledger {
     }
 
     /// Strikes a send out, and gives what is to be reported of it.
-    #[inline]
+    #[inline(always)]
     pub fn end<B>(&mut self, id: SendId, ending: Ending<B>) -> Option<Update<B>> {
         self.end_with(id, |_| ending)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_with<B>(
         &mut self,
         id: SendId,

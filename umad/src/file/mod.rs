@@ -84,29 +84,35 @@ pub type Bytes = SmallVec<[u8; 256]>;
 /// A MAD that is still where it arrived: in a pool's buffer, or in a frame. It is copied only
 /// once, to where it is kept, since moving 256 bytes from layer to layer costs more than the layers.
 pub trait Source: Deref<Target = [u8]> + Sized {
-    /// It as it is kept.
-    #[inline]
-    fn into_bytes(self) -> Bytes {
-        Bytes::from_slice(&self)
+    /// Puts it into its empty place.
+    #[inline(always)]
+    fn move_to(self, place: &mut Bytes) {
+        place.extend_from_slice(&self);
     }
 }
 
 impl Source for &[u8] {}
 
-impl Source for Payload {
+/// What a core's event holds, which stays there so that its buffer can be recycled.
+#[derive(Debug)]
+pub struct Lent<'a>(&'a mut Payload);
+
+impl Deref for Lent<'_> {
+    type Target = [u8];
+
     #[inline]
-    fn into_bytes(self) -> Bytes {
-        match self {
-            Self::Pooled(buffer) => Bytes::from_slice(&buffer),
-            Self::Reassembled(bytes) => bytes.into(),
-        }
+    fn deref(&self) -> &[u8] {
+        self.0
     }
 }
 
-impl<B: Source> Message<B> {
-    #[inline]
-    fn kept(self) -> Message {
-        Message { agent: self.agent, from: self.from, bytes: self.bytes.into_bytes() }
+impl Source for Lent<'_> {
+    #[inline(always)]
+    fn move_to(self, place: &mut Bytes) {
+        match self.0 {
+            Payload::Pooled(buffer) => place.extend_from_slice(buffer),
+            Payload::Reassembled(bytes) => *place = std::mem::take(bytes).into(),
+        }
     }
 }
 
@@ -124,7 +130,7 @@ pub struct Unanswered {
 
 /// Something that has happened to an open file.
 #[derive(Debug)]
-pub enum Update<B = Payload> {
+pub enum Update<B> {
     /// A MAD came that ends no send.
     Received(Message<B>),
     /// A send of this agent ended.
@@ -161,7 +167,7 @@ impl<B> Update<B> {
     }
 
     /// Hands it to `keep`, as far as the limits allow. False if its MAD was dropped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(
         mut self,
         too_many: bool,

@@ -189,7 +189,7 @@ impl Connection {
     }
 
     /// Puts a call into the ring, waiting for room if it must.
-    #[inline]
+    #[inline(always)]
     fn post(&self, state: &mut State, call: &Call, raw: &[&[u8]]) -> Result<()> {
         if state.ended.is_some() || self.channel.bell.has_hung_up() {
             return Err(state.ended.clone().unwrap_or(Error::Disconnected));
@@ -227,7 +227,7 @@ impl Connection {
 
 impl State {
     /// Deals with every whole frame that has come.
-    #[inline]
+    #[inline(always)]
     fn digest(&mut self) -> Result<()> {
         while let Some((news, raw)) = self.news.take::<News>()? {
             let message = |agent, from| Message { agent, from, bytes: raw };

@@ -31,19 +31,37 @@ pub struct Decoder {
     pub(super) read: u64,
 }
 
+/// Postcard writes a byte or two at a time, for which a call of `memcpy` costs too much.
+struct Bytewise<'a>(&'a mut Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Bytewise<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
 impl Encoder {
     /// Appends a frame whose raw bytes are `parts`, joined.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, head: &impl Serialize, parts: &[&[u8]]) {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(&[0; 8]);
         // Writing to a vector cannot fail, and every head has a known length.
-        _ = postcard::to_io(head, &mut self.bytes);
+        _ = postcard::serialize_with_flavor(head, Bytewise(&mut self.bytes));
         let head_end = self.bytes.len();
         parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
         let lengths = [head_end - start - 8, self.bytes.len() - head_end].map(|len| len as u32);
         NativeEndian::write_u32_into(&lengths, &mut self.bytes[start..][..8]);
-        self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
+        self.bytes.extend_from_slice(&[0; 7]);
+        self.bytes.truncate(self.bytes.len() / 8 * 8);
     }
 
     /// How many bytes are waiting.
@@ -121,7 +139,7 @@ impl Decoder {
     }
 
     /// The head and the raw bytes of the next frame, if all of it is here.
-    #[inline]
+    #[inline(always)]
     pub fn take<'a, T: Deserialize<'a>>(&'a mut self) -> Result<Option<(T, &'a [u8])>> {
         let Some([head, raw]) = self.whole_frame()? else { return Ok(None) };
         let (head_bytes, rest) = self.bytes[self.start + 8..].split_at(head);

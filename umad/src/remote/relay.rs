@@ -10,7 +10,7 @@ use super::protocol::{FRAME_OVERHEAD, News};
 use super::socket::Socket;
 use super::{Answer, Call, Decoder, Encoder};
 use crate::Result;
-use crate::file::Update;
+use crate::file::{Lent, Update};
 
 /// A client that is awake is given this long to find a MAD before its descriptor is made readable.
 const GRACE: Duration = Duration::from_micros(100);
@@ -74,7 +74,7 @@ impl Intake {
     }
 
     /// The next call and its raw bytes, if all of it has come.
-    #[inline]
+    #[inline(always)]
     pub fn next_call(&mut self) -> Result<Option<(Call, &[u8])>> {
         if self.frames.whole_frame()?.is_none() {
             self.channel.fill(&mut self.frames)?;
@@ -85,8 +85,8 @@ impl Intake {
 
 impl Outbox {
     /// Queues an update. False if its MAD was dropped because too much is unread.
-    #[inline]
-    pub fn put(&mut self, update: Update) -> bool {
+    #[inline(always)]
+    pub fn put(&mut self, update: Update<Lent<'_>>) -> bool {
         let Limits { unread, held_bytes, .. } = self.limits;
         if self.due - self.taken > unread as u64 {
             self.taken = self.channel.tallies()[1].min(self.due);
