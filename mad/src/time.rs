@@ -1,6 +1,6 @@
 //! Instants on a clock that somebody else owns, and a queue of deadlines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
@@ -39,41 +39,92 @@ pub struct TimerKey {
     sequence: u64,
 }
 
-/// Timers that fire in order of time, then of setting. Every operation is O(log n).
+/// The most timers that are kept out of the tree.
+const YOUNG: usize = 256;
+
+/// Timers that fire in order of time, then of setting. Every operation is O(log n), amortised.
+///
+/// Most timers are set in order of time and cancelled soon after, so the newest wait in a list,
+/// where both take constant time.
 #[derive(Debug)]
 pub struct Timers<T> {
-    pending: BTreeMap<TimerKey, T>,
+    /// The last timers set, in order of time too. One that is cancelled leaves a gap, but never
+    /// at the front.
+    young: VecDeque<(TimerKey, Option<T>)>,
+    old: BTreeMap<TimerKey, T>,
     sequence: u64,
     /// That of the first one. It is asked for far more often than it changes.
     next: Option<Time>,
+    /// That of the first old one.
+    next_old: Option<Time>,
 }
 
 impl<T> Default for Timers<T> {
     fn default() -> Self {
-        Self { pending: BTreeMap::new(), sequence: 0, next: None }
+        Self {
+            young: VecDeque::new(),
+            old: BTreeMap::new(),
+            sequence: 0,
+            next: None,
+            next_old: None,
+        }
     }
 }
 
 impl<T> Timers<T> {
     /// Sets a timer.
+    #[inline]
     pub fn set(&mut self, at: Time, value: T) -> TimerKey {
+        while self.young.len() >= YOUNG || self.young.back().is_some_and(|(last, _)| at < last.at) {
+            self.age();
+        }
         self.sequence += 1;
         let key = TimerKey { at, sequence: self.sequence };
-        self.pending.insert(key, value);
-        self.next = Some(self.next.map_or(at, |next| next.min(at)));
+        self.young.push_back((key, Some(value)));
+        self.settle();
         key
     }
 
-    /// Removes a timer, unless it has fired.
-    pub fn cancel(&mut self, key: TimerKey) {
-        self.pending.remove(&key);
-        if self.next == Some(key.at) {
-            self.find_next();
+    #[cold]
+    fn age(&mut self) {
+        if let Some((key, Some(value))) = self.young.pop_front() {
+            self.old.insert(key, value);
+            self.next_old = Some(self.next_old.map_or(key.at, |next| next.min(key.at)));
         }
     }
 
-    fn find_next(&mut self) {
-        self.next = self.pending.first_key_value().map(|(key, _)| key.at);
+    /// Removes a timer, unless it has fired.
+    #[inline]
+    pub fn cancel(&mut self, key: TimerKey) {
+        self.take(key);
+    }
+
+    #[inline]
+    fn take(&mut self, key: TimerKey) -> Option<T> {
+        let later = self.sequence.wrapping_sub(key.sequence) as usize;
+        let value = match self.young.iter_mut().nth_back(later) {
+            Some((_, value)) => value.take(),
+            None => self.take_old(key),
+        };
+        self.settle();
+        value
+    }
+
+    fn take_old(&mut self, key: TimerKey) -> Option<T> {
+        let value = self.old.remove(&key);
+        self.next_old = self.old.first_key_value().map(|(key, _)| key.at);
+        value
+    }
+
+    #[inline]
+    fn settle(&mut self) {
+        while let Some((_, None)) = self.young.front() {
+            self.young.pop_front();
+        }
+        self.next = match (self.young.front(), self.next_old) {
+            (Some((young, _)), Some(old)) => Some(young.at.min(old)),
+            (young, old) => young.map(|(key, _)| key.at).or(old),
+        };
     }
 
     /// When the first timer fires.
@@ -85,8 +136,42 @@ impl<T> Timers<T> {
     /// Takes the first timer, if it is due.
     pub fn pop_due(&mut self, now: Time) -> Option<T> {
         self.next.filter(|&next| next <= now)?;
-        let (_, value) = self.pending.pop_first()?;
-        self.find_next();
-        Some(value)
+        let firsts =
+            self.young.front().map(|(key, _)| key).into_iter().chain(self.old.keys().next());
+        self.take(*firsts.min()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timers_fire_as_a_sorted_list_would_have_them() {
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut timers, mut model, mut keys) =
+                (Timers::default(), BTreeMap::new(), Vec::new());
+            for step in 0..3000 {
+                // The first seeds set timers in order only, which fills the list.
+                let at = Time(step + random.u64(0..=seed / 5 * 10));
+                match random.u8(0..8) {
+                    0..5 => {
+                        keys.push(timers.set(at, step));
+                        model.insert(keys[keys.len() - 1], step);
+                    }
+                    5 | 6 if !keys.is_empty() => {
+                        let key = keys[random.usize(keys.len().saturating_sub(400)..keys.len())];
+                        timers.cancel(key);
+                        model.remove(&key);
+                    }
+                    _ => {
+                        let due = model.first_entry().filter(|first| first.key().at <= at);
+                        assert_eq!(timers.pop_due(at), due.map(|first| first.remove()));
+                    }
+                }
+                assert_eq!(timers.next(), model.keys().next().map(|key| key.at));
+            }
+        }
     }
 }

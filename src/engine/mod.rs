@@ -25,6 +25,9 @@ use crate::sysfs::Mirror;
 
 /// The built-in manager gets a turn after this many packets, even if more are waiting.
 const PACKETS_PER_TURN: usize = 256;
+/// What a timer takes of a step's budget. It reaches memory that has long been cold, and is
+/// seldom the caller's own.
+const ROUNDS_PER_TIMER: usize = 32;
 
 /// A whole lab, without a clock or a thread.
 #[derive(Debug)]
@@ -133,6 +136,7 @@ impl Engine {
     /// can starve the other. True if there may be more.
     #[inline]
     pub fn step(&mut self, budget: usize) -> bool {
+        let mut timers_left = budget.div_ceil(ROUNDS_PER_TIMER);
         for round in 1..=budget {
             let sender = self.senders.pop_front();
             if let Some(port) = sender {
@@ -141,6 +145,10 @@ impl Engine {
             let due = self.next_deadline().is_some_and(|deadline| deadline <= self.cx.now);
             if due {
                 self.fire();
+                timers_left -= 1;
+                if timers_left == 0 {
+                    break;
+                }
             }
             let polled =
                 (self.senders.is_empty() || round % PACKETS_PER_TURN == 0) && self.poll_builtin();

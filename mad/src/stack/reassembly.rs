@@ -240,6 +240,12 @@ impl Partial {
 
     fn append_one(&mut self, segment: &[u8], header_len: usize) -> RmppHeader {
         let data = segment.get(header_len..).unwrap_or_default();
+        // Growing by steps would copy it again. The announced length is believed once a good
+        // part of it has come.
+        let announced = RmppHeader::of(&self.message).length_or_window() as usize;
+        if (self.message.capacity()..16 * self.message.len()).contains(&announced) {
+            self.message.reserve_exact(announced + 2 * self.size.bytes() - self.message.len());
+        }
         extend_padded(&mut self.message, data, self.size.bytes() - header_len);
         RmppHeader::of(segment)
     }

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use madlab_mad::Limits;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::by_send::BySend;
 use super::{
     AgentId, Bytes, Ending, Interest, Message, Report, SendId, Source, Unanswered, Update, Watch,
 };
@@ -51,7 +51,7 @@ pub struct Inbox {
     limits: Limits,
     /// By slot: the agent, and its queue.
     queues: Vec<(Option<AgentId>, VecDeque<Notice>)>,
-    ended: FxHashMap<SendId, Ending>,
+    ended: BySend<Ending>,
     queued: usize,
     bytes: usize,
     watch: Option<Arc<Watch>>,
@@ -61,15 +61,7 @@ impl Inbox {
     /// An empty inbox.
     pub fn new(order: Order, limits: Limits) -> Self {
         let queues = vec![(None, VecDeque::new())];
-        Self {
-            order,
-            limits,
-            queues,
-            ended: FxHashMap::default(),
-            queued: 0,
-            bytes: 0,
-            watch: None,
-        }
+        Self { order, limits, queues, ended: BySend::new(), queued: 0, bytes: 0, watch: None }
     }
 
     /// How it keeps what arrives.
@@ -85,7 +77,7 @@ impl Inbox {
 
     /// Whether there is nothing to read, and no ended send to ask about.
     pub fn is_empty(&self) -> bool {
-        self.queued == 0 && self.ended.is_empty()
+        self.queued == 0 && self.ended.len() == 0
     }
 
     /// Keeps `watch` told, from now on.
@@ -162,9 +154,8 @@ impl Inbox {
             Update::Ended(_, agent, Report::Queue(tag), ending) => self
                 .push(Some(agent), || Notice::Ended(tag, ending.map(|ending| ending.map(hollow)))),
             Update::Ended(id, _, Report::ById, ending) => {
-                let ending =
-                    self.ended.entry(id).insert_entry(ending.map(|ending| ending.map(hollow)));
-                if let (Some(source), Ok(Some(message))) = (source, ending.into_mut()) {
+                let ending = self.ended.add(id, || Some(ending.map(|ending| ending.map(hollow))));
+                if let (Some(source), Some(Ok(Some(message)))) = (source, ending) {
                     source.move_to(&mut message.bytes);
                 }
                 return;
@@ -202,14 +193,14 @@ impl Inbox {
     /// The end of a send that is reported by its id, once.
     #[inline]
     pub fn take_ending(&mut self, id: SendId) -> Option<Ending> {
-        let ending = self.ended.remove(&id);
+        let ending = self.ended.remove(id);
         self.changed(None);
         ending
     }
 
     /// Whether [`Inbox::take_ending`] would give something.
     pub fn has_ended(&self, id: SendId) -> bool {
-        self.ended.contains_key(&id)
+        self.ended.contains(id)
     }
 
     /// The oldest entry of an agent's queue.

@@ -9,6 +9,7 @@ use madlab_mad::stack::{PortKind, Registration, SendHandle, Transaction, check_s
 use madlab_mad::wire::{Header, rmpp};
 use rustc_hash::FxBuildHasher;
 
+use super::by_send::BySend;
 use super::{
     AgentId, DEVICE_HEADER, Ending, MAX_AGENTS, Report, SendId, Submission, Unanswered, Update,
 };
@@ -20,7 +21,7 @@ pub struct Ledger {
     port: PortKind,
     limits: Limits,
     agents: Vec<Option<(AgentId, Registration)>>,
-    flights: HashMap<SendId, Flight, FxBuildHasher>,
+    flights: BySend<Flight>,
     /// How many sends in flight each transaction has. Linux refuses a second one.
     transactions: HashMap<Transaction, u32, FxBuildHasher>,
     bytes: usize,
@@ -48,7 +49,7 @@ impl Ledger {
             port,
             limits,
             agents: Vec::new(),
-            flights: HashMap::default(),
+            flights: BySend::new(),
             transactions: HashMap::default(),
             bytes: 0,
             last_id: 0,
@@ -126,29 +127,30 @@ impl Ledger {
         let transaction = Transaction::new(&header, header.is_response().then_some(&outgoing.to));
         self.last_id += 1;
         let id = id.unwrap_or(SendId(self.last_id));
-        let Entry::Vacant(place) = self.flights.entry(id) else { return Err(Error::DuplicateTid) };
-        let count = self.transactions.entry(transaction).or_insert(0);
-        if *count > 0 && !may_repeat {
-            return Err(Error::DuplicateTid);
-        }
-        *count += 1;
-        self.bytes += len;
-        let flight = Flight {
-            agent,
-            timeout: outgoing.timeout,
-            retries: outgoing.retries,
-            handle: None,
-            report: submission.report,
-            transaction,
-            len,
-            header,
-            written: submission.written.copied(),
-        };
-        Ok((id, place.insert(flight)))
+        let flight = self.flights.add(id, || {
+            let count = self.transactions.entry(transaction).or_insert(0);
+            if *count > 0 && !may_repeat {
+                return None;
+            }
+            *count += 1;
+            self.bytes += len;
+            Some(Flight {
+                agent,
+                timeout: outgoing.timeout,
+                retries: outgoing.retries,
+                handle: None,
+                report: submission.report,
+                transaction,
+                len,
+                header,
+                written: submission.written.copied(),
+            })
+        });
+        Ok((id, flight.ok_or(Error::DuplicateTid)?))
     }
 
     pub(super) fn flight(&mut self, id: SendId) -> Option<&mut Flight> {
-        self.flights.get_mut(&id)
+        self.flights.get_mut(id)
     }
 
     /// Has a send's end go unreported. False if it has ended already.
@@ -168,7 +170,7 @@ impl Ledger {
         id: SendId,
         ending: impl FnOnce(&Flight) -> Ending<B>,
     ) -> Option<Update<B>> {
-        let flight = self.flights.remove(&id)?;
+        let flight = self.flights.remove(id)?;
         self.bytes -= flight.len;
         if let Entry::Occupied(mut count) = self.transactions.entry(flight.transaction) {
             *count.get_mut() -= 1;

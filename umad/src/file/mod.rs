@@ -5,6 +5,7 @@
 //! another process has its own ledger and inbox, so it knows a call's errno without asking.
 
 mod binding;
+mod by_send;
 mod inbox;
 mod ledger;
 mod watch;
