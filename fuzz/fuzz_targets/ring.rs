@@ -21,7 +21,8 @@ enum Step<'a> {
 
 libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step<'_>>)| {
     madlab_fuzz::as_client(input.0, |socket| {
-        let (socket, _, memory) = Socket::greet(socket, &Hello::Open(None, Order::ByAgent)).unwrap();
+        let (socket, _, memory) =
+            Socket::greet(socket, &Hello::Open(None, Order::ByAgent)).unwrap();
         let memory = Arc::new(memory.unwrap());
         let channel = Channel::new(Arc::clone(&memory), false, socket);
         let (words, mut frames) = (memory.words(), Encoder::default());

@@ -11,7 +11,13 @@ use madlab::{Class, Mad, Method, Record, Rmpp, Status, Tid};
 #[derive(Debug, Arbitrary)]
 enum Step {
     /// In the last transaction that the stack was heard in, or in one of the forger's own.
-    Forge { transaction: Option<u8>, response: bool, small: bool, header: [u8; 12], len: u16 },
+    Forge {
+        transaction: Option<u8>,
+        response: bool,
+        small: bool,
+        header: [u8; 12],
+        len: u16,
+    },
     Request(u16),
     Answer(u16),
     Advance(u16),
