@@ -39,7 +39,7 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    pub fn create(path: &Path, epoch: Duration) -> Result<Self> {
+    pub fn create(path: &Path, epoch: Duration, on_cut: Option<fn(&str)>) -> Result<Self> {
         let what = format!("cannot write the capture {}", path.display());
         let fail = |error| Error::system(&what, error);
         let file =
@@ -54,10 +54,12 @@ impl Capture {
         let (packets, queue) = sync_channel(BACKLOG);
         let writer = std::thread::spawn(move || {
             if let Err(error) = write(file, &queue) {
-                eprintln!(
-                    "warning: {what}: {}",
-                    std::error::Error::source(&error).unwrap_or(&error)
-                );
+                let cause =
+                    format!("{what}: {}", std::error::Error::source(&error).unwrap_or(&error));
+                match on_cut.filter(|_| lossless) {
+                    Some(report) => report(&cause),
+                    None => eprintln!("warning: {cause}"),
+                }
             }
         });
         Ok(Self { packets: Some(packets), writer: Some(writer), lossless, epoch })

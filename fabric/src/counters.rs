@@ -1,5 +1,7 @@
 //! A port's counters. Every view that a management class gives is read from these.
 
+use madlab_mad::wire::Flavor;
+
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident $($alias:literal)*,)*) => {
         /// A counter of a port, by its name in the specifications.
@@ -28,9 +30,9 @@ macro_rules! counters {
 }
 
 counters! {
-    /// In bytes here, though the classes count words or flits:
+    /// In words of 4 bytes, or on Omni-Path in flits of 8:
     PortXmitData "PortVLXmitData",
-    /// In bytes here, though the classes count words or flits:
+    /// In words of 4 bytes, or on Omni-Path in flits of 8:
     PortRcvData "PortVLRcvData",
     PortXmitPkts "PortVLXmitPkts",
     PortRcvPkts "PortVLRcvPkts",
@@ -74,6 +76,9 @@ counters! {
 
 /// The first counters, which every packet moves.
 const TRAFFIC: usize = 4;
+/// The bytes in what InfiniBand, and Omni-Path, count data in.
+const WORD: u64 = 4;
+const FLIT: u64 = 8;
 
 /// The two kinds of lane whose traffic is counted apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,47 +89,59 @@ pub enum Lane {
     Management,
 }
 
-/// The counters of one port. The rare ones take memory only once one of them has moved.
+/// The counters of one port.
 #[derive(Debug, Default)]
 pub struct Counters {
+    /// What packets have moved, by lane, with data in bytes.
     traffic: [[u64; TRAFFIC]; 2],
-    rare: Option<Box<[u64; Counter::ALL.len() - TRAFFIC]>>,
+    /// All else, in the unit that it is shown in. It takes memory only once there is any.
+    rare: Option<Box<[u64; Counter::ALL.len()]>>,
 }
 
 impl Counters {
-    /// The value of a counter.
-    pub fn get(&self, counter: Counter) -> u64 {
-        self.on_lane(counter, Lane::Data).saturating_add(self.on_lane(counter, Lane::Management))
+    /// The bytes sent and received since the data counters were last set.
+    pub fn wire_bytes(&self) -> [u64; 2] {
+        [Counter::PortXmitData, Counter::PortRcvData]
+            .map(|data| self.traffic.iter().map(|lane| lane[data as usize]).sum())
     }
 
-    /// A lane's share of a counter. All but data and packets count as the data lanes'.
-    pub fn on_lane(&self, counter: Counter, lane: Lane) -> u64 {
-        match ((counter as usize).checked_sub(TRAFFIC), &self.rare, lane) {
-            (None, ..) => self.traffic[lane as usize][counter as usize],
-            (Some(index), Some(rare), Lane::Data) => rare[index],
-            _ => 0,
-        }
+    /// The value of a counter, as a performance agent of this flavor shows it.
+    pub fn get(&self, counter: Counter, flavor: Flavor) -> u64 {
+        let [data, management] =
+            [Lane::Data, Lane::Management].map(|lane| self.on_lane(counter, lane, flavor));
+        data.saturating_add(management)
+    }
+
+    /// A lane's share of a counter. All that no packet has moved counts as the data lanes'.
+    pub fn on_lane(&self, counter: Counter, lane: Lane, flavor: Flavor) -> u64 {
+        let unit = match (counter, flavor) {
+            (Counter::PortXmitData | Counter::PortRcvData, Flavor::Opa) => FLIT,
+            (Counter::PortXmitData | Counter::PortRcvData, _) => WORD,
+            _ => 1,
+        };
+        let moved =
+            self.traffic[lane as usize].get(counter as usize).map_or(0, |moved| moved / unit);
+        let rare = self.rare.as_ref().filter(|_| lane == Lane::Data);
+        moved.saturating_add(rare.map_or(0, |rare| rare[counter as usize]))
     }
 
     /// Gives a counter a value.
     pub fn set(&mut self, counter: Counter, value: u64) {
-        match (counter as usize).checked_sub(TRAFFIC) {
-            None => {
-                self.traffic[Lane::Data as usize][counter as usize] = value;
-                self.traffic[Lane::Management as usize][counter as usize] = 0;
-            }
-            Some(_) if value == 0 && self.rare.is_none() => {}
-            Some(index) => self.rare.get_or_insert_with(|| Box::new([0; _]))[index] = value,
+        let lanes = self.traffic.iter_mut().filter_map(|lane| lane.get_mut(counter as usize));
+        lanes.for_each(|moved| *moved = 0);
+        if value != 0 || self.rare.is_some() {
+            *self.rare(counter) = value;
         }
     }
 
     /// Adds to a counter, which stops at its largest value.
     pub fn add(&mut self, counter: Counter, amount: u64) {
-        let value = match (counter as usize).checked_sub(TRAFFIC) {
-            None => &mut self.traffic[Lane::Data as usize][counter as usize],
-            Some(index) => &mut self.rare.get_or_insert_with(|| Box::new([0; _]))[index],
-        };
+        let value = self.rare(counter);
         *value = value.saturating_add(amount);
+    }
+
+    fn rare(&mut self, counter: Counter) -> &mut u64 {
+        &mut self.rare.get_or_insert_with(|| Box::new([0; _]))[counter as usize]
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Finding nodes and ports by what people call them.
 
-use madlab_mad::wire::{Guid, printable};
+use madlab_mad::wire::{Description, Guid, printable};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -140,14 +140,23 @@ impl Fabric {
     }
 
     fn unknown(&self, name: &str) -> InputError {
-        let wanted = name.trim().to_lowercase();
-        let likeness = |id: NodeId| {
+        let wanted: String =
+            name.trim().to_lowercase().chars().take(size_of::<Description>()).collect();
+        // Of two typos, one that gets the end right is the likelier.
+        let distance = |id: NodeId| {
             let text = self[id].description.text().to_lowercase();
-            let shared = text.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count();
-            if text.contains(&wanted) { usize::MAX } else { shared }
+            let word = text.split_whitespace().next().unwrap_or_default();
+            let edits = strsim::levenshtein(word, &wanted).min(if text.contains(&wanted) {
+                1
+            } else {
+                usize::MAX
+            });
+            (edits, word.chars().last() != wanted.chars().last(), id)
         };
-        let best = self.nodes().map(likeness).max();
-        let nearest: Vec<_> = self.nodes().filter(|&id| Some(likeness(id)) == best).collect();
+        let mut ranked: Vec<_> = self.nodes().map(distance).collect();
+        ranked.sort_by_key(|&(edits, other_end, _)| (edits, other_end));
+        let nearest: Vec<_> =
+            ranked.iter().take_while(|near| near.0 == ranked[0].0).map(|near| near.2).collect();
         let (name, nearest) = (printable(name), self.candidates(&nearest));
         InputError(format!("there is no node \"{name}\"; the nearest names are {nearest}"))
     }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use madlab::{Error, RegisterError, SendError};
 use madlab_mad::wire::printable;
@@ -50,6 +51,19 @@ impl Failure {
         }
         self.status.into()
     }
+}
+
+static FAILED_ASIDE: AtomicBool = AtomicBool::new(false);
+
+/// Reports a failure of another thread's, which the command outlives.
+pub fn report_aside(message: &str) {
+    FAILED_ASIDE.store(true, Ordering::Relaxed);
+    Failure::failed(message).report();
+}
+
+/// The exit status of a command that has itself succeeded.
+pub fn final_status() -> ExitCode {
+    u8::from(FAILED_ASIDE.load(Ordering::Relaxed)).into()
 }
 
 impl From<Error> for Failure {

@@ -90,5 +90,5 @@ fn main() -> ExitCode {
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(failure::Failure::report, |()| failure::final_status())
 }

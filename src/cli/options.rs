@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{self, Failure, Outcome};
 use crate::output::{Output, Progress, warn};
-use crate::values::number;
+use crate::values::{number, output_path};
 
 pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
 /// Where `exec` attached, which holds for its own lab alone.
@@ -169,7 +169,7 @@ impl Options {
             if real(path).is_some() && real(path) == self.topology.as_ref().and_then(real) {
                 return Err(Failure::usage("--pcap would overwrite the topology file"));
             }
-            builder = builder.pcap(path);
+            builder = builder.pcap(output_path(path)?).on_capture_cut(failure::report_aside);
         }
         let mut progress = Progress::new();
         let lab = builder.start_with(move |activity| progress.show(activity))?;

@@ -8,14 +8,16 @@ use std::time::Duration;
 use madlab::attr::Schema;
 use madlab::{Flavor, MgmtClass};
 use madlab_mad::attr;
+use madlab_mad::wire::parse_number;
 
 use crate::failure::{Failure, Outcome};
 
 /// A number in decimal, or in hexadecimal after `0x`.
 pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
-    let number =
-        parse_int::parse::<u64>(&text.to_ascii_lowercase()).map_err(|error| error.to_string())?;
-    number.try_into().map_err(|_| format!("it does not fit {} bits", size_of::<T>() * 8))
+    parse_number(text).ok_or_else(|| {
+        let largest = u64::MAX >> (64 - size_of::<T>() * 8);
+        format!("expected a whole number from 0 to {largest}, in decimal or after 0x")
+    })
 }
 
 pub fn service_level(text: &str) -> Result<u8, String> {
@@ -113,8 +115,16 @@ pub fn read_all(input: impl Read, path: &Path, limit: usize, what: &str) -> Outc
     Ok(bytes)
 }
 
+/// A file to write. Standard output has the command's own report.
+pub fn output_path(path: &Path) -> Outcome<&Path> {
+    if path == Path::new("-") {
+        return Err(Failure::usage("give a file to write, not -; standard output is /dev/stdout"));
+    }
+    Ok(path)
+}
+
 pub fn create(path: &Path) -> Outcome<File> {
-    File::create(path).map_err(|error| file_error(path, &error))
+    File::create(output_path(path)?).map_err(|error| file_error(path, &error))
 }
 
 pub fn file_error(path: &Path, error: &io::Error) -> Failure {

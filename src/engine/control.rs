@@ -154,7 +154,6 @@ impl Engine {
             Command::SetCounter(name, counter, value) => {
                 let port = self.counting_port(&name)?;
                 self.fabric.grow(self.fabric[port].node, self.cx.now);
-                let value = value.saturating_mul(self.unit(counter));
                 self.fabric[port].counters.set(counter, value);
             }
             Command::GrowCounter(name, counter, per_second) => {
@@ -162,12 +161,7 @@ impl Engine {
                     return Err(input(format!("a counter cannot grow by {per_second} a second")));
                 }
                 let port = self.counting_port(&name)?;
-                self.fabric.set_growth(
-                    port,
-                    counter,
-                    per_second * self.unit(counter) as f64,
-                    self.cx.now,
-                );
+                self.fabric.set_growth(port, counter, per_second, self.cx.now);
             }
             Command::ClearFaults(only) => {
                 self.fabric.clear_faults(only).map_err(input)?;
@@ -189,15 +183,6 @@ impl Engine {
     /// A switch's port 0 has counters too, if it is named.
     fn counting_port(&self, name: &str) -> Result<PortId> {
         self.fabric.find(name).map_err(input)?.1.map_or_else(|| self.external_port(name), Ok)
-    }
-
-    /// The bytes in one of what a performance agent counts.
-    fn unit(&self, counter: Counter) -> u64 {
-        match (counter, self.fabric.flavor()) {
-            (Counter::PortXmitData | Counter::PortRcvData, Flavor::Opa) => 8,
-            (Counter::PortXmitData | Counter::PortRcvData, _) => 4,
-            _ => 1,
-        }
     }
 
     /// Does something to the cable of a port, or to all cables of a node.

@@ -1,6 +1,6 @@
 //! Looking at a lab without sending a MAD.
 
-use madlab_fabric::{Counter, NodeId};
+use madlab_fabric::NodeId;
 use madlab_mad::DropReason;
 use madlab_mad::attr::PortState;
 use madlab_mad::wire::{Flavor, Lid, MadSize, Method, printable};
@@ -129,8 +129,8 @@ impl Engine {
         let traffic =
             ports.filter(|&port| self.fabric[port].cabled_to().is_some()).map(|port| PortTraffic {
                 port: self.fabric.label(port),
-                wire_bytes_sent: self.fabric[port].counters.get(Counter::PortXmitData),
-                wire_bytes_received: self.fabric[port].counters.get(Counter::PortRcvData),
+                wire_bytes_sent: self.fabric[port].counters.wire_bytes()[0],
+                wire_bytes_received: self.fabric[port].counters.wire_bytes()[1],
                 modelled_pcie_bytes: self.stations[port.index()]
                     .as_ref()
                     .map_or(0, |station| station.pcie_bytes),

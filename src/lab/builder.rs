@@ -39,6 +39,7 @@ pub struct Builder {
     limits: Limits,
     seed: u64,
     capture: Option<PathBuf>,
+    on_capture_cut: Option<fn(&str)>,
     profiles: Vec<(String, Profile)>,
 }
 
@@ -107,6 +108,12 @@ impl Builder {
         Self { capture: Some(path.into()), ..self }
     }
 
+    /// Has `report` told why a capture's file could not be written to its end.
+    #[doc(hidden)]
+    pub fn on_capture_cut(self, report: fn(&str)) -> Self {
+        Self { on_capture_cut: Some(report), ..self }
+    }
+
     /// Starts the lab.
     pub fn start(self) -> Result<Lab> {
         self.start_with(|_| {})
@@ -137,7 +144,10 @@ impl Builder {
         } else {
             Duration::ZERO
         };
-        let capture = self.capture.map(|path| Capture::create(&path, epoch)).transpose()?;
+        let capture = self
+            .capture
+            .map(|path| Capture::create(&path, epoch, self.on_capture_cut))
+            .transpose()?;
         let mut engine = Engine::new(fabric, self.limits, capture);
         if self.manager == SubnetManager::Builtin {
             sweep(&mut engine, &mut progress)?;

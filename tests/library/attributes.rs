@@ -138,6 +138,9 @@ fn counters_follow_traffic_grow_saturate_and_clear() {
         (cleared.symbol_errors(), cleared.qp1_dropped(), cleared.rcv_packets() > 0),
         (0, 5, true)
     );
+
+    pair.lab.set_counter("node0002", Counter::PortRcvData, u64::MAX - 100).unwrap();
+    assert_eq!([wide().rcv_data(), wide().rcv_data()], [u64::MAX - 28, u64::MAX]);
 }
 
 #[test]

@@ -69,6 +69,23 @@ fn a_file_holds_only_so_many_bytes() {
 }
 
 #[test]
+fn responses_that_nobody_has_waited_for_count_as_unread() {
+    let pair = limited(|limits| limits.held_bytes = 100_000, vendor());
+    let answered = || {
+        let pending = pair.client.request(pair.to, Method::SET, &[]).unwrap();
+        pair.server.recv().unwrap().reply(Status::OK, &pattern(60_000)).unwrap().wait().unwrap();
+        pending
+    };
+    let [first, second, third] = [(); 3].map(|()| answered());
+    assert_says(third.wait(), "100000 unread bytes");
+    drop(second);
+    assert_eq!(
+        [answered(), first].map(|pending| pending.wait().unwrap().data().len()),
+        [60_000; 2]
+    );
+}
+
+#[test]
 fn an_rmpp_message_has_a_longest_length() {
     let pair = limited(|limits| limits.rmpp_bytes = 5000, vendor());
     pair.client.request(pair.to, Method::SEND, &pattern(5000)).unwrap().finish().unwrap();

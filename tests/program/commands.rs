@@ -40,6 +40,21 @@ fn send_shows_an_attribute_of_either_flavor() {
 }
 
 #[test]
+fn a_lab_finds_the_lid_of_a_gid() {
+    let reply = Bench::new().json("madlab send port-counters --gid fe80::2:c903:10:5 --mod 1");
+    assert_eq!(reply["PortSelect"], 1);
+}
+
+#[test]
+fn link_says_when_the_result_is_not_what_was_asked_for() {
+    let said = |script: &str| Bench::new().ok(&format!("madlab exec -- sh -c '{script}' 2>&1"));
+    assert_eq!(said("madlab link degrade node0003 1xDDR"), "");
+    assert!(said("madlab link degrade node0003 2xEDR").contains("runs at 1xEDR"));
+    let disable = "madlab send port-info --to leaf001:3 --set PortPhysicalState=3";
+    assert!(said(&format!("{disable}; madlab link up leaf001:3")).contains("port 3 is down"));
+}
+
+#[test]
 fn every_attribute_that_can_be_got_is_answered_by_a_host_or_a_switch() {
     let bench = Bench::new();
     let not_got = ["Notice", "Aggregate", "ClearPortStatus"];
@@ -69,6 +84,25 @@ fn failure_is_status_1_and_bad_usage_is_status_2() {
     bench.fails("madlab route node0001 999", 1, "no route");
     bench.fails("madlab stats --socket nowhere", 1, "cannot join the lab");
     bench.fails("madlab send node-info --to node9999", 2, "nearest names");
+    bench.fails("madlab send node-info --to node002", 2, "nearest names are \"node0002 ");
+    for negative in [
+        "counters set leaf001:3 PortRcvErrors=-5",
+        "send port-info --to leaf001 --set M_Key=-1",
+        "send node-info --lid=-1",
+    ] {
+        bench.fails(&format!("madlab {negative}"), 2, "-");
+    }
+    bench.fails("madlab stats --pcap -", 2, "/dev/stdout");
+    bench.fails(
+        "trap '' XFSZ; ulimit -f 20; madlab stats --pcap cut",
+        1,
+        "cannot write the capture",
+    );
+    bench.fails(
+        "madlab exec -- madlab send port-counters --device mlx5_0 --gid fe80::1",
+        2,
+        "--lid",
+    );
     bench.fails("madlab send nonsense --to node0002", 2, "node-info, ");
     bench.fails("madlab send port-info --to node0002 --set Colour=red", 2, "has no field");
     bench.fails("madlab send --to node0002 --class 9 --data big", 2, "do not fit one MAD");

@@ -3,12 +3,11 @@
 use madlab_fabric::Counter;
 use madlab_mad::wire::Layout;
 
-/// Writes each counter that `layout` has a field for. Data is counted in `unit` bytes.
-pub(super) fn show(layout: &Layout, record: &mut [u8], unit: u64, value: impl Fn(Counter) -> u64) {
+/// Writes each counter that `layout` has a field for.
+pub(super) fn show(layout: &Layout, record: &mut [u8], value: impl Fn(Counter) -> u64) {
     for field in layout.fields {
         let unicast = |all, multicast| value(all).saturating_sub(value(multicast));
         let shown = match (field.name, Counter::named(field.name)) {
-            (_, Some(data @ (Counter::PortXmitData | Counter::PortRcvData))) => value(data) / unit,
             (_, Some(counter)) => value(counter),
             ("PortUnicastXmitPkts", _) => {
                 unicast(Counter::PortXmitPkts, Counter::PortMulticastXmitPkts)

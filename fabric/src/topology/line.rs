@@ -1,7 +1,7 @@
 //! The grammar of one line of a topology file.
 
 use madlab_mad::attr::{NodeType, Rate};
-use madlab_mad::wire::{Guid, Lid};
+use madlab_mad::wire::{Guid, Lid, parse_number};
 
 use super::MAX_PORTS;
 
@@ -104,8 +104,8 @@ impl<'a> Rest<'a> {
         if self.0.is_empty() && ["", "0x"].contains(&text) {
             return Err("the line is cut short: expected a number".into());
         }
-        parse_int::parse(&text.to_ascii_lowercase())
-            .map_err(|_| format!("expected a number of up to 64 bits, not {text:?}"))
+        parse_number(text)
+            .ok_or_else(|| format!("expected a number of up to 64 bits, not {text:?}"))
     }
 }
 
@@ -224,7 +224,7 @@ fn lid(words: &str) -> (Lid, u8) {
     let after = |key: &str| {
         let word =
             words.split_whitespace().skip_while(|word| !word.eq_ignore_ascii_case(key)).nth(1);
-        word.and_then(|word| parse_int::parse::<u16>(word).ok()).unwrap_or(0)
+        word.and_then(parse_number::<u16>).unwrap_or(0)
     };
     match (Lid(after("lid")), after("lmc")) {
         (lid, lmc @ ..8) if lid.is_unicast() && lid.0 % (1 << lmc) == 0 => (lid, lmc as u8),
@@ -263,7 +263,7 @@ fn port(mut rest: Rest<'_>, defines_alias: bool) -> Result<Line<'_>, String> {
             if let Some(index) =
                 ["w", "s", "e"].iter().position(|own| own.eq_ignore_ascii_case(key))
             {
-                line.masks[index] = parse_int::parse(value).ok();
+                line.masks[index] = parse_number(value);
             }
         } else if word.starts_with(|c| matches!(c, '1'..='9'))
             && after_digits.starts_with(['x', 'X'])

@@ -111,11 +111,7 @@ impl<'a> Reading<'a> {
         parent: Element<'a>,
         name: &'static str,
     ) -> Result<Option<T>, TopologyError> {
-        let parse = |text: &str| {
-            parse_int::parse::<u64>(&text.to_ascii_lowercase())
-                .ok()
-                .and_then(|number| number.try_into().ok())
-        };
+        let parse = madlab_mad::wire::parse_number;
         field(parent, name)
             .map(|text| {
                 parse(text).ok_or_else(|| self.error(parent, &format!("{text:?} is not a {name}")))

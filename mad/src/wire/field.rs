@@ -2,7 +2,7 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::{Description, Gid, Guid, Layout, Lid, PKey, Status, Tid};
+use super::{Description, Gid, Guid, Layout, Lid, PKey, Status, Tid, parse_number};
 
 /// How a field is shown and typed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Kind {
     pub(crate) fn number(self, text: &str) -> Option<u64> {
         let names = if let Self::Named(names) = self { names } else { &[] };
         let named = names.iter().find(|(_, name)| same_name(name, text));
-        named.map(|&(value, _)| value).or_else(|| parse_int::parse(text).ok())
+        named.map(|&(value, _)| value).or_else(|| parse_number(text))
     }
 }
 

@@ -6,6 +6,15 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// A number in decimal, or in hexadecimal after `0x`, that is not negative and fits `T`.
+pub fn parse_number<T: TryFrom<u64>>(text: &str) -> Option<T> {
+    // The library would have it wrap.
+    if text.contains('-') {
+        return None;
+    }
+    parse_int::parse::<u64>(&text.to_ascii_lowercase()).ok()?.try_into().ok()
+}
+
 /// Text that is not the identifier that it should be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected {0}")]
@@ -65,7 +74,7 @@ impl FromStr for Lid {
     type Err = ParseIdError;
 
     fn from_str(text: &str) -> Result<Self, ParseIdError> {
-        parse_int::parse(text).map(Self).map_err(|_| ParseIdError("a LID, from 0 to 65535"))
+        parse_number(text).map(Self).ok_or(ParseIdError("a LID, from 0 to 65535"))
     }
 }
 

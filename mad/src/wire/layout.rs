@@ -144,7 +144,7 @@ impl Layout {
         let malformed = || FieldError(format!("expected Field=value, not {assignment:?}"));
         let (target, value) = assignment.split_once('=').ok_or_else(malformed)?;
         let (name, first) = match target.trim().strip_suffix(']').and_then(|t| t.split_once('[')) {
-            Some((name, index)) => (name, parse_int::parse(index).map_err(|_| malformed())?),
+            Some((name, index)) => (name, super::parse_number(index).ok_or_else(malformed)?),
             None => (target.trim(), 0),
         };
         let record = bytes.get_mut(..self.size);

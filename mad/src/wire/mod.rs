@@ -15,7 +15,7 @@ pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
 pub(crate) use field::same_name;
 pub use field::{FieldType, Kind};
 pub use header::{Header, SaHeader, VendorHeader, data_range};
-pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid};
+pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid, parse_number};
 pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
 pub(crate) use macros::{attribute, codes, record};
 pub use packet::{Envelope, Grh, Packet};

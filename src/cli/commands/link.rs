@@ -1,9 +1,10 @@
 //! `madlab link`.
 
-use madlab::{Lab, Rate};
+use madlab::{Lab, PortSummary, Rate};
 
 use crate::failure::Outcome;
 use crate::options::Options;
+use crate::output::warn;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -41,23 +42,42 @@ pub struct Cable {
 
 impl Cable {
     /// A script's next command finds the subnet routed again, if the built-in manager has it.
-    fn change(&self, change: impl FnOnce(&Lab, &str) -> madlab::Result<()>) -> Outcome {
+    /// Gives the named ports that have a cable, as they are then.
+    fn change(
+        &self,
+        change: impl FnOnce(&Lab, &str) -> madlab::Result<()>,
+    ) -> Outcome<Vec<PortSummary>> {
         let lab = self.options.running_lab()?;
         change(&lab, &self.port)?;
-        Ok(lab.settle()?)
+        lab.settle()?;
+        Ok(lab.node(&self.port)?.ports.into_iter().filter(|port| port.peer.is_some()).collect())
     }
 }
 
 impl Command {
     pub fn run(self) -> Outcome {
-        match self {
-            Self::Down(cable) => cable.change(Lab::link_down),
-            Self::Up(cable) => cable.change(Lab::link_up),
-            Self::Add { cable, other } => cable.change(|lab, port| lab.link_add(port, &other)),
-            Self::Degrade { cable, rate } => {
-                cable.change(|lab, port| lab.link_degrade(port, Some(rate)))
+        let (ports, wanted) = match self {
+            Self::Down(cable) => return cable.change(Lab::link_down).map(drop),
+            Self::Up(cable) => (cable.change(Lab::link_up)?, None),
+            Self::Add { cable, other } => {
+                (cable.change(|lab, port| lab.link_add(port, &other))?, None)
             }
-            Self::Restore(cable) => cable.change(|lab, port| lab.link_degrade(port, None)),
+            Self::Degrade { cable, rate } => {
+                (cable.change(|lab, port| lab.link_degrade(port, Some(rate)))?, Some(rate))
+            }
+            Self::Restore(cable) => (cable.change(|lab, port| lab.link_degrade(port, None))?, None),
+        };
+        for PortSummary { number, rate, .. } in ports {
+            match (rate, wanted) {
+                (None, _) => warn(format_args!(
+                    "the link of port {number} is down: its cable is pulled, an end is disabled, or the ends share no rate"
+                )),
+                (Some(rate), Some(wanted)) if rate != wanted => warn(format_args!(
+                    "the link of port {number} runs at {rate}, the best that both ends have within {wanted}"
+                )),
+                _ => {}
+            }
         }
+        Ok(())
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use madlab::attr::{Schema, ib, opa};
 use madlab::{
-    Address, Agent, Attribute, Class, DrPath, Error, Flavor, Gid, Lab, Lid, Limits, Mad, Method,
-    MgmtClass, PKey, Port, Response, Rmpp,
+    Address, Agent, Attribute, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Limits, Mad,
+    Method, MgmtClass, PKey, Port, Response, Rmpp,
 };
 
 use crate::failure::{Failure, Outcome};
@@ -74,7 +74,7 @@ pub struct Args {
     /// Write the response's data to this file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// How long each attempt waits
+    /// How long each attempt waits. The method send has no response, and waits 2s for an RMPP ACK
     #[arg(long, default_value = "1s", value_parser = timeout)]
     timeout: Duration,
     /// How many attempts follow the first
@@ -185,6 +185,20 @@ impl Args {
             named_port = Some(lab.node(name)?.ports)
                 .filter(|ports| ports.len() == 1)
                 .map(|ports| ports[0].number);
+        }
+        // Only a port on Ethernet, which has no LID itself, finds its way by GID alone.
+        if let (None, Some(gid)) = (lid, self.gid) {
+            match lab {
+                Some(lab) => {
+                    lid = Some(lab.lid(&Guid(u128::from_be_bytes(gid.0) as u64).to_string())?)
+                }
+                None if port.status()?.lid == Lid(0) => {}
+                None => {
+                    return Err(Failure::usage(
+                        "switches forward by LID, so give --lid with --gid",
+                    ));
+                }
+            }
         }
         let mut address = match (lid, self.dr) {
             (Some(via), Some(path)) => Address::mixed(port.status()?.lid, via, path),

@@ -156,6 +156,7 @@ impl Inbox {
             Update::Ended(id, _, Report::ById, ending) => {
                 let ending = self.ended.add(id, || Some(ending.map(|ending| ending.map(hollow))));
                 if let (Some(source), Some(Ok(Some(message)))) = (source, ending) {
+                    self.bytes += source.len();
                     source.move_to(&mut message.bytes);
                 }
                 return;
@@ -194,6 +195,9 @@ impl Inbox {
     #[inline]
     pub fn take_ending(&mut self, id: SendId) -> Option<Ending> {
         let ending = self.ended.remove(id);
+        if let Some(Ok(Some(response))) = &ending {
+            self.bytes -= response.bytes.len();
+        }
         self.changed(None);
         ending
     }

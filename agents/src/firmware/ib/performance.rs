@@ -8,8 +8,6 @@ use crate::firmware::counter_view::{selected, show};
 use crate::firmware::{Answer, Ask, Chip, put};
 
 const ALL_PORTS: u8 = 0xff;
-/// Data is counted in words of this many bytes.
-const WORD: u64 = 4;
 /// All-port select, 64-bit counters, PortXmitWait and QP1Dropped.
 const CAPABILITIES: u16 = 1 << 8 | 1 << 9 | 1 << 12 | 1 << 15;
 /// The error counters in PortCountersExtended.
@@ -56,12 +54,12 @@ impl Chip<'_> {
         let sum = |counter| {
             ports.iter().fold(0, |sum: u64, &port| sum.saturating_add(self.count(port, counter)))
         };
-        show(layout, data, WORD, sum);
+        show(layout, data, sum);
         Ok(layout.size)
     }
 
     pub(in crate::firmware) fn count(&self, port: PortId, counter: Counter) -> u64 {
-        self.fabric[port].counters.get(counter)
+        self.fabric[port].counters.get(counter, self.fabric.flavor())
     }
 
     pub(in crate::firmware) fn clear(&mut self, ports: &[PortId], layout: &Layout, mask: u64) {

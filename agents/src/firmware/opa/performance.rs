@@ -8,8 +8,6 @@ use madlab_mad::wire::{Attribute, Record, Status};
 use crate::firmware::counter_view::{selected, show};
 use crate::firmware::{Answer, Ask, Chip, put, require};
 
-/// Data is counted in flits of this many bytes.
-const FLIT: u64 = 8;
 /// The bytes of masks before the ports' records.
 const SELECTORS: usize = 40;
 /// The part of a [`LaneStatus`] that DataPortCounters has, and the rest, which ErrorPortCounters has.
@@ -109,7 +107,7 @@ impl Chip<'_> {
 
     fn counted<R: Record>(&self, port: PortId, record: &R) -> Vec<u8> {
         let mut bytes = record.as_bytes().to_vec();
-        show(R::LAYOUT, &mut bytes, FLIT, |counter| self.count(port, counter));
+        show(R::LAYOUT, &mut bytes, |counter| self.count(port, counter));
         bytes
     }
 
@@ -126,8 +124,8 @@ impl Chip<'_> {
             if let Some(lane) =
                 [(0, Lane::Data), (15, Lane::Management)].iter().find(|(own, _)| *own == vl)
             {
-                show(LaneStatus::LAYOUT, &mut bytes, FLIT, |counter| {
-                    self.fabric[port].counters.on_lane(counter, lane.1)
+                show(LaneStatus::LAYOUT, &mut bytes, |counter| {
+                    self.fabric[port].counters.on_lane(counter, lane.1, self.fabric.flavor())
                 });
             }
             answer.extend(&bytes[part.clone()]);

@@ -141,13 +141,14 @@ impl Requests {
         self.awaited.insert(send.transaction, id);
     }
 
-    /// Has a request that has been written end after this timeout and its retries, at the latest.
+    /// Has a request end after this timeout and its retries, at the latest. For one that is held
+    /// back, that counts from when it is written.
     pub fn set_timeout(&mut self, now: Time, id: SendId, timeout: Duration) {
-        if let Some(send) = self.all.get_mut(&id)
-            && let Some(backstop) = send.backstop
-            && timeout < send.timeout
-        {
-            send.timeout = timeout;
+        let Some(send) = self.all.get_mut(&id).filter(|send| timeout < send.timeout) else {
+            return;
+        };
+        send.timeout = timeout;
+        if let Some(backstop) = send.backstop {
             self.backstops.cancel(backstop);
             send.backstop = Some(self.backstops.set(now + send.patience(), id));
         }

@@ -35,7 +35,7 @@ fn read<T>(path: PathBuf, parse: impl FnOnce(&str) -> Option<T>) -> Result<T> {
 
 /// Of `0x1f`, `31` or `4: ACTIVE`.
 fn number<T: TryFrom<u32>>(text: &str) -> Option<T> {
-    parse_int::parse::<u32>(text.split(':').next()?).ok()?.try_into().ok()
+    madlab_mad::wire::parse_number::<u32>(text.split(':').next()?)?.try_into().ok()
 }
 
 impl Device {
