@@ -152,6 +152,15 @@ fn a_last_segment_either_beats_the_reassembly_timeout_or_is_dropped() {
             message.map(|message| message.data().to_vec()),
             (too_slow == 0).then(|| vec![7; 432])
         );
+        // Whichever won has left nothing behind that harms the next message.
+        send(
+            RmppHeader::data()
+                .set_first(true)
+                .set_last(true)
+                .set_segment(1)
+                .set_length_or_window(220),
+        );
+        assert_eq!(receiver.try_recv().unwrap().unwrap().data(), [7; 216]);
         too_slow as u32
     });
 }

@@ -77,10 +77,10 @@ fn send(channel: &Channel<Bell>, frames: &mut Encoder, head: u8, raw: &[u8]) {
     }
 }
 
-#[test]
-fn a_reader_that_goes_to_sleep_is_woken_for_every_frame() {
+/// Each frame takes two words.
+fn pass_two_frames(ring_words: usize) {
     explore(
-        4,
+        ring_words,
         |server| {
             let mut frames = Encoder::default();
             (1..=2).for_each(|head| send(&server, &mut frames, head, b"mad"));
@@ -91,6 +91,16 @@ fn a_reader_that_goes_to_sleep_is_woken_for_every_frame() {
                 .for_each(|head| assert_eq!(receive(&client, &mut frames), (head, b"mad".into())));
         },
     );
+}
+
+#[test]
+fn a_reader_that_goes_to_sleep_is_woken_for_every_frame() {
+    pass_two_frames(4);
+}
+
+#[test]
+fn a_writer_that_finds_the_ring_full_is_woken_when_it_has_been_read() {
+    pass_two_frames(2);
 }
 
 #[test]
