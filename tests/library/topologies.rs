@@ -87,6 +87,7 @@ fn a_file_as_people_save_it_is_the_same_subnet() {
             format!("\u{feff}{clean}"),
             clean.replace('\t', "    "),
             clean.replace('\t', ""),
+            clean.replace('\t', " \u{a0} "),
             clean.replace("Switch", "SWITCH").replace("caguid", "CaGuid").replace("xXDR", "Xxdr"),
             format!("=~=~ PuTTY log =~=~\n[root@head ~]# ibnetdiscover\nSwitches are below\n{clean}[root@head ~]# "),
             clean.replace("\n[2]", "\nsrc/query_smp.c:197; umad (DR path slid 0; dlid 0; 0,1,7 Attr 0x11:0) bad status 110\n[2]"),

@@ -94,8 +94,8 @@ impl Draft {
     /// A number for a name that may not be defined yet.
     pub fn intern(&mut self, name: &str) -> usize {
         // Hexadecimal digits mean the same in either case.
-        let folded =
-            guid_in_id(name).filter(|_| name[1..].contains(|c: char| c.is_ascii_uppercase()));
+        let has_capitals = name.bytes().skip(1).any(|byte| byte.is_ascii_uppercase());
+        let folded = has_capitals.then(|| guid_in_id(name)).flatten();
         let folded = folded.map(|guid| format!("{}-{:016x}", &name[..1], guid.0));
         let name = folded.as_deref().unwrap_or(name);
         self.names.get(name).copied().unwrap_or_else(|| {
@@ -124,9 +124,9 @@ impl Draft {
         Ok(())
     }
 
-    pub fn add_alias(&mut self, name: String, end: End) -> Result<(), String> {
+    pub fn add_alias(&mut self, name: &str, end: End) -> Result<(), String> {
         self.aliased.insert(end);
-        self.define(&name, Meaning::Alias(end))
+        self.define(name, Meaning::Alias(end))
     }
 
     pub fn add_claim(&mut self, claim: Claim) -> Result<(), String> {

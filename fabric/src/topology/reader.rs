@@ -1,5 +1,6 @@
 //! Reading topology files line by line, with the settings that earlier lines leave behind.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -108,17 +109,15 @@ impl Reader {
         text: &str,
     ) -> Result<(), TopologyError> {
         let file = self.draft.add_file(name);
-        for (index, line) in text.lines().enumerate() {
-            let place = Place { file, line: index + 1 };
-            // A progress line may have been overwritten on the terminal, after a carriage return.
-            for part in line.split('\r') {
-                match line::parse(part).map_err(|cause| self.draft.error(place, &cause))? {
-                    Line::Include(path) => self.include(place, folder, Path::new(path))?,
-                    line => {
-                        self.apply(place, line).map_err(|cause| self.draft.error(place, &cause))?
-                    }
-                }
+        let (mut place, mut start) = (Place { file, line: 1 }, 0);
+        // A progress line may have been overwritten on the terminal, after a carriage return.
+        for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
+            match line::parse(&text[start..end]).map_err(|cause| self.draft.error(place, &cause))? {
+                Line::Include(path) => self.include(place, folder, Path::new(path))?,
+                line => self.apply(place, line).map_err(|cause| self.draft.error(place, &cause))?,
             }
+            place.line += usize::from(text[end..].starts_with('\n'));
+            start = end + 1;
         }
         Ok(())
     }
@@ -199,11 +198,11 @@ impl Reader {
     }
 
     /// A name as it is known outside its module.
-    fn qualified(&self, name: &str) -> String {
+    fn qualified<'a>(&self, name: &'a str) -> Cow<'a, str> {
         match name {
-            _ if name.starts_with('@') => format!("{}{name}", self.module),
+            _ if name.starts_with('@') => format!("{}{name}", self.module).into(),
             _ if self.module.is_empty() || name.contains(['#', '@']) => name.into(),
-            _ => format!("{}#{name}", self.module),
+            _ => format!("{}#{name}", self.module).into(),
         }
     }
 
@@ -219,7 +218,7 @@ impl Reader {
         let guid = guid_in_id(line.id).filter(|_| !preamble.has_guid).unwrap_or(Guid(*next));
         *next = next.wrapping_add(if switch { 1 } else { u64::from(line.ports) + 1 });
 
-        let id = self.qualified(line.id);
+        let id = self.qualified(line.id).into_owned();
         let description = line.description.unwrap_or(&id);
         if description.len() > Description::BYTES {
             self.draft.warn(place, "the description is cut to the 64 bytes that a node holds");
@@ -256,7 +255,7 @@ impl Reader {
         }
         let end = End { node: index, port: line.port };
         if line.defines_alias {
-            return self.draft.add_alias(self.qualified(&format!("@{}", line.peer)), end);
+            return self.draft.add_alias(&self.qualified(&format!("@{}", line.peer)), end);
         }
         if let Some(word) = line.odd_rate {
             self.draft.warn(place, &format!("the rate {word:?} is not known, and is left out"));

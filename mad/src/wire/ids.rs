@@ -12,7 +12,7 @@ pub fn parse_number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     if text.contains('-') {
         return None;
     }
-    parse_int::parse::<u64>(&text.to_ascii_lowercase()).ok()?.try_into().ok()
+    parse_int::parse::<u64>(text).ok()?.try_into().ok()
 }
 
 /// Text that is not the identifier that it should be.
