@@ -1,4 +1,6 @@
 //! The grammar of one line of a topology file.
+//!
+//! Marks are searched for as `[char]`: a plain `char` has a set-up that outweighs so short a search.
 
 use madlab_mad::attr::{NodeType, Rate};
 use madlab_mad::wire::{Guid, Lid, parse_number};
@@ -66,40 +68,23 @@ pub(super) struct PortLine<'a> {
     pub masks: [Option<u8>; 3],
 }
 
-/// `str::split_once` for an ASCII mark, without the set-up that outweighs so short a search.
-fn cut(text: &str, mark: char) -> Option<(&str, &str)> {
-    let at = text.bytes().position(|byte| char::from(byte) == mark)?;
-    Some((&text[..at], &text[at + 1..]))
-}
-
 /// What is left of a line. Blanks between tokens mean nothing, and may be missing.
 struct Rest<'a>(&'a str);
 
 impl<'a> Rest<'a> {
-    #[inline]
-    fn trimmed(&self) -> &'a str {
-        let text = self.0.trim_ascii_start();
-        // Pasted text has other blanks, which take far longer to look for.
-        if text.as_bytes().first().is_some_and(u8::is_ascii_graphic) {
-            text
-        } else {
-            text.trim_start()
-        }
-    }
-
     fn eat(&mut self, token: char) -> bool {
-        self.trimmed().strip_prefix(token).map(|rest| self.0 = rest).is_some()
+        self.0.trim_start().strip_prefix(token).map(|rest| self.0 = rest).is_some()
     }
 
     fn run(&mut self, belongs: impl Fn(u8) -> bool) -> &'a str {
-        let text = self.trimmed();
+        let text = self.0.trim_start();
         let run;
         (run, self.0) = text.split_at(text.bytes().position(|b| !belongs(b)).unwrap_or(text.len()));
         run
     }
 
     fn enclosed(&mut self, open: char, close: char) -> Option<&'a str> {
-        let (inside, rest) = cut(self.trimmed().strip_prefix(open)?, close)?;
+        let (inside, rest) = self.0.trim_start().strip_prefix(open)?.split_once([close])?;
         self.0 = rest;
         Some(inside)
     }
@@ -143,7 +128,8 @@ pub(super) fn parse(text: &str) -> Result<Line<'_>, String> {
         // A shell's prompt and a log's time stamp start with a bracket too.
         let numbered = !ahead.run(|byte| byte.is_ascii_digit()).is_empty();
         let is_port = (numbered && ahead.eat(']')) || ahead.0.trim().is_empty();
-        let cable_follows = !ahead.trimmed().starts_with(|c: char| c.is_alphanumeric() || c == '+');
+        let cable_follows =
+            !ahead.0.trim_start().starts_with(|c: char| c.is_alphanumeric() || c == '+');
         return if is_port && cable_follows { port(rest, defines_alias) } else { Ok(Line::Noise) };
     }
     let word = rest.run(|byte| byte.is_ascii_alphabetic());
@@ -209,7 +195,7 @@ fn next_guid(kind: NodeType, mut rest: Rest<'_>) -> Result<Line<'_>, String> {
 
 fn node(kind: NodeType, mut rest: Rest<'_>) -> Result<Line<'_>, String> {
     let count = rest.run(|byte| byte.is_ascii_digit());
-    let next = rest.trimmed();
+    let next = rest.0.trim_start();
     if count.is_empty() || !(next.is_empty() || next.starts_with('"')) {
         return Ok(Line::Noise);
     }
@@ -217,7 +203,7 @@ fn node(kind: NodeType, mut rest: Rest<'_>) -> Result<Line<'_>, String> {
     let ports = ports.ok_or_else(|| format!("a node has 1 to {MAX_PORTS} ports, not {count}"))?;
     let id =
         rest.enclosed('"', '"').ok_or("the line is cut short: expected a node's id in quotes")?;
-    let comment = cut(rest.0, '#').map_or("", |(_, comment)| comment.trim());
+    let comment = rest.0.split_once(['#']).map_or("", |(_, comment)| comment.trim());
     let (description, facts) = match comment.strip_prefix('"') {
         Some(quoted) => quoted
             .rsplit_once('"')
@@ -254,11 +240,11 @@ fn port(mut rest: Rest<'_>, defines_alias: bool) -> Result<Line<'_>, String> {
     let (port, guid) = rest.port()?.ok_or(CUT)?;
     let peer = rest.enclosed('"', '"').ok_or(CUT)?;
     let peer_port = rest.port()?.map(|(port, _)| port);
-    let (options, comment) = cut(rest.0, '#').unwrap_or((rest.0, ""));
+    let (options, comment) = rest.0.split_once(['#']).unwrap_or((rest.0, ""));
     if options.contains(['[', '(']) {
         return Err(CUT.into());
     }
-    let (own, facts) = match cut(comment, '"') {
+    let (own, facts) = match comment.split_once(['"']) {
         Some((own, quoted)) => (own, quoted.rsplit(['"']).next().unwrap_or(quoted)),
         None => (comment, comment),
     };
@@ -274,7 +260,7 @@ fn port(mut rest: Rest<'_>, defines_alias: bool) -> Result<Line<'_>, String> {
         masks: [None; 3],
     };
     for word in options.split_whitespace().chain(facts.split_whitespace()) {
-        if let Some((key, value)) = cut(word, '=') {
+        if let Some((key, value)) = word.split_once(['=']) {
             if let Some(index) =
                 ["w", "s", "e"].iter().position(|own| own.eq_ignore_ascii_case(key))
             {
