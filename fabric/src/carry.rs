@@ -6,7 +6,7 @@ use madlab_mad::stack::smi::{self, Transit};
 use madlab_mad::wire::{Flavor, Header, Lid, Method, MgmtClass, PKey, Packet, Record};
 
 use crate::fault::Passage;
-use crate::{Counter, Fabric, Lane, Mishap, Port, PortId};
+use crate::{Counter, Fabric, FaultEffects, Lane, Port, PortId};
 
 /// No path without a loop crosses more switches than a hop limit can count.
 const MAX_SWITCHES: usize = 255;
@@ -53,17 +53,26 @@ impl Fabric {
     /// Takes a packet from the end port that sends it to the one that receives it. On the way it
     /// gets its source LID, and the switches move its directed route along.
     #[inline(always)]
-    pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<(Delivery, Mishap), Loss> {
-        self.faults.mishap = Mishap::default();
+    pub fn carry(
+        &mut self,
+        from: PortId,
+        packet: &mut Packet,
+    ) -> Result<(Delivery, FaultEffects), Loss> {
+        self.faults.effects = FaultEffects::default();
         let delivery = self.travel(from, packet)?;
-        self.risk(delivery.port, Passage::Received, packet)?;
-        Ok((delivery, self.faults.mishap))
+        self.apply_faults(delivery.port, Passage::Received, packet)?;
+        Ok((delivery, self.faults.effects))
     }
 
     #[inline(always)]
-    fn risk(&mut self, port: PortId, passage: Passage, packet: &mut Packet) -> Result<(), Loss> {
+    fn apply_faults(
+        &mut self,
+        port: PortId,
+        passage: Passage,
+        packet: &mut Packet,
+    ) -> Result<(), Loss> {
         if !self.faults.is_empty()
-            && self.faults.strike(self.ports[port.index()].node, port, passage, packet)
+            && self.faults.apply(self.ports[port.index()].node, port, passage, packet)
         {
             return lost(port, DropReason::Fault);
         }
@@ -78,7 +87,7 @@ impl Fabric {
             Some(_) => Lid::PERMISSIVE,
             None => Lid(source.lid.0 | envelope.slid.0 & ((1 << source.lmc) - 1)),
         };
-        self.risk(from, Passage::Sent, packet)?;
+        self.apply_faults(from, Passage::Sent, packet)?;
         let (source, envelope) = (&self[from], packet.envelope());
         // Omni-Path's tools reach their own PMA this way before the port has a LID.
         let to_itself = self.flavor == Flavor::Opa
@@ -197,8 +206,8 @@ impl Fabric {
         let grh = if packet.envelope().grh.is_some() { GRH_BYTES } else { 0 };
         let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
         self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
-        self.risk(exit, Passage::Crossing, packet)?;
-        self.risk(peer, Passage::Crossing, packet)?;
+        self.apply_faults(exit, Passage::Crossing, packet)?;
+        self.apply_faults(peer, Passage::Crossing, packet)?;
         self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
         if lane == Lane::Data {
             self.check_entry(peer, packet.envelope().pkey)?;

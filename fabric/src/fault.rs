@@ -72,7 +72,7 @@ pub struct ActiveFault {
 
 /// What faults have done to a packet that arrives all the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mishap {
+pub struct FaultEffects {
     /// How late it is.
     pub delay: Duration,
     /// How many copies come with it.
@@ -108,7 +108,7 @@ pub(crate) struct Faults {
     last_id: u64,
     packet: u64,
     /// Of the packet that is being carried.
-    pub mishap: Mishap,
+    pub effects: FaultEffects,
 }
 
 impl Fault {
@@ -179,7 +179,7 @@ impl Faults {
             random: fastrand::Rng::with_seed(seed),
             last_id: 0,
             packet: 0,
-            mishap: Mishap::default(),
+            effects: FaultEffects::default(),
         }
     }
 
@@ -190,7 +190,7 @@ impl Faults {
 
     /// Lets the faults at a port have their way with a packet. True if it is lost.
     #[cold]
-    pub fn strike(
+    pub fn apply(
         &mut self,
         node: NodeId,
         port: PortId,
@@ -219,23 +219,23 @@ impl Faults {
             }
             *hits += 1;
             fault.count = fault.count.map(|count| count - 1);
-            let mishap = &mut self.mishap;
+            let effects = &mut self.effects;
             match fault.effect {
                 Effect::Drop => return true,
-                Effect::Delay(delay) => mishap.delay = mishap.delay.saturating_add(delay),
+                Effect::Delay(delay) => effects.delay = effects.delay.saturating_add(delay),
                 Effect::Reorder => {
-                    mishap.delay = mishap
+                    effects.delay = effects
                         .delay
                         .saturating_add(Duration::from_micros(self.random.u64(1..=REORDER_MICROS)));
                 }
-                Effect::Duplicate => mishap.copies = mishap.copies.saturating_add(1),
+                Effect::Duplicate => effects.copies = effects.copies.saturating_add(1),
                 Effect::Corrupt => {
                     let bit = self.random.usize(..packet.mad.len() * 8);
                     packet.mad[bit / 8] ^= 1 << (bit % 8);
-                    mishap.corrupted = true;
+                    effects.corrupted = true;
                 }
-                Effect::Busy => mishap.busy = true,
-                Effect::Pause => mishap.paused = true,
+                Effect::Busy => effects.busy = true,
+                Effect::Pause => effects.paused = true,
             }
         }
         false

@@ -27,7 +27,7 @@ use madlab_mad::wire::Flavor;
 
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
-pub use fault::{ActiveFault, Effect, Fault, FaultId, MAX_FAULTS, Mishap};
+pub use fault::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULTS};
 pub use hardware::Hardware;
 pub use link::LinkChange;
 pub use names::InputError;

@@ -46,7 +46,7 @@ const YOUNG: usize = 256;
 ///
 /// Most timers are set in order of time and cancelled soon after, so the newest wait in a list,
 /// where both take constant time.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Timers<T> {
     /// The last timers set, in order of time too. One that is cancelled leaves a gap, but never
     /// at the front.

@@ -101,7 +101,7 @@ impl Engine {
     fn on_file<T>(
         &mut self,
         key: usize,
-        call: impl FnOnce(&mut OpenFile, Site<'_>, &mut super::Chip<'_>) -> Result<T>,
+        call: impl FnOnce(&mut OpenFile, Site<'_>, &mut super::PortFirmware<'_>) -> Result<T>,
     ) -> Result<T> {
         let OpenFile { port, closed: false, .. } = self.files[key] else {
             return Err(Error::Closed);

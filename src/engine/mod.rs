@@ -9,8 +9,8 @@ mod transit;
 
 use std::collections::VecDeque;
 
-use madlab_agents::firmware::{Chip, Firmware, Report};
-use madlab_fabric::{Delivery, Fabric, Mishap, PortId};
+use madlab_agents::firmware::{Firmware, PortFirmware, Report};
+use madlab_fabric::{Delivery, Fabric, FaultEffects, PortId};
 use madlab_mad::stack::{Context, Core, PortKind};
 use madlab_mad::wire::{Flavor, MadSize, Packet};
 use madlab_mad::{DropReason, Limits, Time, TimerKey, Timers};
@@ -75,7 +75,7 @@ impl Station {
 enum Alarm {
     Core(PortId),
     /// A packet that a fault has delayed, and its sender.
-    Arrival(Box<(PortId, Packet, Delivery, Mishap)>),
+    Arrival(Box<(PortId, Packet, Delivery, FaultEffects)>),
     Manager,
 }
 
@@ -170,8 +170,8 @@ impl Engine {
                 self.on_core(port, |site, _| site.core.handle_timeout(site.cx));
             }
             Some(Alarm::Arrival(delayed)) => {
-                let (from, packet, delivery, mishap) = *delayed;
-                self.arrive(from, packet, delivery, mishap);
+                let (from, packet, delivery, effects) = *delayed;
+                self.arrive(from, packet, delivery, effects);
             }
             Some(Alarm::Manager) => self.wake_builtin(),
             None => {}
@@ -199,16 +199,20 @@ impl Engine {
     fn parts(
         &mut self,
         port: PortId,
-    ) -> (&mut Station, &mut Context, Chip<'_>, &mut Slab<OpenFile>) {
+    ) -> (&mut Station, &mut Context, PortFirmware<'_>, &mut Slab<OpenFile>) {
         let Self { stations, cx, firmware, fabric, files, .. } = self;
         let station = stations[port.index()].get_or_insert_with(|| Station::new(fabric, port));
-        let chip = Chip { firmware, fabric, port, now: cx.now, busy: false };
+        let chip = PortFirmware { firmware, fabric, port, now: cx.now, busy: false };
         (station, cx, chip, files)
     }
 
     /// Calls a core, and then deals with all that this has led to.
     #[inline]
-    fn on_core<T>(&mut self, port: PortId, call: impl FnOnce(Site<'_>, &mut Chip<'_>) -> T) -> T {
+    fn on_core<T>(
+        &mut self,
+        port: PortId,
+        call: impl FnOnce(Site<'_>, &mut PortFirmware<'_>) -> T,
+    ) -> T {
         let (station, cx, mut chip, _) = self.parts(port);
         let result = call(Site { core: &mut station.core, cx }, &mut chip);
         self.follow_up(port);
@@ -265,8 +269,8 @@ impl Engine {
         }
     }
 
-    fn chip(&mut self, port: PortId) -> Chip<'_> {
-        Chip {
+    fn chip(&mut self, port: PortId) -> PortFirmware<'_> {
+        PortFirmware {
             firmware: &mut self.firmware,
             fabric: &mut self.fabric,
             port,

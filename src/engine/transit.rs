@@ -1,6 +1,6 @@
 //! A packet's way from one core to another.
 
-use madlab_fabric::{Delivery, Loss, Mishap, PortId};
+use madlab_fabric::{Delivery, FaultEffects, Loss, PortId};
 use madlab_mad::DropReason;
 use madlab_mad::wire::Packet;
 
@@ -20,10 +20,10 @@ impl Engine {
             capture.add(self.fabric.flavor(), self.cx.now - madlab_mad::Time::ZERO, &packet);
         }
         match carried {
-            Ok((delivery, mishap)) if mishap == Mishap::default() => {
-                self.arrive(from, packet, delivery, mishap)
+            Ok((delivery, effects)) if effects == FaultEffects::default() => {
+                self.arrive(from, packet, delivery, effects)
             }
-            Ok((delivery, mishap)) => self.arrive_by_mishap(from, packet, delivery, mishap),
+            Ok((delivery, effects)) => self.arrive_with_effects(from, packet, delivery, effects),
             Err(loss) => self.lose(from, &packet, loss),
         }
     }
@@ -40,27 +40,27 @@ impl Engine {
     }
 
     #[cold]
-    fn arrive_by_mishap(
+    fn arrive_with_effects(
         &mut self,
         from: PortId,
         packet: Packet,
         delivery: Delivery,
-        mishap: Mishap,
+        effects: FaultEffects,
     ) {
         let mut packets = Vec::new();
-        for _ in 0..mishap.copies {
+        for _ in 0..effects.copies {
             match self.cx.pools.copy(&packet.mad) {
                 Ok(mad) => packets.push(Packet::new(packet.envelope().clone(), mad)),
                 Err(_) => self.cx.dropped(DropReason::PoolEmpty),
             }
         }
         for packet in packets.into_iter().chain([packet]) {
-            if mishap.delay.is_zero() {
-                self.arrive(from, packet, delivery, mishap);
+            if effects.delay.is_zero() {
+                self.arrive(from, packet, delivery, effects);
             } else {
                 self.timers.set(
-                    self.cx.now + mishap.delay,
-                    Alarm::Arrival(Box::new((from, packet, delivery, mishap))),
+                    self.cx.now + effects.delay,
+                    Alarm::Arrival(Box::new((from, packet, delivery, effects))),
                 );
             }
         }
@@ -72,14 +72,14 @@ impl Engine {
         from: PortId,
         packet: Packet,
         delivery: Delivery,
-        mishap: Mishap,
+        effects: FaultEffects,
     ) {
         let Delivery { port, entry, pkey_index } = delivery;
         let entered = self.fabric.node_of(port).port(entry).unwrap_or(port);
         let watched = self
             .sight(from, entered, &packet)
             .map(|sighting| (sighting, Box::new(self.cx.traffic.drops.clone())));
-        if mishap.paused
+        if effects.paused
             && self.fabric.is_paused(port)
             && !std::mem::replace(&mut self.station(port).is_paused, true)
         {
@@ -88,7 +88,7 @@ impl Engine {
         let (station, cx, mut chip, _) = self.parts(port);
         station.core.receive(cx, packet, entry, pkey_index);
         if !station.is_paused {
-            chip.busy = mishap.busy;
+            chip.busy = effects.busy;
             station.core.process_arrivals(cx, &mut chip);
         }
         self.follow_up(port);

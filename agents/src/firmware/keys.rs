@@ -7,7 +7,7 @@ use madlab_mad::stack::Arrival;
 use madlab_mad::wire::{Envelope, FieldType, Header, Method};
 
 use super::traps::Trap;
-use super::{Chip, Report};
+use super::{PortFirmware, Report};
 
 const M_KEY_BITS_AT: usize = 24 * 8;
 /// From this level of protection on, a Get without the key is told that the key is 0.
@@ -15,7 +15,7 @@ const HIDES_KEY: u8 = 1;
 /// From this level on, such a Get is refused, as a Set always is.
 const REFUSES_GETS: u8 = 2;
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     /// Whether an SMP's sender may be told the M_Key, or `None` if the SMP is refused.
     #[inline]
     pub(super) fn check_m_key(

@@ -19,7 +19,7 @@ pub use state::{Firmware, Report};
 
 /// The firmware of one end port, for the length of one call to its core.
 #[derive(Debug)]
-pub struct Chip<'a> {
+pub struct PortFirmware<'a> {
     /// What the firmware of all nodes remembers.
     pub firmware: &'a mut Firmware,
     /// The hardware.
@@ -57,7 +57,7 @@ fn require(valid: bool) -> Result<(), Status> {
     if valid { Ok(()) } else { Err(Status::INVALID_VALUE) }
 }
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     #[inline]
     fn node(&self) -> &Node {
         self.fabric.node_of(self.port)
@@ -103,7 +103,7 @@ impl Chip<'_> {
     }
 }
 
-impl Driver for Chip<'_> {
+impl Driver for PortFirmware<'_> {
     #[inline(always)]
     fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
         let header = Header::from_bytes(mad);

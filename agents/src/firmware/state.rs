@@ -9,7 +9,7 @@ use madlab_mad::{DropReason, Time};
 use madlab_umad::PortStatus;
 use smallvec::SmallVec;
 
-use super::Chip;
+use super::PortFirmware;
 use super::traps::{Trap, Traps};
 
 /// What the firmware of every node of a fabric remembers. A port that has not been written to
@@ -183,7 +183,7 @@ impl Firmware {
     }
 }
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     /// Says whether a subnet manager runs on this port, which the present one is told in a trap.
     pub fn set_is_sm(&mut self, is_sm: bool) {
         self.firmware.settings_mut(self.port).is_sm = is_sm;

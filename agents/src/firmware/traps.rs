@@ -13,7 +13,7 @@ use madlab_mad::wire::{
 };
 use madlab_mad::{Time, TimerKey, Timers};
 
-use super::{Chip, Firmware};
+use super::{Firmware, PortFirmware};
 
 /// What a node has to report.
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +77,7 @@ impl Trap {
     }
 }
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     /// Has a trap sent, if the port knows of a subnet manager.
     pub(super) fn raise(&mut self, trap: Trap) {
         if self.firmware.settings(self.port).sm_lid.0 == 0 {

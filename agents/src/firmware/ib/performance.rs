@@ -5,7 +5,7 @@ use madlab_mad::attr::ib::*;
 use madlab_mad::wire::{Attribute, Layout, Record, Status};
 
 use crate::firmware::counter_view::{selected, show};
-use crate::firmware::{Answer, Ask, Chip, put};
+use crate::firmware::{Answer, Ask, PortFirmware, put};
 
 const ALL_PORTS: u8 = 0xff;
 /// All-port select, 64-bit counters, PortXmitWait and QP1Dropped.
@@ -13,7 +13,7 @@ const CAPABILITIES: u16 = 1 << 8 | 1 << 9 | 1 << 12 | 1 << 15;
 /// The error counters in PortCountersExtended.
 const CAPABILITIES2: u32 = 1 << 1;
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     pub(in crate::firmware) fn ib_performance(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         // These attributes all start with the same two selectors.
         let plain = PortCounters::from_bytes(data);

@@ -6,7 +6,7 @@ use madlab_mad::attr::{Mtu, PhysicalState, PortState, Rate, RateMask, Rates, Spe
 use madlab_mad::wire::{Lid, Record, Status};
 
 use super::subnet::ARBITRATION_ENTRIES;
-use crate::firmware::{Answer, Ask, Chip, Report, put, require};
+use crate::firmware::{Answer, Ask, PortFirmware, Report, put, require};
 
 /// In the modifier: the manager knows of the extended speeds.
 const KNOWS_EXTENDED_SPEEDS: u32 = 1 << 31;
@@ -33,7 +33,7 @@ pub(in crate::firmware) fn enable(
     require(given & offered != 0).map(|()| enabled.with_mask(field, given & offered))
 }
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     pub(super) fn ib_port_info(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         let port = self.numbered(ask.modifier & !KNOWS_EXTENDED_SPEEDS)?;
         let outcome =

@@ -4,7 +4,7 @@ use madlab_fabric::{ForwardingTable, PortId};
 use madlab_mad::attr::ib::*;
 use madlab_mad::wire::{Attribute, Flavor, Lid, PKey, Record, Status};
 
-use crate::firmware::{Answer, Ask, Chip, Report, put, require};
+use crate::firmware::{Answer, Ask, PortFirmware, Report, put, require};
 
 const MULTICAST_LIDS: u16 = 0x3fff;
 /// The entries in the P_Key table of a switch's external port.
@@ -12,7 +12,7 @@ pub(in crate::firmware) const ENFORCED_PKEYS: u16 = 32;
 /// The entries in each of a port's two arbitration tables.
 pub(super) const ARBITRATION_ENTRIES: u8 = 8;
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     #[inline]
     pub(in crate::firmware) fn ib_subnet(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         let switch = self.node().is_switch();

@@ -6,7 +6,7 @@ use madlab_mad::attr::opa::*;
 use madlab_mad::wire::{Attribute, Record, Status};
 
 use crate::firmware::counter_view::{selected, show};
-use crate::firmware::{Answer, Ask, Chip, put, require};
+use crate::firmware::{Answer, Ask, PortFirmware, put, require};
 
 /// The bytes of masks before the ports' records.
 const SELECTORS: usize = 40;
@@ -14,7 +14,7 @@ const SELECTORS: usize = 40;
 const LANE_DATA: std::ops::Range<usize> = 0..104;
 const LANE_ERRORS: std::ops::Range<usize> = 104..112;
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     pub(in crate::firmware) fn opa_performance(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         let request = DataPortCounters::from_bytes(data);
         let (lanes, mut answer) = (request.vl_select_mask(), data[..SELECTORS].to_vec());

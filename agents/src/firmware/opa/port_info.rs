@@ -6,12 +6,12 @@ use madlab_mad::attr::{Mtu, PhysicalState, PortState, RateMask, Rates};
 use madlab_mad::wire::{Attribute, Guid, Lid, Record, Status};
 
 use crate::firmware::ib::enable;
-use crate::firmware::{Answer, Ask, Chip, Report, require};
+use crate::firmware::{Answer, Ask, PortFirmware, Report, require};
 
 /// In PortMode: an Armed port becomes Active when its neighbour does.
 const FOLLOWS_NEIGHBOR: u16 = 1 << 6;
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     pub(super) fn opa_port_infos(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         let set = |chip: &mut Self, port, given: &PortInfo| chip.set_opa_port(port, given);
         self.each_port(ask, data, set, |chip, port| chip.opa_port(port, ask))

@@ -4,13 +4,13 @@ use madlab_fabric::PortId;
 use madlab_mad::attr::opa::*;
 use madlab_mad::wire::{Attribute, Lid, Record, Status};
 
-use crate::firmware::{Answer, Ask, Chip, put, require};
+use crate::firmware::{Answer, Ask, PortFirmware, put, require};
 
 pub(super) const MULTICAST_LIDS: u32 = 0x2000;
 pub(super) const PORT_GROUP_LIDS: u32 = 0x2000;
 pub(super) const PORT_GROUPS: u8 = 128;
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     pub(in crate::firmware) fn opa_subnet(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         let (switch, count) = (self.node().is_switch(), (ask.modifier >> 24) as usize);
         match ask.id {

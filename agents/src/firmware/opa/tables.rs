@@ -5,7 +5,7 @@ use madlab_mad::attr::opa::*;
 use madlab_mad::wire::{Attribute, Record, Status};
 
 use super::subnet::{MULTICAST_LIDS, PORT_GROUP_LIDS, PORT_GROUPS};
-use crate::firmware::{Answer, Ask, Chip, Firmware, put, require};
+use crate::firmware::{Answer, Ask, Firmware, PortFirmware, put, require};
 
 /// In the modifier of a Set of an SC-to-VL map: the one map given is for every port from the first.
 const ALL_PORTS: u32 = 1 << 8;
@@ -15,7 +15,7 @@ const LOG_ENTRIES: usize = 96;
 /// Where one block is kept: its port, and its number there.
 type Place = (PortId, u32);
 
-impl Chip<'_> {
+impl PortFirmware<'_> {
     pub(super) fn opa_table(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
         let (switch, Ask { id, modifier, set, .. }) = (self.node().is_switch(), ask);
         let own = vec![(self.port, 0)];
