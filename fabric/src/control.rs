@@ -10,7 +10,7 @@ use crate::port::Cable;
 use crate::{Counter, Fabric, ForwardingTable, InputError, NodeId, PortId};
 
 /// A counter that grows by itself.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Growth {
     counter: Counter,
     per_second: f64,
@@ -85,7 +85,7 @@ impl Fabric {
                     .for_each(|port| self[port].guid.0 = self[port].guid.0.wrapping_add(shift));
             }
         }
-        self.names.take();
+        self.names.clear();
     }
 
     /// Has a counter grow by itself from `now` on. A rate of 0 stops that.

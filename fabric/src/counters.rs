@@ -90,7 +90,7 @@ pub enum Lane {
 }
 
 /// The counters of one port.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     /// What packets have moved, by lane, with data in bytes.
     traffic: [[u64; TRAFFIC]; 2],

@@ -93,7 +93,7 @@ pub(crate) enum Passage {
     Received,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Placed {
     active: ActiveFault,
     place: Option<(NodeId, Option<PortId>)>,
@@ -101,7 +101,7 @@ struct Placed {
     tried: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Faults {
     placed: Vec<Placed>,
     random: fastrand::Rng,

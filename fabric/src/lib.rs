@@ -36,8 +36,8 @@ pub use port::{Port, PortId};
 pub use profile::Profile;
 pub use topology::Topology;
 
-/// The hardware of one subnet.
-#[derive(Debug)]
+/// The hardware of one subnet. It is plain data, which can be cloned and compared.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fabric {
     flavor: Flavor,
     nodes: Vec<Node>,
@@ -45,7 +45,7 @@ pub struct Fabric {
     ports: Vec<Port>,
     models: Vec<Hardware>,
     origin: PortId,
-    names: std::cell::OnceCell<names::Names>,
+    names: names::NameCache,
     changes: VecDeque<LinkChange>,
     faults: fault::Faults,
     growths: BTreeMap<PortId, Vec<control::Growth>>,

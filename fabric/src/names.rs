@@ -1,5 +1,7 @@
 //! Finding nodes and ports by what people call them.
 
+use std::sync::OnceLock;
+
 use madlab_mad::wire::{Description, Guid, printable};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -22,9 +24,26 @@ enum Fit {
     FirstWord,
 }
 
-/// Built when a name is first looked up.
-#[derive(Debug, Default)]
-pub(crate) struct Names {
+/// The index of a fabric's names, which is built when a name is first looked up. It follows from
+/// the nodes, so it does not count when two fabrics are compared.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NameCache(OnceLock<Names>);
+
+impl NameCache {
+    /// Forgets the index, after a name or a GUID has changed.
+    pub fn clear(&mut self) {
+        self.0.take();
+    }
+}
+
+impl PartialEq for NameCache {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Names {
     /// The keys are in lower case.
     words: FxHashMap<Box<str>, SmallVec<[(Fit, NodeId); 1]>>,
     /// A port's number comes with its GUID, unless that is also the node's.
@@ -112,7 +131,7 @@ impl Fabric {
     }
 
     fn find_node(&self, name: &str) -> Result<Option<(NodeId, Option<u32>)>, InputError> {
-        let names = self.names.get_or_init(|| Names::new(self));
+        let names = self.names.0.get_or_init(|| Names::new(self));
         let name = name.trim();
         let Some(fits) = names.words.get(name.to_lowercase().as_str()) else {
             // Without its 0x, a short number is more likely a mistyped name.

@@ -10,7 +10,7 @@ use crate::PortId;
 pub struct NodeId(pub(crate) u32);
 
 /// A host, switch or router.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
     /// What the topology file calls it.
     pub id: Box<str>,
@@ -70,7 +70,7 @@ impl Node {
 }
 
 /// A switch's linear forwarding table. It takes memory only as far as it has been written.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ForwardingTable {
     exits: Vec<u8>,
     /// The highest LID that is forwarded.

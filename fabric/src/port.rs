@@ -18,7 +18,7 @@ impl PortId {
 }
 
 /// One port of a node.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Port {
     /// Its node.
     pub node: NodeId,
@@ -55,7 +55,7 @@ pub struct Port {
     pub counters: Counters,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cable {
     pub peer: PortId,
     pub pulled: bool,
@@ -64,7 +64,7 @@ pub(crate) struct Cable {
 }
 
 /// The tables that have been written. Until then a port has the shared defaults.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tables {
     pkeys: Option<Vec<PKey>>,
     /// By input port, the VL of each SL in four bits, SL 0 first.
