@@ -1,4 +1,4 @@
-//! Builds the library that `madlab exec` preloads. The program carries it, because
+//! Builds the library that `madlab::exec` preloads. It is embedded in the crate, because
 //! `cargo install` installs only programs.
 
 use std::env;
@@ -7,14 +7,15 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var_os("CARGO_FEATURE_CLI").is_none() {
+    if env::var_os("CARGO_FEATURE_EXEC").is_none() {
         return;
     }
     for source in ["mad/src", "umad/src", "umad/preload", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={source}");
     }
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    // Beside the profiles' directories, so that they share it, and apart, so that no lock is.
+    // The debug and release builds share one target directory for the library. It cannot be the
+    // outer build's own, because cargo holds a lock on that while this script runs.
     let out = PathBuf::from(variable("OUT_DIR"));
     let directory = out.ancestors().nth(4).unwrap_or(&out).join("preload");
     let status = Command::new(variable("CARGO"))

@@ -20,13 +20,21 @@
 //! ```
 //!
 //! An agent runs unchanged on a cluster, on the port that a [`Device`] opens. With the feature
-//! `tokio`, a [`Pending`] can be awaited.
+//! `tokio`, a [`Pending`] can be awaited. With the feature `exec`, the module `exec` runs
+//! unmodified programs on a lab's hosts.
 //!
 //! Only MADs are emulated: there are no verbs, and there is no data traffic.
 
 mod capture;
+pub mod decode;
 mod engine;
+#[cfg(feature = "exec")]
+pub mod exec;
 mod lab;
+mod lookup;
+#[cfg(feature = "exec")]
+#[doc(hidden)]
+pub mod process;
 mod report;
 mod server;
 mod sysfs;
@@ -54,8 +62,10 @@ pub use server::Server;
 
 /// The attributes of the management classes, and their codes.
 pub mod attr {
-    pub use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, SmState, ib, opa};
+    pub use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, SmState, all, ib, opa};
     pub use madlab_mad::wire::{Field, FieldError, Layout, Schema, Value};
+
+    pub use crate::lookup::{UnknownAttribute, find, find_among};
 }
 
 /// Finding out what a subnet holds, by directed-route SMPs.
@@ -81,4 +91,5 @@ pub mod stats {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/agents.md")]
 #[doc = include_str!("../docs/real-ports.md")]
+#[cfg_attr(feature = "exec", doc = include_str!("../docs/tools.md"))]
 struct Manual;

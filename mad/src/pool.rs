@@ -12,10 +12,7 @@ use crate::wire::{Envelope, MadSize};
 
 /// A pool has no buffer left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error(
-    "the {size} pool is empty ({capacity} of {capacity} buffers in use); raise it with {}",
-    match size { MadSize::Small => "--small-buffers", MadSize::Jumbo => "--jumbo-buffers" }
-)]
+#[error("the {size} pool is empty ({capacity} of {capacity} buffers in use)")]
 #[non_exhaustive]
 pub struct PoolEmpty {
     /// Which pool.
@@ -248,7 +245,7 @@ mod tests {
         let held = pools.fill(MadSize::Jumbo, &[], &[], 40).unwrap();
         assert_eq!(
             pools.copy(&held).unwrap_err().to_string(),
-            "the 2 KB pool is empty (1 of 1 buffers in use); raise it with --jumbo-buffers"
+            "the 2 KB pool is empty (1 of 1 buffers in use)"
         );
         assert!(pools.fill(MadSize::Small, &[], &[], 256).is_ok());
         drop(held);

@@ -5,13 +5,17 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use madlab::{Error, RegisterError, SendError};
+use madlab::exec::ExecError;
+use madlab::{Error, MadSize, RegisterError, SendError};
 use madlab_mad::wire::printable;
 
 /// The operation failed: a timeout, an error status, no route.
 const FAILED: u8 = 1;
 /// The usage or the input is at fault.
 const USAGE: u8 = 2;
+/// What a shell exits with when it cannot run a program, and when it does not find one.
+const NOT_EXECUTABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -30,16 +34,16 @@ impl Failure {
         Self::with_status(FAILED, message)
     }
 
-    pub fn with_status(status: u8, message: impl Display) -> Self {
+    fn with_status(status: u8, message: impl Display) -> Self {
         Self { status, message: Some(message.to_string()) }
     }
 
-    /// An exit status with nothing to say.
+    /// An exit status with no message.
     pub fn silent(status: u8) -> Self {
         Self { status, message: None }
     }
 
-    /// Says what was being done.
+    /// Puts what was being done in front of the message.
     pub fn during(mut self, what: impl Display) -> Self {
         self.message = self.message.map(|message| format!("{what}: {message}"));
         self
@@ -53,39 +57,68 @@ impl Failure {
     }
 }
 
-static FAILED_ASIDE: AtomicBool = AtomicBool::new(false);
+static BACKGROUND_FAILED: AtomicBool = AtomicBool::new(false);
 
-/// Reports a failure of another thread's, which the command outlives.
-pub fn report_aside(message: &str) {
-    FAILED_ASIDE.store(true, Ordering::Relaxed);
+/// Reports that a background thread has failed. The command goes on, but will exit with status 1.
+pub fn report_from_background(message: &str) {
+    BACKGROUND_FAILED.store(true, Ordering::Relaxed);
     Failure::failed(message).report();
 }
 
-/// The exit status of a command that has itself succeeded.
-pub fn final_status() -> ExitCode {
-    u8::from(FAILED_ASIDE.load(Ordering::Relaxed)).into()
+/// The exit status of a command whose own work has succeeded.
+pub fn status_after_success() -> ExitCode {
+    if BACKGROUND_FAILED.load(Ordering::Relaxed) { FAILED.into() } else { ExitCode::SUCCESS }
+}
+
+/// A library error, followed by the option that helps with it, if there is one.
+pub fn with_advice(error: &Error) -> String {
+    let Error::PoolEmpty(pool) = error else { return error.to_string() };
+    let option = match pool.size {
+        MadSize::Small => "--small-buffers",
+        MadSize::Jumbo => "--jumbo-buffers",
+    };
+    format!("{error}; raise it with {option}")
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error {
+        let status = match error {
+            // These depend on the state of the lab, so the same command may work another time.
             Error::Register(RegisterError::MethodTaken(..) | RegisterError::TooManyOuis(_))
-            | Error::Send(SendError::BadRoute | SendError::NotInPartition(_)) => {
-                Self::failed(error)
-            }
+            | Error::Send(SendError::BadRoute | SendError::NotInPartition(_)) => FAILED,
             Error::Input(_) | Error::Send(_) | Error::Register(_) | Error::JumboUnsupported => {
-                Self::usage(error)
+                USAGE
             }
-            _ => Self::failed(error),
+            _ => FAILED,
+        };
+        Self::with_status(status, with_advice(&error))
+    }
+}
+
+impl From<ExecError> for Failure {
+    fn from(error: ExecError) -> Self {
+        let status = match &error {
+            ExecError::Lab(error) => return error.clone().into(),
+            ExecError::NotFound(_) => NOT_FOUND,
+            ExecError::Spawn { source, .. } if source.kind() == io::ErrorKind::NotFound => {
+                NOT_FOUND
+            }
+            ExecError::Spawn { .. } => NOT_EXECUTABLE,
+            ExecError::Refused { .. } => USAGE,
+            _ => FAILED,
+        };
+        match std::error::Error::source(&error) {
+            Some(source) => Self::with_status(status, format_args!("{error}: {source}")),
+            None => Self::with_status(status, error),
         }
     }
 }
 
-/// Only writing the results is left to this.
+/// This is for errors in writing results. Any other I/O error must say what it is about.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            // The reader has all that it wants, as `head` does.
+            // A reader such as `head` closes the pipe when it has read enough.
             io::ErrorKind::BrokenPipe => Self::silent(0),
             _ => Self::failed(format!("cannot write the result: {error}")),
         }

@@ -2,17 +2,18 @@
 
 mod commands;
 mod failure;
+mod logging;
 mod options;
 mod output;
 mod show;
-mod signals;
 mod values;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{ArgAction, Parser, Subcommand};
 
 use commands::*;
+use failure::Outcome;
 
 /// Linux's InfiniBand and Omni-Path MAD stack, on an emulated fabric.
 ///
@@ -23,6 +24,9 @@ use commands::*;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log to standard error; -vv and -vvv say more [env: MADLAB_LOG]
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Logging")]
+    verbose: u8,
 }
 
 #[derive(Debug, Subcommand)]
@@ -70,7 +74,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    match run(Cli::parse()) {
+        Ok(()) => failure::status_after_success(),
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(cli: Cli) -> Outcome {
+    logging::start(cli.verbose)?;
+    match cli.command {
         Command::Send(args) => args.run(),
         Command::Recv(args) => args.run(),
         Command::Discover(args) => args.run(),
@@ -89,6 +101,5 @@ fn main() -> ExitCode {
         Command::Ports(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
-    };
-    outcome.map_or_else(failure::Failure::report, |()| failure::final_status())
+    }
 }

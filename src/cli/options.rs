@@ -1,18 +1,16 @@
 //! The options of every command: which lab, and where on it.
 
 use std::env;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use madlab::exec::{HOST_VARIABLE, SOCKET_VARIABLE};
 use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager};
 
 use crate::failure::{self, Failure, Outcome};
 use crate::output::{Output, Progress, warn};
 use crate::values::{number, output_path};
-
-pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
-/// Where `exec` attached, which holds for its own lab alone.
-pub const HOST_VARIABLE: &str = "MADLAB_HOST";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Manager {
@@ -74,6 +72,11 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    identity(one).is_some() && identity(one) == identity(other)
+}
+
 impl Options {
     pub fn output(&self) -> Output {
         Output::new(self.json)
@@ -130,7 +133,7 @@ impl Options {
         }
     }
 
-    /// The lab, for a command that is of use only while the lab goes on running.
+    /// The lab, for a command that has no lasting effect on a lab of its own.
     pub fn running_lab(&self) -> Outcome<Lab> {
         let lab = self.lab()?;
         if self.joined().is_none() {
@@ -165,11 +168,11 @@ impl Options {
             builder = builder.subnet_manager(SubnetManager::None);
         }
         if let Some(path) = &self.pcap {
-            let real = |path: &PathBuf| path.canonicalize().ok();
-            if real(path).is_some() && real(path) == self.topology.as_ref().and_then(real) {
+            if self.topology.as_ref().is_some_and(|topology| is_same_file(topology, path)) {
                 return Err(Failure::usage("--pcap would overwrite the topology file"));
             }
-            builder = builder.pcap(output_path(path)?).on_capture_cut(failure::report_aside);
+            builder =
+                builder.pcap(output_path(path)?).on_capture_cut(failure::report_from_background);
         }
         let mut progress = Progress::new();
         let lab = builder.start_with(move |activity| progress.show(activity))?;
@@ -179,11 +182,11 @@ impl Options {
 
     /// The node to attach to, unless it is the default one.
     pub fn node(&self) -> Option<String> {
-        let of_exec =
-            || self.socket.is_none().then(|| self.joined().and(variable(HOST_VARIABLE))).flatten();
-        self.on.clone().or_else(|| {
-            variable("SIM_HOST").or_else(of_exec).map(|name| name.to_string_lossy().into())
-        })
+        // The host that `exec` has set is a name in its own lab, and means nothing in another.
+        let is_in_lab_of_exec = self.socket.is_none() && self.joined().is_some();
+        let inherited =
+            variable("SIM_HOST").or_else(|| variable(HOST_VARIABLE).filter(|_| is_in_lab_of_exec));
+        self.on.clone().or_else(|| inherited.map(|name| name.to_string_lossy().into()))
     }
 
     /// The port to work on, and the lab that it is in, unless it is a real one.

@@ -32,16 +32,20 @@ impl Output {
         object: impl FnOnce() -> Value,
         text: impl FnOnce() -> T,
     ) -> Outcome {
-        Ok(if self.json {
-            writeln!(self.out, "{}", escaped(object().to_string()))
+        if self.json {
+            writeln!(self.out, "{}", escaped(object().to_string()))?;
         } else {
-            writeln!(self.out, "{}", text())
-        }?)
+            writeln!(self.out, "{}", text())?;
+        }
+        Ok(())
     }
 
-    /// A line that only people need.
+    /// A line that is left out of JSON.
     pub fn heading(&mut self, text: impl Display) -> Outcome {
-        Ok(if self.json { Ok(()) } else { writeln!(self.out, "{text}") }?)
+        if !self.json {
+            writeln!(self.out, "{text}")?;
+        }
+        Ok(())
     }
 
     pub fn flush(&mut self) -> Outcome {
@@ -49,7 +53,7 @@ impl Output {
     }
 }
 
-/// JSON itself lets through some characters that steer a terminal.
+/// Escapes the characters that control a terminal and that JSON does not escape by itself.
 fn escaped(json: String) -> String {
     if !json.contains(steers_terminal) {
         return json;
@@ -69,34 +73,36 @@ pub fn warn(text: impl Display) {
 
 /// A spinner on a terminal, and otherwise a line now and then.
 pub struct Progress {
-    next: Instant,
+    next_update: Instant,
     spinner: Option<ProgressBar>,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        Self { next: Instant::now() + QUIET_START, spinner: None }
+        Self { next_update: Instant::now() + QUIET_START, spinner: None }
     }
 
     pub fn show(&mut self, activity: impl Display) {
         let now = Instant::now();
-        if now < self.next {
+        if now < self.next_update {
             return;
         }
         if io::stderr().is_terminal() {
             let spinner = self.spinner.get_or_insert_with(ProgressBar::new_spinner);
             spinner.set_message(activity.to_string());
             spinner.tick();
-            self.next = now + TERMINAL_PAUSE;
+            self.next_update = now + TERMINAL_PAUSE;
         } else {
             note(activity);
-            self.next = now + LOG_PAUSE;
+            self.next_update = now + LOG_PAUSE;
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(spinner) = &self.spinner {
+            spinner.finish_and_clear();
+        }
     }
 }

@@ -5,9 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
-use madlab::attr::Schema;
-use madlab::{Flavor, MgmtClass};
-use madlab_mad::attr;
+use madlab::attr::{self, Schema};
+use madlab::{Flavor, Limits, MgmtClass};
 use madlab_mad::wire::parse_number;
 
 use crate::failure::{Failure, Outcome};
@@ -34,52 +33,20 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 pub fn timeout(text: &str) -> Result<Duration, String> {
     Some(duration(text)?)
         .filter(|timeout| !timeout.is_zero())
-        .ok_or_else(|| "no response comes in no time".into())
+        .ok_or_else(|| "a timeout of zero leaves no time for a response".into())
 }
 
-/// `PortInfo` as `port-info`.
-fn hyphenated(name: &str) -> String {
-    let name = name.replace("PKey", "Pkey");
-    let mark = |(index, letter): (usize, char)| {
-        (index > 0 && letter.is_uppercase()).then_some('-').into_iter().chain(letter.to_lowercase())
-    };
-    name.chars().enumerate().flat_map(mark).collect()
-}
-
-/// The attribute of this name among those of the classes that `wanted` accepts. The short names
-/// of `smpquery` and `saquery` do too.
+/// The attribute of this name, among those of the classes that `is_wanted` accepts.
 pub fn attribute(
     flavor: Flavor,
     name: &str,
-    wanted: impl Fn(MgmtClass) -> bool,
+    is_wanted: impl Fn(MgmtClass) -> bool,
 ) -> Outcome<Schema> {
-    let name = match (name.to_ascii_lowercase().replace(['-', '_'], "").as_str(), flavor) {
-        ("nodedesc", _) => "NodeDescription",
-        ("pkeys", _) => "PKeyTable",
-        ("sl2vl", _) => "SlToVlMappingTable",
-        ("vlarb", _) => "VlArbitrationTable",
-        ("lft", _) if wanted(MgmtClass::SUBNET) => "LinearForwardingTable",
-        ("mft", _) => "MulticastForwardingTable",
-        ("portcounters", Flavor::Opa) => "PortStatus",
-        _ => name,
-    };
-    // Omni-Path's administrator gives paths in InfiniBand's record.
-    let on_offer = |schema: &&Schema| {
-        wanted(schema.class) && (schema.flavor == flavor || schema.layout.name == "PathRecord")
-    };
-    let named = |name: &str| {
-        [flavor, Flavor::Ib]
-            .into_iter()
-            .filter_map(|flavor| attr::named(flavor, name))
-            .find(on_offer)
-    };
-    let record = || named(&format!("{name}Record"));
-    named(name).or_else(record).copied().ok_or_else(|| {
-        let known: Vec<_> =
-            attr::all().filter(on_offer).map(|schema| hyphenated(schema.layout.name)).collect();
+    attr::find_among(flavor, name, is_wanted).copied().map_err(|unknown| {
         Failure::usage(format!(
-            "{flavor} has no attribute {name:?} for this command; there are {}",
-            known.join(", ")
+            "{flavor} has no attribute {:?} for this command; there are {}",
+            unknown.name,
+            unknown.known.join(", ")
         ))
     })
 }
@@ -99,23 +66,21 @@ pub fn open(path: &Path) -> Outcome<Box<dyn Read>> {
     Ok(Box::new(File::open(path).map_err(|error| file_error(path, &error))?))
 }
 
-/// All of `input`, unless it has more than `limit` bytes, which is `what` holds.
-pub fn read_all(input: impl Read, path: &Path, limit: usize, what: &str) -> Outcome<Vec<u8>> {
+/// The data of a message, from a file or for `-` from standard input.
+pub fn read_message(path: &Path) -> Outcome<Vec<u8>> {
+    let limit = Limits::default().rmpp_bytes;
     let mut bytes = Vec::new();
-    input
-        .take(limit as u64 + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| file_error(path, &error))?;
-    if bytes.len() > limit {
+    let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| file_error(path, &error))? > limit {
         return Err(Failure::usage(format!(
-            "{}: {what} holds up to {limit} bytes, and this is more",
+            "{}: an RMPP message holds up to {limit} bytes, and this is more",
             path.display()
         )));
     }
     Ok(bytes)
 }
 
-/// A file to write. Standard output has the command's own report.
+/// A file to write. It cannot be `-`, because the command's own results go to standard output.
 pub fn output_path(path: &Path) -> Outcome<&Path> {
     if path == Path::new("-") {
         return Err(Failure::usage("give a file to write, not -; standard output is /dev/stdout"));

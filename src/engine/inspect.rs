@@ -23,7 +23,7 @@ impl Engine {
             _ if self.builtin.is_some() || !self.issm.is_empty() => {
                 "the subnet manager has not reached it"
             }
-            _ => "no subnet manager has run; use --dr, or start one",
+            _ => "no subnet manager has run",
         };
         Err(Error::Unreachable(format!("{} has no LID because {cause}", printable(name))))
     }

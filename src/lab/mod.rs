@@ -69,6 +69,14 @@ impl Lab {
         Server::start(Arc::clone(self.here("be served from here")?), socket.as_ref())
     }
 
+    /// The socket that it was joined at, unless it runs in this process.
+    pub fn socket(&self) -> Option<&Path> {
+        match &self.0 {
+            Place::Here(_) => None,
+            Place::Server(_, path) => Some(path),
+        }
+    }
+
     /// Whether it is InfiniBand or Omni-Path.
     pub fn flavor(&self) -> Flavor {
         match &self.0 {

@@ -37,7 +37,7 @@ fn emptying_one_pool_leaves_the_other_working() {
         pair.server.recv().unwrap().reply(Status::OK, &[]).unwrap();
         pending.wait().unwrap();
     }
-    assert_says(builder().small_buffers(1).start(), "--small-buffers");
+    assert_says(builder().small_buffers(1).start(), "the 256 B pool is empty");
 }
 
 #[test]

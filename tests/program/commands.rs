@@ -3,40 +3,57 @@
 use crate::*;
 
 #[test]
-fn send_shows_an_attribute_of_either_flavor() {
-    let bench = Bench::new();
-    assert!(
-        bench
-            .ok("madlab send node-info --to node0002")
-            .contains("NodeGUID:        0x0002c90300100004")
-    );
-    let info = bench.json("madlab send node-info --to node0002 --opa");
-    assert_eq!(
-        (&info["BaseVersion"], &info["NodeGUID"]),
-        (&128.into(), &"0x0002c90300100004".into())
-    );
-    assert_eq!(
-        bench.json("madlab send NodeDescription --dr 0,1,5 --sm none")["NodeString"],
-        "spine001"
-    );
-    assert_eq!(bench.json("madlab send node-desc --to spine001 --dr 0,2")["NodeString"], "leaf002");
-    assert_eq!(
-        bench.json("SIM_HOST=leaf003 madlab send node-desc --dr 0")["NodeString"],
-        "leaf003"
-    );
-    assert_eq!(
-        bench.json("madlab send port-info --to leaf001 --mod 3 --set PortPhysicalState=3")["PortState"],
-        1
-    );
-    assert_eq!(bench.json("madlab send port-counters --to leaf001:3")["PortSelect"], 3);
-    assert_eq!(bench.json("madlab send port-counters --to leaf001 --mod 3 --opa")["PortNumber"], 3);
-    assert_eq!(
-        bench
-            .ok("madlab send port-info --to leaf001 --mod 0x07000001 --opa --json")
-            .lines()
-            .count(),
-        7
-    );
+fn send_shows_an_attribute_as_a_table() {
+    let shown = Bench::new().ok("madlab send node-info --to node0002");
+    assert!(shown.contains("NodeGUID:        0x0002c90300100004"), "{shown}");
+}
+
+#[test]
+fn send_uses_omni_paths_layout_on_an_omni_path_lab() {
+    let info = Bench::new().json("madlab send node-info --to node0002 --opa");
+    assert_eq!(info["BaseVersion"], 128);
+    assert_eq!(info["NodeGUID"], "0x0002c90300100004");
+}
+
+#[test]
+fn a_directed_route_needs_no_subnet_manager() {
+    let reply = Bench::new().json("madlab send NodeDescription --dr 0,1,5 --sm none");
+    assert_eq!(reply["NodeString"], "spine001");
+}
+
+#[test]
+fn a_directed_route_may_start_at_a_named_switch() {
+    let reply = Bench::new().json("madlab send node-desc --to spine001 --dr 0,2");
+    assert_eq!(reply["NodeString"], "leaf002");
+}
+
+#[test]
+fn sim_host_says_where_to_attach() {
+    let reply = Bench::new().json("SIM_HOST=leaf003 madlab send node-desc --dr 0");
+    assert_eq!(reply["NodeString"], "leaf003");
+}
+
+#[test]
+fn set_changes_a_field_and_shows_the_result() {
+    let disable = "madlab send port-info --to leaf001 --mod 3 --set PortPhysicalState=3";
+    assert_eq!(Bench::new().json(disable)["PortState"], 1);
+}
+
+#[test]
+fn the_port_of_to_selects_the_counters() {
+    assert_eq!(Bench::new().json("madlab send port-counters --to leaf001:3")["PortSelect"], 3);
+}
+
+#[test]
+fn the_modifier_selects_the_counters_on_omni_path() {
+    let reply = Bench::new().json("madlab send port-counters --to leaf001 --mod 3 --opa");
+    assert_eq!(reply["PortNumber"], 3);
+}
+
+#[test]
+fn each_port_of_an_omni_path_response_has_a_line() {
+    let shown = Bench::new().ok("madlab send port-info --to leaf001 --mod 0x07000001 --opa --json");
+    assert_eq!(shown.lines().count(), 7);
 }
 
 #[test]
@@ -45,13 +62,25 @@ fn a_lab_finds_the_lid_of_a_gid() {
     assert_eq!(reply["PortSelect"], 1);
 }
 
+/// All that a script prints, in a lab that lasts for the whole of it.
+fn said_by(script: &str) -> String {
+    Bench::new().ok(&format!("madlab exec -- sh -c '{script}' 2>&1"))
+}
+
 #[test]
-fn link_says_when_the_result_is_not_what_was_asked_for() {
-    let said = |script: &str| Bench::new().ok(&format!("madlab exec -- sh -c '{script}' 2>&1"));
-    assert_eq!(said("madlab link degrade node0003 1xDDR"), "");
-    assert!(said("madlab link degrade node0003 2xEDR").contains("runs at 1xEDR"));
+fn link_is_silent_when_it_gets_the_rate_that_was_asked_for() {
+    assert_eq!(said_by("madlab link degrade node0003 1xDDR"), "");
+}
+
+#[test]
+fn link_says_when_it_gets_a_lower_rate() {
+    assert!(said_by("madlab link degrade node0003 2xEDR").contains("runs at 1xEDR"));
+}
+
+#[test]
+fn link_says_when_a_port_stays_down() {
     let disable = "madlab send port-info --to leaf001:3 --set PortPhysicalState=3";
-    assert!(said(&format!("{disable}; madlab link up leaf001:3")).contains("port 3 is down"));
+    assert!(said_by(&format!("{disable}; madlab link up leaf001:3")).contains("port 3 is down"));
 }
 
 #[test]
@@ -71,52 +100,6 @@ fn every_attribute_that_can_be_got_is_answered_by_a_host_or_a_switch() {
 }
 
 #[test]
-fn failure_is_status_1_and_bad_usage_is_status_2() {
-    let bench = Bench::new();
-    bench.write("big", [1; 300]);
-    bench.fails(
-        "madlab send node-info --lid 999 --timeout 10ms --retries 2",
-        1,
-        "timed out: no response to 3 attempts of 10ms",
-    );
-    bench.fails("madlab send switch-info --to node0002", 1, "unsupported");
-    bench.fails("madlab send node-info --to node0002 --sm none", 1, "no subnet manager has run");
-    bench.fails("madlab route node0001 999", 1, "no route");
-    bench.fails("madlab stats --socket nowhere", 1, "cannot join the lab");
-    bench.fails("madlab send node-info --to node9999", 2, "nearest names");
-    bench.fails("madlab send node-info --to node002", 2, "nearest names are \"node0002 ");
-    for negative in [
-        "counters set leaf001:3 PortRcvErrors=-5",
-        "send port-info --to leaf001 --set M_Key=-1",
-        "send node-info --lid=-1",
-    ] {
-        bench.fails(&format!("madlab {negative}"), 2, "-");
-    }
-    bench.fails("madlab stats --pcap -", 2, "/dev/stdout");
-    bench.fails(
-        "trap '' XFSZ; ulimit -f 20; madlab stats --pcap cut",
-        1,
-        "cannot write the capture",
-    );
-    bench.fails(
-        "madlab exec -- madlab send port-counters --device mlx5_0 --gid fe80::1",
-        2,
-        "--lid",
-    );
-    bench.fails("madlab send nonsense --to node0002", 2, "node-info, ");
-    bench.fails("madlab send port-info --to node0002 --set Colour=red", 2, "has no field");
-    bench.fails("madlab send --to node0002 --class 9 --data big", 2, "do not fit one MAD");
-    bench.fails(
-        "madlab send --to node0002 --class 9 --jumbo",
-        2,
-        "jumbo MAD needs an Omni-Path port",
-    );
-    bench.fails("madlab send node-info --lid 999 --timeout 0", 2, "no time");
-    bench.fails("madlab discover -t missing.topo", 2, "missing.topo");
-    bench.fails("madlab recv --class 9 --timeout 1ms", 1, "nobody can reach it");
-}
-
-#[test]
 fn a_description_stays_text_in_every_format() {
     let (bench, name) = (Bench::new(), "a\u{1b}[2J\" &amp; \\N\"];\u{9b}");
     bench.write("odd.net", format!("Hca 1 \"h\" # \"{name}\""));
@@ -132,7 +115,7 @@ fn a_description_stays_text_in_every_format() {
 }
 
 #[test]
-fn decode_reads_hex_binary_and_captures() {
+fn decode_reads_binary_and_hex() {
     let bench = Bench::new();
     let mut mad = [0; 256];
     mad[..4].copy_from_slice(&[1, 1, 1, 0x81]);
@@ -145,27 +128,56 @@ fn decode_reads_hex_binary_and_captures() {
     ] {
         bench.write("mad", form);
         let decoded = bench.json("madlab decode mad");
-        assert_eq!(
-            (&decoded["Method"], &decoded["NodeInfo"]["NumPorts"]),
-            (&0x81.into(), &36.into())
-        );
-    }
-    bench.fails("echo 0101 | madlab decode", 2, "header has 24 bytes");
-    bench.fails("echo hello | madlab decode", 2, "not a hex digit");
-
-    for options in ["", "--opa"] {
-        let sent =
-            bench.json(&format!("madlab stats --pcap sweep.pcap {options}"))["transmitted"].clone();
-        assert_eq!(bench.ok("madlab decode sweep.pcap --json").lines().count(), sent);
-        bench.fails("head -c 1000 sweep.pcap | madlab decode", 2, "cut short");
+        assert_eq!(decoded["Method"], 0x81);
+        assert_eq!(decoded["NodeInfo"]["NumPorts"], 36);
     }
 }
 
 #[test]
-fn completions_and_man_pages_have_the_arguments() {
+fn decode_shows_every_mad_of_a_capture() {
     let bench = Bench::new();
+    for options in ["", "--opa"] {
+        let stats = bench.json(&format!("madlab stats --pcap sweep.pcap {options}"));
+        let decoded = bench.ok("madlab decode sweep.pcap --json");
+        assert_eq!(decoded.lines().count(), stats["transmitted"]);
+    }
+}
+
+#[test]
+fn decode_gives_the_date_and_time_of_a_captured_mad() {
+    let shown = Bench::new().ok("madlab stats --pcap sweep.pcap >stats; madlab decode sweep.pcap");
+    let time = humantime::parse_rfc3339(shown.split(' ').next().unwrap()).unwrap();
+    assert!(time.elapsed().is_ok_and(|age| age.as_secs() < 600), "{time:?}");
+}
+
+#[test]
+fn completions_have_the_options() {
     let complete = "source <(madlab completions bash); COMP_WORDS=(madlab send --ret) COMP_CWORD=2; _madlab madlab --ret send; echo $COMPREPLY";
-    assert_eq!(bench.ok(complete), "--retries\n");
-    assert!(bench.ok("madlab man").contains(".TH madlab 1"));
-    assert!(bench.ok("madlab man --output pages; cat pages/madlab-fault-add.1").contains("drop"));
+    assert_eq!(Bench::new().ok(complete), "--retries\n");
+}
+
+#[test]
+fn the_main_man_page_goes_to_standard_output() {
+    assert!(Bench::new().ok("madlab man").contains(".TH madlab 1"));
+}
+
+#[test]
+fn each_command_has_a_man_page_with_its_options() {
+    let page = Bench::new().ok("madlab man --output pages; cat pages/madlab-fault-add.1");
+    assert!(page.contains("drop"));
+}
+
+#[test]
+fn the_log_is_written_only_when_it_is_asked_for() {
+    let log_of = |line: &str| Bench::new().run(line).err;
+    assert_eq!(log_of("madlab exec -- true"), "");
+    for line in ["madlab exec -v true", "madlab -v exec true", "MADLAB_LOG=info madlab exec true"] {
+        assert!(log_of(line).contains("started a program program=\"true\""), "{line}");
+    }
+}
+
+#[test]
+fn the_log_can_be_limited_to_a_module() {
+    let log = Bench::new().run("MADLAB_LOG=madlab::exec::host=debug madlab exec true").err;
+    assert!(log.contains("DEBUG") && !log.contains("started a program"), "{log}");
 }

@@ -3,18 +3,48 @@
 use std::time::Duration;
 
 use madlab::attr::ib::NodeInfo;
-use madlab::{Class, Device, DrPath, Error, Lab, Lid, Mad, Method, Port, Status};
+use madlab::{Address, Agent, Class, Device, DrPath, Error, Lab, Lid, Mad, Method, Port, Status};
 
 use crate::*;
 
-/// What an agent can count on wherever it runs. Both are the same port, which talks to itself.
-fn exercise(one: &Port, other: &Port) {
-    let class = Class::vendor(0x30, 0x1405).timeout(Duration::from_secs(20));
-    let (server, client) =
-        (one.register(class.serving([Method::SET])).unwrap(), other.register(class).unwrap());
-    let to = one.status().unwrap().address();
-    assert!(other.register(class.serving([Method::SET])).is_err());
+/// The rules that an agent can count on wherever it runs, each on a pair of its own. They share one
+/// test for each place, because a real kernel takes seconds to boot.
+fn exercise(open: impl Fn() -> Port) {
+    let rules: [fn(Pair); 8] = [
+        a_method_has_one_server,
+        data_of_any_length_arrives_both_ways,
+        a_method_that_nobody_serves_is_unsupported,
+        an_unanswered_request_is_sent_again_and_times_out,
+        a_request_can_be_cancelled_or_given_less_time,
+        dropping_an_agent_cancels_its_requests,
+        an_acknowledged_reply_arrives_though_its_agent_goes,
+        a_closed_port_fails_its_agents,
+    ];
+    for rule in rules {
+        let (server_port, client_port) = (open(), open());
+        let server = server_port.register(class().serving([Method::SET])).unwrap();
+        let client = client_port.register(class()).unwrap();
+        rule(Pair { server, client, client_port, to: server_port.status().unwrap().address() });
+    }
+}
 
+/// Two agents on one port, which talks to itself. The server serves Set.
+struct Pair {
+    server: Agent,
+    client: Agent,
+    client_port: Port,
+    to: Address,
+}
+
+fn class() -> Class {
+    Class::vendor(0x30, 0x1405).timeout(Duration::from_secs(20))
+}
+
+fn a_method_has_one_server(pair: Pair) {
+    assert!(pair.client_port.register(class().serving([Method::SET])).is_err());
+}
+
+fn data_of_any_length_arrives_both_ways(Pair { server, client, to, .. }: Pair) {
     for len in [0, 1, 217, 100_000] {
         let data: Vec<u8> = (0..len).map(|at| (at % 251) as u8).collect();
         let pending = client.request(to, Method::SET, &data).unwrap();
@@ -23,32 +53,47 @@ fn exercise(one: &Port, other: &Port) {
         request.reply(Status::OK, &data).unwrap().wait().unwrap();
         assert!(pending.wait().unwrap().data() == data);
     }
-    let unserved = client.send(to, Mad::new(Method::GET).single()).unwrap().wait().unwrap();
-    assert_eq!(unserved.status(), Status::UNSUPPORTED);
+}
 
+fn a_method_that_nobody_serves_is_unsupported(Pair { client, to, .. }: Pair) {
+    let response = client.send(to, Mad::new(Method::GET).single()).unwrap().wait().unwrap();
+    assert_eq!(response.status(), Status::UNSUPPORTED);
+}
+
+fn an_unanswered_request_is_sent_again_and_times_out(Pair { server, client, to, .. }: Pair) {
     let brief = Mad::new(Method::SET).single().timeout(Duration::from_millis(200)).retries(2);
     let ignored = client.send(to, brief).unwrap().wait();
     assert!(matches!(ignored, Err(Error::TimedOut { retries: 2, .. })), "{ignored:?}");
     assert_eq!(std::iter::from_fn(|| server.try_recv().unwrap()).count(), 3);
+}
 
-    let [cancelled, hurried, orphaned] =
-        [(); 3].map(|()| client.send(to, Mad::new(Method::SET).single()).unwrap());
+fn a_request_can_be_cancelled_or_given_less_time(Pair { server, client, to, .. }: Pair) {
+    let [cancelled, shortened] =
+        [(); 2].map(|()| client.send(to, Mad::new(Method::SET).single()).unwrap());
     cancelled.cancel();
-    hurried.set_timeout(Duration::from_millis(1));
+    shortened.set_timeout(Duration::from_millis(1));
+    // This answers the cancelled request, too late.
     server.recv().unwrap().reply(Status::OK, &[]).unwrap().wait().unwrap();
     assert_eq!(cancelled.wait(), Err(Error::Cancelled));
-    assert!(matches!(hurried.wait(), Err(Error::TimedOut { .. })));
+    assert!(matches!(shortened.wait(), Err(Error::TimedOut { .. })));
+}
+
+fn dropping_an_agent_cancels_its_requests(Pair { client, to, .. }: Pair) {
+    let orphaned = client.send(to, Mad::new(Method::SET).single()).unwrap();
     drop(client);
     assert_eq!(orphaned.wait(), Err(Error::Cancelled));
+}
 
-    // A reply that its agent has waited for arrives, even if the agent then goes.
-    let client = other.register(class).unwrap();
+fn an_acknowledged_reply_arrives_though_its_agent_goes(Pair { server, client, to, .. }: Pair) {
     let pending = client.request(to, Method::SET, b"last").unwrap();
     let request = std::iter::from_fn(|| server.recv().ok()).find(|next| next.data() == b"last");
     request.unwrap().reply(Status::OK, &[7; 50_000]).unwrap().wait().unwrap();
     drop(server);
     assert_eq!(pending.wait().unwrap().data().len(), 50_000);
-    other.close();
+}
+
+fn a_closed_port_fails_its_agents(Pair { client, client_port, .. }: Pair) {
+    client_port.close();
     assert_eq!(client.try_recv().map(drop), Err(Error::Closed));
 }
 
@@ -64,13 +109,13 @@ fn relaunched(launcher: &str, test: impl Fn(&Device)) {
 }
 
 fn exercise_device(device: &Device) {
-    exercise(&device.open().unwrap(), &device.open().unwrap());
+    exercise(|| device.open().unwrap());
 }
 
 #[test]
 fn an_agent_works_in_a_lab() {
     let lab = Lab::builder().start().unwrap();
-    exercise(&lab.open_default().unwrap(), &lab.open_default().unwrap());
+    exercise(|| lab.open_default().unwrap());
 }
 
 #[test]
@@ -105,15 +150,27 @@ fn a_device_holds_smps_back_beyond_its_allowance() {
     });
 }
 
-#[test]
-fn the_commands_work_on_a_device() {
+/// Runs a test for each flavor, with a served lab, the way onto node0007, and its device's name.
+fn on_each_device(test: impl Fn(&Bench, &str, &str)) {
     for (flavor, name) in [("", "mlx5_0"), ("--opa", "hfi1_0")] {
         let bench = Bench::new();
         let _server = bench.serve(flavor);
-        let on = "madlab exec --on node0007 -- madlab";
+        test(&bench, "madlab exec --on node0007 -- madlab", name);
+    }
+}
+
+#[test]
+fn ports_lists_a_device_with_its_lid() {
+    on_each_device(|bench, on, name| {
         let port = bench.json(&format!("{on} ports"));
-        let own = bench.json("madlab send port-info --to node0007");
-        assert_eq!((&port["Device"], &port["LID"]), (&format!("{name}:1").into(), &own["LID"]));
+        assert_eq!(port["Device"], format!("{name}:1"));
+        assert_eq!(port["LID"], bench.json("madlab send port-info --to node0007")["LID"]);
+    });
+}
+
+#[test]
+fn commands_print_the_same_on_a_device_as_in_the_lab() {
+    on_each_device(|bench, on, name| {
         for command in ["discover", "sa node", "send node-info --dr 0,1", "send node-desc --lid 5"]
         {
             assert_eq!(
@@ -121,6 +178,12 @@ fn the_commands_work_on_a_device() {
                 bench.ok(&format!("madlab {command} --on node0007"))
             );
         }
+    });
+}
+
+#[test]
+fn an_smp_set_on_a_device_needs_force() {
+    on_each_device(|bench, on, _| {
         let set = format!(
             "{on} send port-info --device umad0 --dr 0,1 --mod 1 --set PortPhysicalState=3"
         );
@@ -130,25 +193,51 @@ fn the_commands_work_on_a_device() {
         assert_eq!(state(), 5);
         bench.ok(&format!("{set} --force"));
         assert_eq!(state(), 3);
-
-        bench.fails(&format!("{on} discover --device {name}:2"), 2, &format!("has {name}:1"));
-        bench.fails(&format!("{on} send node-info --device {name} --to leaf001"), 2, "--lid");
-        bench.fails(&format!("{on} stats --device {name}"), 2, "needs a lab");
-    }
+    });
 }
 
 #[test]
-fn recv_on_a_device_gets_a_message_whole_and_fails_when_the_device_goes() {
+fn a_port_that_a_device_lacks_lists_those_that_it_has() {
+    on_each_device(|bench, on, name| {
+        bench.fails(&format!("{on} discover --device {name}:2"), 2, &format!("has {name}:1"));
+    });
+}
+
+#[test]
+fn a_device_knows_no_names() {
+    on_each_device(|bench, on, name| {
+        bench.fails(&format!("{on} send node-info --device {name} --to leaf001"), 2, "--lid");
+    });
+}
+
+#[test]
+fn a_command_that_needs_a_lab_refuses_a_device() {
+    on_each_device(|bench, on, name| {
+        bench.fails(&format!("{on} stats --device {name}"), 2, "needs a lab");
+    });
+}
+
+const CLASS: &str = "--class 0x30 --oui 0x1405";
+const RECV: &str = "exec --on node0002 -- madlab recv --device mlx5_0";
+
+#[test]
+fn recv_on_a_device_gets_a_message_whole() {
     let bench = Bench::new();
-    let server = bench.serve("");
-    let class = "--class 0x30 --oui 0x1405";
-    let recv = format!("exec --on node0002 -- madlab recv --device mlx5_0 {class}");
-    let receiver = bench.start(&format!("{recv} --count 1 --output got"), "listening");
-    bench.ok(&format!("seq 200000 >sent; madlab exec -- madlab send --device mlx5_0 --lid $(madlab send port-info --to node0002 | awk '/^ *LID:/ {{ print $2 }}') {class} --data sent"));
+    let _server = bench.serve("");
+    let receiver = bench.start(&format!("{RECV} {CLASS} --count 1 --output got"), "listening");
+    let lid = bench.json("madlab send port-info --to node0002")["LID"].clone();
+    bench.ok(&format!(
+        "seq 200000 >sent; madlab exec -- madlab send --device mlx5_0 --lid {lid} {CLASS} --data sent"
+    ));
     assert_eq!(receiver.finish().status, Some(0));
     bench.ok("cmp sent got");
+}
 
-    let receiver = bench.start(&recv, "listening");
+#[test]
+fn recv_on_a_device_fails_when_the_device_goes() {
+    let bench = Bench::new();
+    let server = bench.serve("");
+    let receiver = bench.start(&format!("{RECV} {CLASS}"), "listening");
     drop(server);
     let ran = receiver.finish();
     assert!(ran.status == Some(1) && ran.err.contains("cannot read mlx5_0:1"), "{}", ran.err);

@@ -15,29 +15,55 @@ fn a_shell_sees_a_live_sysfs_with_every_port_of_its_host() {
         shown,
         "4: ACTIVE\n4: ACTIVE\n1: DOWN\n10 Gb/sec (4X SDR)\nissm0\nissm1\numad0\numad1\n"
     );
-    assert!(bench.ok("madlab exec --on node0007 -- sh -c 'madlab discover -t two.net && madlab send node-desc --dr 0'").ends_with("node0007 HCA-1\n"));
-    assert_eq!(bench.ok("madlab exec --opa -- ls /sys/class/infiniband"), "hfi1_0\n");
-    assert_eq!(
-        bench.ok(
-            "madlab exec -- madlab exec --on spine002 -- cat /sys/class/infiniband/mlx5_0/node_desc"
-        ),
-        "spine002\n"
-    );
 }
 
 #[test]
-fn the_status_and_signals_are_passed_on() {
-    let bench = Bench::new();
-    assert_eq!(bench.run("madlab exec -- sh -c 'exit 42'").status, Some(42));
-    assert_eq!(bench.ok("madlab exec -- sh -c 'kill -USR1 $$'; echo $?"), "138\n");
-    assert_eq!(
-        bench
-            .run("madlab exec -- sh -c 'trap \"exit 7\" TERM; kill $PPID; sleep 100 & wait'")
-            .status,
-        Some(7)
-    );
-    assert_eq!(bench.ok("nohup madlab exec -- sh -c 'kill -HUP $$; echo alive'"), "alive\n");
-    bench.fails("madlab exec -- no-such-program", 127, "no such program");
+fn a_command_inside_attaches_to_the_same_host_unless_it_starts_its_own_lab() {
+    let script = "madlab discover --generate star:1 && madlab send node-desc --dr 0";
+    let shown = Bench::new().ok(&format!("madlab exec --on node0007 -- sh -c '{script}'"));
+    assert!(shown.ends_with("node0007 HCA-1\n"), "{shown}");
+}
+
+#[test]
+fn an_omni_path_adapter_is_hfi1_0() {
+    assert_eq!(Bench::new().ok("madlab exec --opa -- ls /sys/class/infiniband"), "hfi1_0\n");
+}
+
+#[test]
+fn a_nested_exec_moves_to_another_node() {
+    let inner = "madlab exec --on spine002 -- cat /sys/class/infiniband/mlx5_0/node_desc";
+    assert_eq!(Bench::new().ok(&format!("madlab exec -- {inner}")), "spine002\n");
+}
+
+#[test]
+fn the_exit_status_is_the_programs() {
+    assert_eq!(Bench::new().run("madlab exec -- sh -c 'exit 42'").status, Some(42));
+}
+
+#[test]
+fn exec_dies_of_the_signal_that_ended_its_program() {
+    assert_eq!(Bench::new().ok("madlab exec -- sh -c 'kill -USR1 $$'; echo $?"), "138\n");
+}
+
+#[test]
+fn a_signal_to_exec_is_passed_on() {
+    let script = "trap \"exit 7\" TERM; kill $PPID; sleep 100 & wait";
+    assert_eq!(Bench::new().run(&format!("madlab exec -- sh -c '{script}'")).status, Some(7));
+}
+
+#[test]
+fn a_signal_that_exec_was_told_to_ignore_is_ignored_by_its_program() {
+    assert_eq!(Bench::new().ok("nohup madlab exec -- sh -c 'kill -HUP $$; echo alive'"), "alive\n");
+}
+
+#[test]
+fn a_missing_program_is_status_127() {
+    Bench::new().fails("madlab exec -- no-such-program", 127, "no such program");
+}
+
+#[test]
+fn a_file_that_cannot_be_run_is_status_126() {
+    Bench::new().fails("touch text; madlab exec -- ./text", 126, "./text: Permission denied");
 }
 
 #[test]

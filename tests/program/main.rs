@@ -5,6 +5,8 @@
 mod commands;
 mod device;
 mod exec;
+mod failures;
+mod from_rust;
 mod outside;
 mod serving;
 

@@ -23,49 +23,110 @@ fn payloads_arrive_byte_for_byte_and_only_omni_path_uses_the_2_kb_pool() {
 }
 
 #[test]
-fn a_killed_client_frees_its_agents_and_a_killed_server_fails_its_clients() {
+fn a_killed_client_frees_its_agents() {
     let bench = Bench::new();
-    let (server, recv) = (bench.serve(""), format!("recv --on node0002 {CLASS}"));
+    let (_server, recv) = (bench.serve(""), format!("recv --on node0002 {CLASS}"));
     let first = bench.start(&recv, "listening");
     bench.fails(&format!("madlab {recv}"), 1, "already serves");
     drop(first);
-    let second = bench.start(&recv, "listening");
+    bench.start(&recv, "listening");
+}
+
+#[test]
+fn a_killed_server_fails_its_clients() {
+    let bench = Bench::new();
+    let server = bench.serve("");
+    let client = bench.start(&format!("recv --on node0002 {CLASS}"), "listening");
     drop(server);
-    let ran = second.finish();
+    let ran = client.finish();
     assert!(ran.status == Some(1) && ran.err.contains("server has gone"), "{}", ran.err);
+}
+
+#[test]
+fn the_socket_of_a_killed_server_is_replaced() {
+    let bench = Bench::new();
+    drop(bench.serve(""));
+    assert!(bench.path("lab.sock").exists());
     bench.serve("");
 }
 
 #[test]
-fn links_faults_counters_and_nodes_change_on_a_running_lab() {
+fn two_labs_cannot_write_one_capture() {
     let bench = Bench::new();
     let _server = bench.serve("--pcap lab.pcap");
     bench.fails("madlab serve --pcap lab.pcap", 2, "another lab is writing it");
-    let reach = "madlab send node-info --to node0002 --timeout 20ms";
-    let trace = bench.start("trace --at node0002 --attr node-info --dropped --count 1", "tracing");
+}
+
+const REACH: &str = "madlab send node-info --to node0002 --timeout 20ms";
+
+#[test]
+fn a_fault_counts_what_it_drops_until_it_is_cleared() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
     assert_eq!(bench.json("madlab fault add --at node0002 --silent")["effect"], "drop");
-    bench.fails(reach, 1, "timed out");
+    bench.fails(REACH, 1, "timed out");
+    assert_eq!(bench.json("madlab fault list")["hits"], 4);
+    assert_eq!(bench.json("madlab stats")["drops"]["fault"], 4);
+    bench.ok("madlab fault clear && madlab send node-info --to node0002");
+}
+
+#[test]
+fn trace_shows_where_a_mad_was_dropped() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    let trace = bench.start("trace --at node0002 --attr node-info --dropped --count 1", "tracing");
+    bench.ok("madlab fault add --at node0002 --silent");
+    bench.fails(REACH, 1, "timed out");
     assert!(trace.finish().out.contains("DROPPED at node0002 HCA-1:1 (fault)  Subn Get(NodeInfo)"));
-    assert_eq!(
-        (&bench.json("madlab fault list")["hits"], &bench.json("madlab stats")["drops"]["fault"]),
-        (&4.into(), &4.into())
-    );
-    bench.ok("madlab fault clear && madlab link down leaf001:2");
-    bench.fails(reach, 1, "timed out");
-    bench.ok("madlab link up leaf001:2 && madlab counters set node0002 symbolerrorcounter=12");
-    let counters = bench.json("madlab send port-counters --to node0002");
-    assert_eq!(
-        (&counters["LinkDownedCounter"], &counters["SymbolErrorCounter"]),
-        (&1.into(), &12.into())
-    );
-    bench.ok("madlab node reboot leaf002 && madlab node set node0005 --guid 0xabcd00 && madlab link degrade node0005 1xDDR");
+}
+
+#[test]
+fn a_pulled_cable_cuts_a_host_off_and_is_counted() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    bench.ok("madlab link down leaf001:2");
+    bench.fails(REACH, 1, "timed out");
+    bench.ok("madlab link up leaf001:2");
+    assert_eq!(bench.json("madlab send port-counters --to node0002")["LinkDownedCounter"], 1);
+}
+
+#[test]
+fn a_counter_is_set_by_its_name_in_any_case() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    bench.ok("madlab counters set node0002 symbolerrorcounter=12");
+    assert_eq!(bench.json("madlab send port-counters --to node0002")["SymbolErrorCounter"], 12);
+}
+
+#[test]
+fn a_host_behind_a_rebooted_switch_answers_with_its_new_guid() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    bench.ok("madlab node reboot leaf002 && madlab node set node0005 --guid 0xabcd00");
     assert_eq!(bench.json("madlab send node-info --to node0005")["NodeGUID"], "0x0000000000abcd00");
+}
+
+#[test]
+fn route_shows_the_rate_of_a_degraded_link() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    bench.ok("madlab link degrade node0005 1xDDR");
     assert!(bench.ok("madlab route node0001 node0005 --sl 4").ends_with("VL 4  MTU 4096  1xDDR\n"));
+}
+
+#[test]
+fn a_command_that_joins_a_lab_refuses_the_options_of_a_new_one() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
     bench.fails("madlab stats --opa", 2, "is for a new lab");
-    assert_eq!(
-        bench.json("madlab send node-info --dr 0 --generate star:1 --opa")["BaseVersion"],
-        128
-    );
+}
+
+#[test]
+fn generate_wins_over_the_socket_variable() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    let info = bench.json("madlab send node-info --dr 0 --generate star:1 --opa");
+    assert_eq!(info["BaseVersion"], 128);
 }
 
 #[test]

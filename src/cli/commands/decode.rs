@@ -2,17 +2,22 @@
 
 use std::io::Read;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
-use madlab::{Flavor, Header, Limits, Record};
+use madlab::Sighting;
+use madlab::decode::{DecodeError, DecodedMad, read_mad};
+use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
+use crate::output::Output;
 use crate::show;
 use crate::values::{self, file_error};
 
 /// The first four bytes of a pcap file, with microseconds and with nanoseconds, and of pcapng.
 const PCAP: [u32; 2] = [0xa1b2_c3d4, 0xa1b2_3c4d];
 const PCAPNG: u32 = 0x0a0d_0d0a;
+const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -28,86 +33,78 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (mut input, mut output, mut start) =
-            (values::open(&self.file)?, self.options.output(), Vec::new());
-        input
-            .by_ref()
-            .take(4)
-            .read_to_end(&mut start)
-            .map_err(|error| file_error(&self.file, &error))?;
+        let mut input = values::open(&self.file)?;
+        let mut start = Vec::new();
+        let read = input.by_ref().take(4).read_to_end(&mut start);
+        read.map_err(|error| file_error(&self.file, &error))?;
         let magic = start.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes));
         let input = start.as_slice().chain(input);
-        let refuse = |cause: String| Failure::usage(cause).during(self.file.display());
         if magic == PCAPNG {
-            return Err(refuse("this is pcapng; convert it with `editcap -F pcap`".into()));
-        }
-        if PCAP.contains(&magic) || PCAP.contains(&magic.swap_bytes()) {
-            let mut shown = Ok(());
-            let read = madlab::read_capture(input, |sighting| {
-                shown = show::put_sighting(&mut output, &sighting);
-                if self.full && shown.is_ok() {
-                    shown = output.heading(format_args!("{}\n", show::mad_text(&sighting.bytes)));
-                }
-                shown.is_ok()
-            });
-            shown.and(output.flush())?;
-            return read.map_err(|error| refuse(error.to_string()));
-        }
-        let bytes =
-            values::read_all(input, &self.file, Limits::default().rmpp_bytes, "an RMPP message")?;
-        // No base version is a character that text starts with.
-        let is_mad = |bytes: &[u8]| {
-            [Flavor::Ib, Flavor::Opa]
-                .iter()
-                .any(|flavor| bytes.first() == Some(&flavor.base_version()))
-        };
-        let mad = if is_mad(&bytes) {
-            bytes
+            Err(self.bad_input("this is pcapng; convert it with `editcap -F pcap`"))
+        } else if PCAP.contains(&magic) || PCAP.contains(&magic.swap_bytes()) {
+            self.show_capture(input)
         } else {
-            from_hex(&encoding_rs::UTF_8.decode(&bytes).0).map_err(refuse)?
-        };
-        if mad.len() < Header::LEN {
-            return Err(refuse(format!(
-                "a MAD's header has {} bytes, and there are only {}",
-                Header::LEN,
-                mad.len()
-            )));
+            self.show_mad(input)
         }
-        if !is_mad(&mad) {
-            let version = Header::from_bytes(&mad).base_version();
-            return Err(refuse(format!(
-                "a MAD starts with base version 0x01 or 0x80, and this starts with {version:#04x}"
-            )));
-        }
-        output.put(|| show::mad_object(&mad, true).into(), || show::mad_text(&mad))?;
+    }
+
+    fn bad_input(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::usage(cause).during(self.file.display())
+    }
+
+    fn show_mad(&self, input: impl Read) -> Outcome {
+        let bytes = read_mad(input).map_err(|error| match error {
+            DecodeError::Read(error) => file_error(&self.file, &error),
+            error => self.bad_input(error),
+        })?;
+        let mad = DecodedMad::new(&bytes);
+        let mut output = self.options.output();
+        output.put(|| json!(mad), || mad)?;
         output.flush()
+    }
+
+    fn show_capture(&self, input: impl Read) -> Outcome {
+        let mut output = self.options.output();
+        let mut shown = Ok(());
+        let read = madlab::read_capture(input, |sighting| {
+            shown = self.show_sighting(&mut output, &sighting);
+            shown.is_ok()
+        });
+        shown.and(output.flush())?;
+        read.map_err(|error| self.bad_input(error))
+    }
+
+    fn show_sighting(&self, output: &mut Output, sighting: &Sighting) -> Outcome {
+        show::put_sighting(output, sighting, capture_time(sighting.time))?;
+        if self.full {
+            output.heading(format_args!("{}\n", DecodedMad::new(&sighting.bytes)))?;
+        }
+        Ok(())
     }
 }
 
-/// Hex as people paste it: with or without `0x`, commas, comments, and the margins of `xxd`.
-fn from_hex(text: &str) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let mut digits = String::new();
-    for (index, line) in text.lines().enumerate() {
-        let mut line = line.split('#').next().unwrap_or_default();
-        let offset = line.split_once(": ").filter(|(offset, _)| {
-            offset.len() > 2 && usize::from_str_radix(offset.trim(), 16) == Ok(bytes.len())
-        });
-        if let Some((_, rest)) = offset {
-            line = rest.trim_start().split("  ").next().unwrap_or_default();
-        }
-        for word in line.split(|c: char| c.is_whitespace() || matches!(c, ',' | ':')) {
-            let word = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);
-            if let Some(odd) = word.chars().find(|c| !c.is_ascii_hexdigit()) {
-                return Err(format!(
-                    "line {}: {odd:?} is not a hex digit, and this is neither a binary MAD nor a capture",
-                    index + 1
-                ));
-            }
-            digits.push_str(word);
-        }
-        let whole: String = digits.drain(..digits.len() & !1).collect();
-        bytes.extend(hex::decode(whole).map_err(|error| error.to_string())?);
+/// The date and time in UTC, or the seconds of a clock that started at zero, as a virtual one does.
+fn capture_time(time: Duration) -> String {
+    // RFC 3339 ends with the year 9999.
+    if (YEAR..8000 * YEAR).contains(&time) {
+        humantime::format_rfc3339_micros(SystemTime::UNIX_EPOCH + time).to_string()
+    } else {
+        format!("{:.6}", time.as_secs_f64())
     }
-    if digits.is_empty() { Ok(bytes) } else { Err("there is an odd number of hex digits".into()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_of_day_is_shown_as_a_date() {
+        let time = Duration::from_micros(1_700_000_000_000_042);
+        assert_eq!(capture_time(time), "2023-11-14T22:13:20.000042Z");
+    }
+
+    #[test]
+    fn a_virtual_time_is_shown_in_seconds() {
+        assert_eq!(capture_time(Duration::from_millis(1500)), "1.500000");
+    }
 }

@@ -44,11 +44,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let format = self.format.unwrap_or(if self.options.json {
-            Format::Json
-        } else {
-            Format::Ibnetdiscover
-        });
+        let default = if self.options.json { Format::Json } else { Format::Ibnetdiscover };
+        let format = self.format.unwrap_or(default);
         if self.options.json && format != Format::Json {
             return Err(Failure::usage("--json and --format ask for different forms"));
         }

@@ -8,7 +8,7 @@ use crate::output::Output;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A built-in profile, a TOML file, or a QUERY_DEV_CAP block; a wrong name lists the first
+    /// A built-in profile, a TOML file, or a QUERY_DEV_CAP block; a wrong name lists the built-in ones
     profile: String,
     /// Write a JSON object
     #[arg(long)]

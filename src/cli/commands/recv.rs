@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use madlab::{Class, Method, MgmtClass, Rmpp, Status};
+use madlab::decode::DecodedMad;
+use madlab::{Agent, Class, Method, MgmtClass, Request, Rmpp, Status};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, with_advice};
 use crate::options::Options;
-use crate::output::{note, warn};
-use crate::show;
+use crate::output::{Output, note, warn};
+use crate::show::{self, RawData};
 use crate::values::{self, duration, number};
 
 #[derive(Debug, clap::Args)]
@@ -45,11 +46,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Outcome {
         let (port, lab) = self.options.port()?;
-        let every = (1..0x80).map(Method).filter(|_| self.method.is_empty());
-        let mut class = Class::vendor(self.class.0, self.oui.unwrap_or(0))
-            .serving(every.chain(self.method.iter().copied()));
-        class = self.class_version.map_or(class, |version| class.version(version));
-        let agent = port.register(if self.no_rmpp { class.rmpp(Rmpp::Off) } else { class })?;
+        let agent = port.register(self.agent_class())?;
         let mut file = self.output.as_deref().map(values::create).transpose()?;
         if lab.is_some() && self.options.joined().is_none() {
             warn(
@@ -58,44 +55,66 @@ impl Args {
         }
         note(format_args!("listening for class {} at {}", self.class, port.status()?.address()));
 
-        let (mut output, mut replies) = (self.options.output(), Vec::new());
+        let mut output = self.options.output();
+        let mut unacknowledged = Vec::new();
         for _ in 0..self.count.unwrap_or(u64::MAX) {
-            let request = match self.timeout {
-                Some(timeout) => agent.recv_timeout(timeout)?.ok_or_else(|| {
-                    Failure::failed(format!("timed out: no request in {timeout:?}"))
-                })?,
-                None => agent.recv()?,
-            };
-            // Whoever has been told of success may look at the file at once.
-            file.as_mut().map_or(Ok(()), |file| file.write_all(request.data()))?;
+            let request = self.receive(&agent)?;
+            // The data is written before the reply, since the sender may then read the file at once.
+            if let Some(file) = &mut file {
+                file.write_all(request.data())?;
+            }
             if request.method() != Method::SEND {
                 match request.reply(Status::OK, &[]) {
-                    Ok(reply) => replies.push(reply),
-                    Err(error) => warn(format_args!("cannot answer {}: {error}", request.sender())),
+                    Ok(reply) => unacknowledged.push(reply),
+                    Err(error) => {
+                        warn(format_args!(
+                            "cannot answer {}: {}",
+                            request.sender(),
+                            with_advice(&error)
+                        ));
+                    }
                 }
-                replies.retain(|reply| !reply.is_done(Duration::ZERO));
+                unacknowledged.retain(|reply| !reply.is_done(Duration::ZERO));
             }
-            let (bytes, sender) = (request.bytes(), request.sender());
-            let object = || {
-                let mut object = show::mad_object(bytes, file.is_none());
-                object.insert("SLID".into(), sender.lid().0.into());
-                object.into()
-            };
-            output.put(object, || {
-                let dump = if file.is_none() { show::dump(request.data()) } else { String::new() };
-                format!(
-                    "{} from {sender}, {} bytes of data{dump}",
-                    show::summary(bytes),
-                    request.data().len()
-                )
-            })?;
-            output.flush()?;
+            self.show(&mut output, &request)?;
         }
-        // A requester that has gone cannot acknowledge, but its answer has been sent.
-        replies
-            .into_iter()
-            .filter_map(|reply| reply.wait().err())
-            .for_each(|error| warn(format_args!("an answer was not acknowledged: {error}")));
+        // This is no failure: a sender that has exited cannot acknowledge an answer that it got.
+        for error in unacknowledged.into_iter().filter_map(|reply| reply.wait().err()) {
+            warn(format_args!("an answer was not acknowledged: {}", with_advice(&error)));
+        }
         Ok(())
+    }
+
+    fn agent_class(&self) -> Class {
+        let mut class = Class::vendor(self.class.0, self.oui.unwrap_or(0));
+        class = if self.method.is_empty() {
+            class.serving((1..=u8::MAX).map(Method).filter(|method| !method.has_response_bit()))
+        } else {
+            class.serving(self.method.iter().copied())
+        };
+        if let Some(version) = self.class_version {
+            class = class.version(version);
+        }
+        if self.no_rmpp { class.rmpp(Rmpp::Off) } else { class }
+    }
+
+    fn receive(&self, agent: &Agent) -> Outcome<Request> {
+        let Some(timeout) = self.timeout else { return Ok(agent.recv()?) };
+        let timed_out = || Failure::failed(format!("timed out: no request in {timeout:?}"));
+        agent.recv_timeout(timeout)?.ok_or_else(timed_out)
+    }
+
+    fn show(&self, output: &mut Output, request: &Request) -> Outcome {
+        let (mad, sender) = (DecodedMad::new(request.bytes()), request.sender());
+        let raw_data = RawData::unless_written_to(self.output.as_ref());
+        let object = || {
+            let mut object = show::mad_object(mad, raw_data);
+            object["SLID"] = sender.lid().0.into();
+            object
+        };
+        let text =
+            || format!("{} from {sender}, {}", mad.summary(), show::data_text(mad, raw_data));
+        output.put(object, text)?;
+        output.flush()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use madlab::decode::DecodedRecord;
 use madlab::{Class, MgmtClass, SaClient};
 use madlab_agents::administration::RawQuery;
 
@@ -54,7 +55,7 @@ impl Args {
             if index > 0 {
                 output.heading("")?;
             }
-            show::put_records(&mut output, &[(schema.layout, schema.layout.values(record))])?;
+            show::put_records(&mut output, &[DecodedRecord::new(schema.layout, record)])?;
         }
         if records.is_empty() {
             note("no record matches");

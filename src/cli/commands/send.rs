@@ -4,17 +4,21 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use madlab::attr::{Schema, ib, opa};
+use madlab::attr::{Schema, ib};
+use madlab::decode::DecodedMad;
 use madlab::{
-    Address, Agent, Attribute, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Limits, Mad,
-    Method, MgmtClass, PKey, Port, Response, Rmpp,
+    Address, Agent, Attribute, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Mad, Method,
+    MgmtClass, PKey, Port, Response, Rmpp,
 };
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::output::Progress;
-use crate::show;
+use crate::show::{self, RawData};
 use crate::values::{self, number, service_level, timeout};
+
+/// How often a long transfer looks whether to show its progress.
+const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -26,7 +30,7 @@ pub struct Args {
     /// The attribute, such as node-info, port-info or port-counters; a wrong name lists them all
     #[arg(required_unless_present = "class")]
     attribute: Option<String>,
-    /// Send to this node's LID. A PORT is also the port that the attribute is of
+    /// Send to this node's LID. With PORT, a per-port attribute is asked for that port
     #[arg(long, value_name = "NODE[:PORT]", group = "where", conflicts_with = "lid")]
     to: Option<String>,
     /// Send to this LID
@@ -96,193 +100,247 @@ pub struct Args {
     options: Options,
 }
 
+/// The parts that the command's MADs have in common. `--set` sends two: a Get, and then the Set.
+struct Target {
+    agent: Agent,
+    address: Address,
+    class: MgmtClass,
+    /// The attribute, if it was given by name.
+    schema: Option<Schema>,
+    modifier: u32,
+}
+
 impl Args {
     pub fn run(self) -> Outcome {
-        let read = |path: &PathBuf| {
-            values::read_all(
-                values::open(path)?,
-                path,
-                Limits::default().rmpp_bytes,
-                "an RMPP message",
-            )
-        };
-        let given = self.data.as_ref().map(read).transpose()?;
+        let file_data = self.data.as_deref().map(values::read_message).transpose()?;
         let (port, lab) = self.options.port()?;
-        let flavor = if self.small { Flavor::Ib } else { port.flavor() };
-        let schema = self
-            .attribute
-            .as_ref()
-            .map(|name| values::attribute(flavor, name, |class| class != MgmtClass::SUBNET_ADMIN));
-        let schema = schema.transpose()?;
+        let schema = self.schema(&port)?;
         let class = self.class.or(schema.map(|schema| schema.class)).unwrap_or(MgmtClass::SUBNET);
-        let sets = !self.set.is_empty() || given.is_some();
-        let method = self.method.unwrap_or(if sets { Method::SET } else { Method::GET });
-        if lab.is_none() && class.is_subnet() && method == Method::SET && !self.force {
+        let method = self.method();
+        let is_real_port = lab.is_none();
+        if is_real_port && class.is_subnet() && method == Method::SET && !self.force {
             return Err(Failure::usage(
                 "an SMP Set on a real port changes the real fabric, and can take it down; give --force to send it",
             ));
         }
-        let agent = port.register(self.class(class))?;
-        let (to, named_port) = self.address(&port, lab.as_ref())?;
-
+        let agent = port.register(self.agent_class(class))?;
+        let address = self.address(&port, lab.as_ref())?;
         let (modifier, mut data) = match &schema {
-            Some(schema) => self.selectors(schema, named_port),
+            Some(schema) => select_port(schema, self.named_port(lab.as_ref())?, self.modifier),
             None => (self.modifier.unwrap_or(0), Vec::new()),
         };
-        let exchange = |method, data: &[u8]| {
-            let mad = self.mad(method, schema.as_ref()).modifier(modifier).data(data);
-            let name =
-                schema.map_or_else(|| format!("class {class}"), |schema| schema.layout.name.into());
-            self.exchange(&agent, to, mad).map_err(|failure| {
-                failure.during(format_args!("{method} of {name} at {}", self.target(to)))
-            })
-        };
+        let target = Target { agent, address, class, schema, modifier };
+
         if let Some(schema) = schema.filter(|_| !self.set.is_empty()) {
-            // A mistake in a field is found before anything is sent.
-            self.assign(&schema, &mut data)?;
+            // This finds a mistake in a field before anything is sent.
+            self.assign_fields(&schema, &mut data)?;
+            // An SMP Set writes the whole attribute, so its other fields need their present values.
             if method == Method::SET && schema.class.is_subnet() {
-                data = exchange(Method::GET, &[])?.map_or(data, |present| present.data().to_vec());
-                leave_states_alone(&schema, &mut data);
-                self.assign(&schema, &mut data)?;
+                if let Some(present) = self.send(&target, Method::GET, &[])? {
+                    data = present.data().to_vec();
+                }
+                clear_state_fields(&schema, &mut data);
+                self.assign_fields(&schema, &mut data)?;
             }
         }
-        exchange(method, given.as_ref().unwrap_or(&data))?
-            .map_or(Ok(()), |response| self.show(&response))
+        match self.send(&target, method, &file_data.unwrap_or(data))? {
+            Some(response) => self.show(&response),
+            None => Ok(()),
+        }
     }
 
-    fn class(&self, class: MgmtClass) -> Class {
-        let mut agent = Class::vendor(class.0, self.oui.unwrap_or(0))
+    fn schema(&self, port: &Port) -> Outcome<Option<Schema>> {
+        let Some(name) = &self.attribute else { return Ok(None) };
+        let flavor = if self.small { Flavor::Ib } else { port.flavor() };
+        // The administrator's records have a command of their own.
+        values::attribute(flavor, name, |class| class != MgmtClass::SUBNET_ADMIN).map(Some)
+    }
+
+    fn method(&self) -> Method {
+        let has_data = !self.set.is_empty() || self.data.is_some();
+        self.method.unwrap_or(if has_data { Method::SET } else { Method::GET })
+    }
+
+    fn agent_class(&self, class: MgmtClass) -> Class {
+        let mut class = Class::vendor(class.0, self.oui.unwrap_or(0))
             .timeout(self.timeout)
             .retries(self.retries);
-        if self.no_rmpp {
-            agent = agent.rmpp(Rmpp::Off);
+        if let Some(version) = self.class_version {
+            class = class.version(version);
         }
-        self.class_version.map_or(agent, |version| agent.version(version))
+        if self.no_rmpp { class.rmpp(Rmpp::Off) } else { class }
     }
 
-    fn mad(&self, method: Method, schema: Option<&Schema>) -> Mad<'static> {
-        let mad = Mad::new(method).attribute(self.attr.unwrap_or(0)).m_key(self.m_key);
-        let mad = schema.map_or(mad, |schema| mad.schema(schema));
-        let mad = if self.data.is_some() { mad.segmented() } else { mad };
-        match (self.jumbo, self.small) {
-            (true, _) => mad.jumbo(),
-            (_, true) => mad.small(),
-            _ => mad,
-        }
-    }
-
-    fn target(&self, address: Address) -> String {
-        self.to.as_ref().map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
-    }
-
-    /// Where the MAD goes, and the port that `--to` names.
-    fn address(&self, port: &Port, lab: Option<&Lab>) -> Outcome<(Address, Option<u8>)> {
-        let (mut lid, mut named_port) = (self.lid, None);
-        if let Some(name) = &self.to {
-            let lab = lab
-                .ok_or_else(|| Failure::usage("a real port knows no names; give --lid or --dr"))?;
-            lid = Some(lab.lid(name)?);
-            named_port = Some(lab.node(name)?.ports)
-                .filter(|ports| ports.len() == 1)
-                .map(|ports| ports[0].number);
-        }
-        // Only a port on Ethernet, which has no LID itself, finds its way by GID alone.
-        if let (None, Some(gid)) = (lid, self.gid) {
-            match lab {
-                Some(lab) => {
-                    lid = Some(lab.lid(&Guid(u128::from_be_bytes(gid.0) as u64).to_string())?)
-                }
-                None if port.status()?.lid == Lid(0) => {}
-                None => {
-                    return Err(Failure::usage(
-                        "switches forward by LID, so give --lid with --gid",
-                    ));
-                }
-            }
-        }
-        let mut address = match (lid, self.dr) {
-            (Some(via), Some(path)) => Address::mixed(port.status()?.lid, via, path),
+    fn address(&self, port: &Port, lab: Option<&Lab>) -> Outcome<Address> {
+        let mut address = match (self.destination_lid(port, lab)?, self.dr) {
+            (Some(switch), Some(path)) => Address::mixed(port.status()?.lid, switch, path),
             (None, Some(path)) => path.into(),
             (lid, None) => lid.unwrap_or_default().into(),
         };
-        address = self.gid.map_or(address, |gid| address.with_gid(gid));
-        address = self.pkey.map_or(address, |pkey| address.with_pkey(PKey(pkey)));
-        Ok((address.with_sl(self.sl), named_port.filter(|_| self.dr.is_none())))
-    }
-
-    /// The modifier, and the request's data. Counters name their port in the data.
-    fn selectors(&self, schema: &Schema, named_port: Option<u8>) -> (u32, Vec<u8>) {
-        let (mut data, port) = (vec![0; schema.layout.size], named_port.map(u32::from));
-        if schema.class == MgmtClass::PERFORMANCE && schema.id != ib::ClassPortInfo::ID {
-            let port = self.modifier.or(port).unwrap_or(0).min(0xff);
-            let mask = format!("PortSelectMask[{}]={}", 3 - port / 64, 1u64 << (port % 64));
-            // Each attribute has one of these.
-            for selector in [format!("PortSelect={port}"), format!("PortNumber={port}"), mask] {
-                _ = schema.layout.assign(&mut data, &selector);
-            }
-            return (0, data);
+        if let Some(gid) = self.gid {
+            address = address.with_gid(gid);
         }
-        let per_port = ["PortInfo", "PortStateInfo", "MlnxExtPortInfo", "BufferControlTable"]
-            .contains(&schema.layout.name);
-        // The first block of this one is 1.
-        let first =
-            if *schema == ib::VlArbitrationTable::SCHEMA { 1 << 16 | port.unwrap_or(0) } else { 0 };
-        (self.modifier.or(port.filter(|_| per_port)).unwrap_or(first), Vec::new())
+        if let Some(pkey) = self.pkey {
+            address = address.with_pkey(PKey(pkey));
+        }
+        Ok(address.with_sl(self.sl))
     }
 
-    fn assign(&self, schema: &Schema, data: &mut Vec<u8>) -> Outcome {
-        data.resize(data.len().max(schema.layout.size), 0);
-        self.set.iter().try_for_each(|assignment| {
-            schema.layout.assign(data, assignment).map_err(Failure::usage)
+    /// The LID that `--lid`, `--to` or `--gid` stands for.
+    fn destination_lid(&self, port: &Port, lab: Option<&Lab>) -> Outcome<Option<Lid>> {
+        if self.lid.is_some() {
+            return Ok(self.lid);
+        }
+        match (&self.to, self.gid, lab) {
+            (None, None, _) => Ok(None),
+            (Some(name), _, Some(lab)) => lid_of(lab, name).map(Some),
+            (Some(_), _, None) => {
+                Err(Failure::usage("a real port knows no names; give --lid or --dr"))
+            }
+            (None, Some(gid), Some(lab)) => {
+                let port_guid = Guid(u128::from_be_bytes(gid.0) as u64);
+                lid_of(lab, &port_guid.to_string()).map(Some)
+            }
+            // A port on Ethernet has no LID itself, and reaches others by GID alone.
+            (None, Some(_), None) if port.status()?.lid == Lid(0) => Ok(None),
+            (None, Some(_), None) => {
+                Err(Failure::usage("switches forward by LID, so give --lid with --gid"))
+            }
+        }
+    }
+
+    /// The port that `--to` names, or that node's only port. `--dr` leads on to another node.
+    fn named_port(&self, lab: Option<&Lab>) -> Outcome<Option<u8>> {
+        let (Some(name), Some(lab), None) = (&self.to, lab, self.dr) else { return Ok(None) };
+        Ok(match lab.node(name)?.ports.as_slice() {
+            [only] => Some(only.number),
+            _ => None,
         })
     }
 
-    fn exchange(&self, agent: &Agent, to: Address, mad: Mad<'_>) -> Outcome<Option<Response>> {
-        let (pending, mut progress) = (agent.send(to, mad)?, Progress::new());
-        while self.data.is_some() && !pending.is_done(Duration::from_millis(100)) {
-            progress.show(format_args!("sending to {}", self.target(to)));
+    fn assign_fields(&self, schema: &Schema, data: &mut Vec<u8>) -> Outcome {
+        data.resize(data.len().max(schema.layout.size), 0);
+        for assignment in &self.set {
+            schema.layout.assign(data, assignment).map_err(Failure::usage)?;
         }
-        match pending.finish()? {
-            Some(response) if !response.status().is_ok() => {
-                Err(Error::Status(response.status()).into())
+        Ok(())
+    }
+
+    /// Sends one MAD, and gives its response if the method has one. An error status is a failure.
+    fn send(&self, target: &Target, method: Method, data: &[u8]) -> Outcome<Option<Response>> {
+        let destination = match &self.to {
+            Some(name) => format!("{name} ({})", target.address),
+            None => target.address.to_string(),
+        };
+        let sent = target.agent.send(target.address, self.mad(target, method).data(data));
+        let finished = sent.and_then(|pending| {
+            let mut progress = Progress::new();
+            while self.data.is_some() && !pending.is_done(PROGRESS_PAUSE) {
+                progress.show(format_args!("sending to {destination}"));
             }
-            response => Ok(response),
+            match pending.finish()? {
+                Some(response) if !response.status().is_ok() => {
+                    Err(Error::Status(response.status()))
+                }
+                response => Ok(response),
+            }
+        });
+        finished.map_err(|error| {
+            let subject = match target.schema {
+                Some(schema) => schema.layout.name.into(),
+                None => format!("class {}", target.class),
+            };
+            Failure::from(error).during(format_args!("{method} of {subject} at {destination}"))
+        })
+    }
+
+    fn mad(&self, target: &Target, method: Method) -> Mad<'static> {
+        let mut mad = Mad::new(method).attribute(self.attr.unwrap_or(0)).m_key(self.m_key);
+        if let Some(schema) = &target.schema {
+            mad = mad.schema(schema);
         }
+        if self.data.is_some() {
+            mad = mad.segmented();
+        }
+        if self.jumbo {
+            mad = mad.jumbo();
+        } else if self.small {
+            mad = mad.small();
+        }
+        mad.modifier(target.modifier)
     }
 
     fn show(&self, response: &Response) -> Outcome {
         if let Some(path) = &self.output {
             values::create(path)?.write_all(response.data())?;
         }
-        let (mut output, bytes, data) = (self.options.output(), response.bytes(), response.data());
-        match show::records(bytes) {
-            records if !records.is_empty() => show::put_records(&mut output, &records)?,
-            _ => output.put(
-                || show::mad_object(bytes, self.output.is_none()).into(),
-                || {
-                    let dump = if self.output.is_none() { show::dump(data) } else { String::new() };
-                    format!(
-                        "{}: status {}, {} bytes of data{dump}",
-                        response.header().method(),
-                        response.status(),
-                        data.len()
-                    )
-                },
-            )?,
+        let mut output = self.options.output();
+        let mad = DecodedMad::new(response.bytes());
+        let records = mad.records();
+        if records.is_empty() {
+            let raw_data = RawData::unless_written_to(self.output.as_ref());
+            let (method, status) = (response.header().method(), response.status());
+            output.put(
+                || show::mad_object(mad, raw_data),
+                || format!("{method}: status {status}, {}", show::data_text(mad, raw_data)),
+            )?;
+        } else {
+            show::put_records(&mut output, &records)?;
         }
         output.flush()
     }
 }
 
-/// A port's present states, written back, would ask for a change.
-fn leave_states_alone(schema: &Schema, data: &mut [u8]) {
-    if [ib::PortInfo::SCHEMA, opa::PortInfo::SCHEMA, opa::PortStateInfo::SCHEMA].contains(schema) {
-        for record in data.chunks_mut(schema.layout.size.next_multiple_of(8)) {
-            _ = ["PortState=0", "PortPhysicalState=0"]
-                .map(|assignment| schema.layout.assign(record, assignment));
+fn lid_of(lab: &Lab, node: &str) -> Outcome<Lid> {
+    lab.lid(node).map_err(|error| match error {
+        Error::Unreachable(cause) if cause.ends_with("no subnet manager has run") => {
+            Failure::failed(format!("{cause}; use --dr, or start one"))
         }
+        error => error.into(),
+    })
+}
+
+/// The modifier and the data of a request for an attribute. `--mod` wins over the named port.
+fn select_port(schema: &Schema, named_port: Option<u8>, modifier: Option<u32>) -> (u32, Vec<u8>) {
+    let named_port = named_port.map(u32::from);
+    if schema.class == MgmtClass::PERFORMANCE && schema.id != ib::ClassPortInfo::ID {
+        let port = modifier.or(named_port).unwrap_or(0);
+        return (0, counters_request(schema, port.try_into().unwrap_or(u8::MAX)));
     }
-    if schema.id == ib::SwitchInfo::ID {
-        _ = schema.layout.assign(data, "PortStateChange=0");
+    let port = named_port.unwrap_or(0);
+    let default = match schema.layout.name {
+        "PortInfo" | "PortStateInfo" | "MlnxExtPortInfo" | "BufferControlTable" => port,
+        // The upper half of the modifier is the block, and this table's blocks start at 1.
+        _ if *schema == ib::VlArbitrationTable::SCHEMA => 1 << 16 | port,
+        _ => 0,
+    };
+    (modifier.unwrap_or(default), Vec::new())
+}
+
+/// A request for counters names its port in the data, and not in the modifier.
+fn counters_request(schema: &Schema, port: u8) -> Vec<u8> {
+    // Omni-Path's mask is four words of 64 bits, with the lowest ports in the last word.
+    let mask = format!("PortSelectMask[{}]={}", 3 - port / 64, 1u64 << (port % 64));
+    let mut data = vec![0; schema.layout.size];
+    // An attribute has only one of these fields, so the other assignments fail and change nothing.
+    for assignment in [format!("PortSelect={port}"), format!("PortNumber={port}"), mask] {
+        _ = schema.layout.assign(&mut data, &assignment);
+    }
+    data
+}
+
+/// In a Set, a state field asks for a transition, and 0 asks for none. So the states that a Get
+/// has returned must not be written back.
+fn clear_state_fields(schema: &Schema, data: &mut [u8]) {
+    let assignments: &[_] = match schema.layout.name {
+        "PortInfo" | "PortStateInfo" => &["PortState=0", "PortPhysicalState=0"],
+        "SwitchInfo" => &["PortStateChange=0"],
+        _ => return,
+    };
+    for record in data.chunks_mut(schema.layout.size.next_multiple_of(8)) {
+        for assignment in assignments {
+            // This fails only on the padding after the last record, or if the field is not there.
+            _ = schema.layout.assign(record, assignment);
+        }
     }
 }

@@ -1,14 +1,14 @@
 //! `madlab serve`.
 
+use madlab::exec::SOCKET_VARIABLE;
+use madlab::process::{raise_descriptor_limit, unless_ignored};
 use madlab_mad::wire::printable;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::failure::{Failure, Outcome};
-use crate::options::{Options, SOCKET_VARIABLE};
+use crate::options::Options;
 use crate::output::Output;
-use crate::signals::unless_ignored;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -16,19 +16,12 @@ pub struct Args {
     options: Options,
 }
 
-/// Each client takes a descriptor.
-pub fn allow_many_clients() {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // At the old limit, a client is told why it is refused.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-}
-
 impl Args {
     pub fn run(self) -> Outcome {
         let socket = self.options.socket().ok_or_else(|| {
             Failure::usage(format!("say where to listen, with --socket PATH or {SOCKET_VARIABLE}"))
         })?;
-        allow_many_clients();
+        raise_descriptor_limit();
         let lab = self.options.start()?;
         // A shell ignores SIGINT for what it starts with `&`, but scripts still stop servers by it.
         let mut signals = Signals::new(unless_ignored([SIGHUP]).chain([SIGINT, SIGTERM]))?;

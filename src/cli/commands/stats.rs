@@ -88,16 +88,19 @@ fn text(stats: &Stats) -> String {
         if drops.is_empty() { "none".into() } else { drops.join(", ") }
     );
     for open in &stats.open_ports {
-        let owner = open.pid.map_or_else(
-            || if open.builtin { "the built-in SM" } else { "the lab's process" }.into(),
-            |pid| format!("process {pid}"),
-        );
+        let owner = match open.pid {
+            Some(pid) => format!("process {pid}"),
+            None if open.builtin => "the built-in SM".into(),
+            None => "the lab's process".into(),
+        };
         _ = write!(
             text,
             "\n\n{}, opened by {owner}: {} sends in flight, {} unread",
             open.port, open.sends_in_flight, open.unread
         );
-        open.agents.iter().for_each(|agent| _ = write!(text, "\n  {}", describe(agent)));
+        for agent in &open.agents {
+            _ = write!(text, "\n  {}", describe(agent));
+        }
     }
     text
 }

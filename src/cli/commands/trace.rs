@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use madlab::{Method, MgmtClass, Sighting};
+use madlab::{Lab, Method, MgmtClass, Sighting};
 use madlab_mad::wire::printable;
 
 use crate::failure::Outcome;
@@ -38,28 +38,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (lab, mut output) = (self.options.running_lab()?, self.options.output());
-        let attribute =
-            self.attr.as_ref().map(|name| values::attribute_id(lab.flavor(), name)).transpose()?;
-        let class = self.class.or(attribute.and_then(|(_, class)| class));
-        let places = self.at.as_ref().map(|name| lab.node(name)).transpose()?.map(|node| {
-            node.ports
-                .iter()
-                .map(|port| format!("{}:{}", printable(&node.description), port.number))
-                .collect::<Vec<_>>()
-        });
-        let wanted = |sighting: &Sighting| {
-            let header = sighting.header();
-            class.is_none_or(|class| {
-                class == header.class()
-                    || (class == MgmtClass::SUBNET && header.class().is_subnet())
-            }) && attribute.is_none_or(|(id, _)| id == header.attribute_id())
-                && self.method.is_none_or(|method| method == header.method())
-                && (!self.dropped || sighting.dropped.is_some())
-                && places.as_ref().is_none_or(|places| {
-                    places.contains(&sighting.from) || places.contains(&sighting.to)
-                })
-        };
+        let lab = self.options.running_lab()?;
+        let filter = self.filter(&lab)?;
+        let mut output = self.options.output();
         let mut trace = lab.trace()?;
         note("tracing");
         let (mut left, mut missed) = (self.count.unwrap_or(usize::MAX), 0);
@@ -68,8 +49,10 @@ impl Args {
             if sightings.is_empty() {
                 lab.advance(PAUSE);
             }
-            for sighting in sightings.iter().filter(|sighting| wanted(sighting)).take(left) {
-                show::put_sighting(&mut output, sighting)?;
+            for sighting in sightings.iter().filter(|sighting| filter.accepts(sighting)).take(left)
+            {
+                let seconds = sighting.time.as_secs_f64();
+                show::put_sighting(&mut output, sighting, format_args!("{seconds:.6}"))?;
                 left -= 1;
             }
             output.flush()?;
@@ -79,5 +62,48 @@ impl Args {
             }
         }
         Ok(())
+    }
+
+    fn filter(&self, lab: &Lab) -> Outcome<Filter> {
+        let (mut class, mut attribute, mut ports) = (self.class, None, None);
+        if let Some(name) = &self.attr {
+            let (id, class_of_name) = values::attribute_id(lab.flavor(), name)?;
+            attribute = Some(id);
+            class = class.or(class_of_name);
+        }
+        if let Some(name) = &self.at {
+            let node = lab.node(name)?;
+            let description = printable(&node.description);
+            let labels = node.ports.iter().map(|port| format!("{description}:{}", port.number));
+            ports = Some(labels.collect());
+        }
+        Ok(Filter { class, attribute, ports, method: self.method, only_dropped: self.dropped })
+    }
+}
+
+/// Which MADs to show. `None` accepts any.
+struct Filter {
+    class: Option<MgmtClass>,
+    attribute: Option<u16>,
+    method: Option<Method>,
+    /// The ports, as a sighting names them.
+    ports: Option<Vec<String>>,
+    only_dropped: bool,
+}
+
+impl Filter {
+    fn accepts(&self, sighting: &Sighting) -> bool {
+        let header = sighting.header();
+        let has_class = |class| match class {
+            MgmtClass::SUBNET => header.class().is_subnet(),
+            class => header.class() == class,
+        };
+        let touches =
+            |ports: &Vec<String>| ports.contains(&sighting.from) || ports.contains(&sighting.to);
+        self.class.is_none_or(has_class)
+            && self.attribute.is_none_or(|id| id == header.attribute_id())
+            && self.method.is_none_or(|method| method == header.method())
+            && self.ports.as_ref().is_none_or(touches)
+            && (!self.only_dropped || sighting.dropped.is_some())
     }
 }

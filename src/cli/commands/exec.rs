@@ -1,0 +1,54 @@
+//! `madlab exec`.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+
+use madlab::exec::Command;
+use rustix::process::{self, Resource, Rlimit, Signal};
+
+use crate::failure::{Failure, Outcome};
+use crate::options::Options;
+
+/// A shell reports a program that a signal ended as this plus the signal's number.
+const SIGNALLED: i32 = 128;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab exec -- ibnetdiscover
+  madlab exec -t cluster.topo --sm none -- ./my-tests.sh")]
+pub struct Args {
+    /// The program, and its arguments. It must be dynamically linked
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    program: Vec<OsString>,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]).check()?;
+        if let Some(node) = self.options.node() {
+            command.on(node);
+        }
+        // The lab ends with this statement, so its capture is complete before a signal ends us.
+        let status = command.supervise(&self.options.lab()?)?;
+        match (status.code(), status.signal()) {
+            (Some(0), _) => Ok(()),
+            (_, Some(signal)) => {
+                die_of(signal);
+                Err(Failure::silent((SIGNALLED + signal) as u8))
+            }
+            (code, None) => Err(Failure::silent(code.unwrap_or(1) as u8)),
+        }
+    }
+}
+
+/// Ends this process by the signal that ended the program, but without a core dump of its own.
+fn die_of(signal: i32) {
+    _ = process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    if signal == Signal::KILL.as_raw() {
+        _ = process::kill_process(process::getpid(), Signal::KILL);
+    }
+    _ = signal_hook::low_level::emulate_default_handler(signal);
+}

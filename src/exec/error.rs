@@ -1,0 +1,109 @@
+//! Why a program did not run in a lab, or not to its end.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use madlab_umad::Error;
+
+/// Why a program did not run in a lab, or not to its end.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ExecError {
+    /// No directory of `PATH` has a program of this name.
+    #[error("{}: no such program in PATH", .0.display())]
+    NotFound(OsString),
+    /// The program was not started, because it would have found this machine's own devices.
+    #[error("{} {reason}, so it cannot be given the lab's devices", program.display())]
+    #[non_exhaustive]
+    Refused {
+        /// The program's file.
+        program: PathBuf,
+        /// Why the preload library would not be loaded into it.
+        reason: Refusal,
+    },
+    /// The operating system did not start the program.
+    #[error("cannot run {}", program.display())]
+    #[non_exhaustive]
+    Spawn {
+        /// The program, as it was named.
+        program: OsString,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The operating system refused something else.
+    #[error("cannot {what}")]
+    #[non_exhaustive]
+    System {
+        /// What was being done.
+        what: &'static str,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The lab refused something, such as the name of the host.
+    #[error(transparent)]
+    Lab(#[from] Error),
+    /// The lab's server ended while the program ran, so the program was ended too.
+    #[error("the lab's server has gone, so its program was ended")]
+    LabGone,
+}
+
+/// Why the dynamic linker would not load the preload library into a program.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// It has no dynamic linker.
+    #[error("is statically linked")]
+    Static,
+    /// It would run as another user.
+    #[error("is set-user-ID")]
+    SetUserId,
+    /// It would run in another group.
+    #[error("is set-group-ID")]
+    SetGroupId,
+    /// It would gain capabilities.
+    #[error("has file capabilities")]
+    FileCapabilities,
+    /// The real and effective user or group of this process differ, and it would inherit them.
+    #[error("would start with real and effective IDs that differ")]
+    MixedIds,
+    /// It is for another processor, or has another word size.
+    #[error("is built for another architecture than madlab")]
+    Architecture,
+    /// It has this dynamic linker, which is not glibc's.
+    #[error("is linked against another C library than glibc ({})", .0.display())]
+    OtherLibc(PathBuf),
+    /// It may be run but not read, so nothing is known of it.
+    #[error("cannot be read to check how it is linked")]
+    Unreadable(#[source] io::Error),
+    /// It is a script, and its interpreter is refused.
+    #[error("is run by {}, which {reason}", interpreter.display())]
+    #[non_exhaustive]
+    Interpreter {
+        /// The interpreter's file.
+        interpreter: PathBuf,
+        /// Why that is refused.
+        reason: Box<Refusal>,
+    },
+}
+
+impl ExecError {
+    /// For `map_err`: a failure of the operating system to do `what`.
+    pub(super) fn system<E: Into<io::Error>>(what: &'static str) -> impl Fn(E) -> Self {
+        move |source| Self::System { what, source: source.into() }
+    }
+}
+
+impl From<ExecError> for Error {
+    fn from(error: ExecError) -> Self {
+        let message = error.to_string();
+        match error {
+            ExecError::NotFound(_) | ExecError::Refused { .. } => Self::Input(message),
+            ExecError::Spawn { source, .. } | ExecError::System { source, .. } => {
+                Self::system(message, source)
+            }
+            ExecError::Lab(error) => error,
+            ExecError::LabGone => Self::Disconnected,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What a program needs to be on a host: a directory with its sysfs, devices and the lab's socket.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::error::ExecError;
+use super::preload::{Library, can_hold_code};
+use crate::{Lab, Server};
+
+/// The variable in which a program finds the socket of its lab, for [`Lab::connect`].
+pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
+/// The variable in which a program finds the name of its node. It is empty for the default node.
+pub const HOST_VARIABLE: &str = "MADLAB_HOST";
+/// Tells the preload library which directory stands for `/`.
+const ROOT_VARIABLE: &str = "MADLAB_ROOT";
+/// The directory's name and the socket's must fit in a socket address after this many bytes.
+const LONGEST_PARENT: usize = 79;
+
+/// A host that programs can run on. Its fields are dropped in order, so the lab has stopped
+/// writing files before their directory is removed.
+#[derive(Debug)]
+pub(super) struct Host {
+    node: Option<String>,
+    /// The lab keeps sysfs up to date for as long as this connection is open.
+    _connection: Lab,
+    /// Serves a lab of this process. A lab of another process has a server already.
+    _server: Option<Server>,
+    pub library: Library,
+    directory: TempDir,
+}
+
+impl Host {
+    pub fn attach(lab: &Lab, node: Option<&str>) -> Result<Self, ExecError> {
+        let directory =
+            make_directory().map_err(ExecError::system("make a temporary directory"))?;
+        let root = directory.path();
+        let socket = socket_in(root);
+        let server = match lab.socket() {
+            Some(served) => {
+                std::path::absolute(served)
+                    .and_then(|served| symlink(served, &socket))
+                    .map_err(ExecError::system("link to the lab's socket"))?;
+                None
+            }
+            None => Some(lab.serve(&socket)?),
+        };
+        let connection = Lab::connect(&socket)?;
+        connection.mirror(node, root)?;
+        let library =
+            Library::install(root).map_err(ExecError::system("install the preload library"))?;
+        tracing::debug!(directory = ?root, "wrote the host's sysfs and devices");
+        let node = node.map(Into::into);
+        Ok(Self { node, _connection: connection, _server: server, library, directory })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        socket_in(self.directory.path())
+    }
+
+    pub fn set_variables(&self, command: &mut Command) {
+        command.env(ROOT_VARIABLE, self.directory.path()).env(SOCKET_VARIABLE, self.socket());
+        // A `madlab` command inside attaches to the same host, unless it says otherwise.
+        command.env(HOST_VARIABLE, self.node.as_deref().unwrap_or_default()).env_remove("SIM_HOST");
+    }
+}
+
+fn socket_in(directory: &Path) -> PathBuf {
+    directory.join("socket")
+}
+
+/// Makes the host's directory in `TMPDIR`, or in another usual place if that one would not do.
+fn make_directory() -> io::Result<TempDir> {
+    // Root's programs may go on as another user, who must still reach the library and sysfs.
+    let for_all_users = rustix::process::geteuid().is_root();
+    let mode = Permissions::from_mode(if for_all_users { 0o711 } else { 0o700 });
+    let make_in = |parent: &Path| {
+        let directory = tempfile::Builder::new()
+            .prefix("madlab-")
+            .permissions(mode.clone())
+            .tempdir_in(parent)?;
+        // The umask may have narrowed the mode.
+        fs::set_permissions(&directory, mode.clone())?;
+        Ok(directory)
+    };
+    let mut parents =
+        vec![std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+    parents.retain(|parent| has_usable_name(parent));
+    // The sort is stable, so the order above decides among places that are as good.
+    parents.sort_by_key(|parent| (!can_hold_code(parent), for_all_users && is_private(parent)));
+    let mut made = Err(io::ErrorKind::NotFound.into());
+    for parent in &parents {
+        made = made.or_else(|_: io::Error| make_in(parent));
+    }
+    made
+}
+
+/// Whether a path below this one can be in a socket's address and in `LD_PRELOAD`.
+fn has_usable_name(directory: &Path) -> bool {
+    let name = directory.as_os_str().as_bytes();
+    directory.is_absolute()
+        && name.len() <= LONGEST_PARENT
+        && !name.iter().any(|byte| b" :$".contains(byte))
+}
+
+/// Whether other users are kept from passing through a directory.
+fn is_private(directory: &Path) -> bool {
+    let is_open =
+        |step: &Path| step.metadata().is_ok_and(|step| step.permissions().mode() & 0o001 != 0);
+    !directory.canonicalize().is_ok_and(|real| real.ancestors().all(is_open))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_the_dynamic_linker_would_split_or_expand_is_not_used() {
+        assert!(has_usable_name(Path::new("/scratch/job-7")));
+        for name in ["/my files", "/a:b", "/$ORIGIN", "relative"] {
+            assert!(!has_usable_name(Path::new(name)), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_directory_below_a_private_one_is_private() {
+        let outer = tempfile::tempdir().unwrap();
+        fs::create_dir(outer.path().join("inner")).unwrap();
+        fs::set_permissions(&outer, Permissions::from_mode(0o700)).unwrap();
+        assert!(is_private(&outer.path().join("inner")) && !is_private(Path::new("/")));
+    }
+}

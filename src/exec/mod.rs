@@ -1,0 +1,32 @@
+//! Running an unmodified program on a host of a lab. This needs the feature `exec`.
+//!
+//! The program and its children find the host's adapter in `/dev/infiniband` and
+//! `/sys/class/infiniband`, through a library that the dynamic linker preloads into them.
+//!
+//! ```
+//! use madlab::Lab;
+//! use madlab::exec::Command;
+//!
+//! let lab = Lab::builder().start()?;
+//! let output = Command::new("cat")
+//!     .arg("/sys/class/infiniband/mlx5_0/node_desc")
+//!     .on("node0007")
+//!     .output(&lab)?;
+//! assert_eq!(output.stdout, b"node0007 HCA-1\n");
+//! # Ok::<(), madlab::Error>(())
+//! ```
+
+mod child;
+mod command;
+mod error;
+mod host;
+mod preload;
+mod processes;
+mod program;
+mod supervise;
+mod watch;
+
+pub use child::Child;
+pub use command::Command;
+pub use error::{ExecError, Refusal};
+pub use host::{HOST_VARIABLE, SOCKET_VARIABLE};
