@@ -1,47 +1,48 @@
-//! What firmware remembers that the hardware has no use for.
+//! What the firmware remembers, apart from the settings that the hardware acts on.
 
-use std::collections::BTreeMap;
-
-use madlab_fabric::{Fabric, LinkChange, NodeId, PortId};
-use madlab_mad::attr::{Speed, ib};
-use madlab_mad::wire::{Attribute, Flavor, Gid, Guid, Lid, Record};
+use madlab_fabric::{Fabric, NodeId, PortId};
+use madlab_mad::attr::ib;
+use madlab_mad::wire::{Gid, Guid, Lid};
 use madlab_mad::{DropReason, Time};
 use madlab_umad::PortStatus;
 use smallvec::SmallVec;
 
-use super::PortFirmware;
-use super::traps::{Trap, Traps};
+use super::blocks::Blocks;
+use super::capabilities::capability_mask;
+use super::open_traps::OpenTraps;
 
-/// What the firmware of every node of a fabric remembers. A port that has not been written to
-/// takes one pointer.
-#[derive(Debug)]
+/// The state of the firmware of every node of a fabric. It is plain data, and a port that has not
+/// been written to takes one pointer.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Firmware {
+    /// By [`PortId::index`].
     ports: Vec<Option<Box<Settings>>>,
     defaults: Settings,
-    /// The tables that are only stored and read back, by port, attribute and block.
-    tables: BTreeMap<(PortId, u16, u32), Box<[u8]>>,
-    pub(super) traps: Traps,
+    pub(super) blocks: Blocks,
+    pub(super) traps: OpenTraps,
     pub(super) reports: Vec<Report>,
 }
 
-/// Something that the firmware's owner may want to know of.
+/// Something that the firmware tells its owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
     /// What [`Firmware::status`] gives for this end port, or its GID table, may have changed.
     Changed(PortId),
-    /// This port refused a MAD without an answer.
+    /// This port dropped a MAD without a response.
     Refused(PortId, DropReason),
 }
 
-#[derive(Clone, Debug, Default)]
+/// What a port's PortInfo was last set to, and what has happened there since.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Settings {
     /// The last PortInfo that was set, for the fields that are only read back.
     pub port_info: SmallVec<[u8; 64]>,
     pub m_key: u64,
-    pub m_key_protection: u8,
+    pub m_key_protect_bits: u8,
     /// In seconds.
-    pub m_key_lease: u16,
-    pub lease_ends: Option<Time>,
+    pub m_key_lease_period: u16,
+    /// The lease starts to run out at the first SMP with a wrong M_Key.
+    pub m_key_lease_end: Option<Time>,
     pub gid_prefix: u64,
     pub sm_lid: Lid,
     pub sm_sl: u8,
@@ -51,7 +52,9 @@ pub(super) struct Settings {
     pub is_sm: bool,
     /// On a switch's port 0: whether a link has gone up or down since this was cleared.
     pub port_state_change: bool,
+    /// Omni-Path's IsSMConfigurationStarted.
     pub configuration_started: bool,
+    /// Omni-Path's NeighborNormal: the port at the other end is Armed or Active.
     pub neighbor_normal: bool,
 }
 
@@ -67,8 +70,8 @@ impl Firmware {
         Self {
             ports: vec![None; fabric.port_slots()],
             defaults,
-            tables: BTreeMap::new(),
-            traps: Traps::default(),
+            blocks: Blocks::default(),
+            traps: OpenTraps::default(),
             reports: Vec::new(),
         }
     }
@@ -82,25 +85,6 @@ impl Firmware {
         self.ports[port.index()].get_or_insert_with(|| Box::new(self.defaults.clone()))
     }
 
-    /// A stored block, which is empty until it is written.
-    pub(super) fn table(&self, port: PortId, id: u16, block: u32) -> &[u8] {
-        self.tables.get(&(port, id, block)).map_or(&[], |bytes| bytes)
-    }
-
-    pub(super) fn store(&mut self, port: PortId, id: u16, block: u32, bytes: &[u8]) {
-        self.tables.insert((port, id, block), bytes.into());
-    }
-
-    /// Carries out a Get or Set of a block that is all zero until it is written.
-    pub(super) fn exchange(&mut self, key: (PortId, u16, u32), set: bool, data: &mut [u8]) {
-        match (set, self.tables.get(&key)) {
-            (true, _) if data.iter().all(|&byte| byte == 0) => _ = self.tables.remove(&key),
-            (true, _) => _ = self.tables.insert(key, (*data).into()),
-            (false, Some(stored)) => data.copy_from_slice(stored),
-            (false, None) => data.fill(0),
-        }
-    }
-
     /// Whether [`Firmware::take_report`] would give one.
     #[inline]
     pub fn has_reports(&self) -> bool {
@@ -112,32 +96,24 @@ impl Firmware {
         self.reports.pop()
     }
 
-    /// Has a node forget all that it was told, as a restart does.
+    /// Makes a node forget all that it was told, as a restart does.
     pub fn reset(&mut self, fabric: &Fabric, node: NodeId) {
         for port in fabric[node].ports() {
-            // That one is its host's to say, not the subnet manager's.
+            // IsSM is set by the host's software, which keeps running.
             let is_sm = self.settings(port).is_sm;
             *self.settings_mut(port) = Settings { is_sm, ..self.defaults.clone() };
-            let stored = self.tables.range((port, 0, 0)..=(port, u16::MAX, u32::MAX));
-            for key in stored.map(|(&key, _)| key).collect::<Vec<_>>() {
-                self.tables.remove(&key);
-            }
+            self.blocks.clear(port);
         }
         self.reports.extend(fabric[node].end_ports().map(Report::Changed));
     }
 
-    /// An entry of an end port's GID table.
+    /// An entry of an end port's GID table, unless it is empty.
     pub fn gid(&self, fabric: &Fabric, port: PortId, index: u8) -> Option<Gid> {
-        let guid = match index {
-            0 => fabric[port].guid,
-            _ => {
-                let block = ib::GuidInfo::from_bytes(self.table(
-                    port,
-                    ib::GuidInfo::ID,
-                    u32::from(index / 8),
-                ));
-                Some(block.guids()[usize::from(index % 8)]).filter(|&guid| guid != Guid(0))?
-            }
+        let guid = if index == 0 {
+            fabric[port].guid
+        } else {
+            let block: ib::GuidInfo = self.blocks.attribute(port, u32::from(index / 8));
+            Some(block.guids()[usize::from(index % 8)]).filter(|&guid| guid != Guid(0))?
         };
         Some(Gid::new(self.settings(port).gid_prefix, guid))
     }
@@ -146,62 +122,22 @@ impl Firmware {
     pub fn status(&self, fabric: &Fabric, id: PortId) -> PortStatus {
         let (port, settings) = (&fabric[id], self.settings(id));
         let mut status = PortStatus::default();
-        (status.state, status.physical_state) = (port.state, port.physical_state());
-        (status.lid, status.lmc) = (port.lid, port.lmc);
-        (status.sm_lid, status.sm_sl) = (settings.sm_lid, settings.sm_sl);
+        status.state = port.state;
+        status.physical_state = port.physical_state();
+        status.lid = port.lid;
+        status.lmc = port.lmc;
+        status.sm_lid = settings.sm_lid;
+        status.sm_sl = settings.sm_sl;
         status.gid = Gid::new(settings.gid_prefix, port.guid);
         status.rate = Some(port.rate());
-        status.capability_mask = self.capabilities(fabric, id);
+        status.capability_mask = self.capability_mask(fabric, id);
         status.pkeys = fabric.pkeys(id).into();
         status
     }
 
     /// An end port's CapabilityMask.
-    pub(super) fn capabilities(&self, fabric: &Fabric, port: PortId) -> u32 {
-        const TRAPS: u32 = 1 << 3;
-        const AUTOMATIC_MIGRATION: u32 = 1 << 5;
-        const SL_MAPPING: u32 = 1 << 6;
-        const LED_INFO: u32 = 1 << 9;
-        const SYSTEM_IMAGE_GUID: u32 = 1 << 11;
-        const CONNECTION_MANAGEMENT: u32 = 1 << 16;
-        const CAPABILITY_NOTICE: u32 = 1 << 22;
-        const CLIENT_REREGISTRATION: u32 = 1 << 25;
-        const MULTICAST_FDB_TOP: u32 = 1 << 30;
-        let node = fabric.node_of(port);
-        let bit = |mask: u32, present: bool| if present { mask } else { 0 };
-        let hardware = match fabric.flavor() {
-            Flavor::Opa => AUTOMATIC_MIGRATION | CONNECTION_MANAGEMENT,
-            _ => {
-                let speed = node.best_rate.speed;
-                (TRAPS | SL_MAPPING | LED_INFO | SYSTEM_IMAGE_GUID)
-                    | if node.is_switch() { MULTICAST_FDB_TOP } else { CLIENT_REREGISTRATION }
-                    | bit(ib::PortInfo::HAS_EXTENDED_SPEEDS, speed >= Speed::Fdr)
-                    | bit(ib::PortInfo::HAS_CAPABILITY_MASK2, speed >= Speed::Hdr)
-            }
-        };
-        hardware | CAPABILITY_NOTICE | bit(ib::PortInfo::IS_SM, self.settings(port).is_sm)
-    }
-}
-
-impl PortFirmware<'_> {
-    /// Says whether a subnet manager runs on this port, which the present one is told in a trap.
-    pub fn set_is_sm(&mut self, is_sm: bool) {
-        self.firmware.settings_mut(self.port).is_sm = is_sm;
-        self.firmware.reports.push(Report::Changed(self.port));
-        self.raise(Trap::CapabilitiesChanged);
-    }
-
-    /// Reacts to a link of this end port's node that has gone up or down.
-    pub fn link_changed(&mut self, change: LinkChange) {
-        if self.fabric.flavor() == Flavor::Opa && !change.up {
-            let settings = self.firmware.settings_mut(change.port);
-            (settings.configuration_started, settings.neighbor_normal) = (false, false);
-        }
-        if self.node().is_switch() {
-            self.firmware.settings_mut(self.port).port_state_change = true;
-            self.raise(Trap::LinkChanged);
-        } else {
-            self.firmware.reports.push(Report::Changed(self.port));
-        }
+    pub(super) fn capability_mask(&self, fabric: &Fabric, port: PortId) -> u32 {
+        let is_sm = if self.settings(port).is_sm { ib::PortInfo::IS_SM } else { 0 };
+        capability_mask(fabric.flavor(), fabric.node_of(port)) | is_sm
     }
 }

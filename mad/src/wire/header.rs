@@ -20,6 +20,13 @@ record! {
 }
 
 record! {
+    /// What follows the common header in every SMP.
+    SmpHeader, 8 bytes {
+        m_key "M_Key": u64 as Hex @ 0,
+    }
+}
+
+record! {
     /// What follows the RMPP header in subnet administration.
     SaHeader, 20 bytes {
         sm_key "SM_Key": u64 as Hex @ 0,

@@ -14,7 +14,7 @@ mod text;
 pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
 pub(crate) use field::same_name;
 pub use field::{FieldType, Kind};
-pub use header::{Header, SaHeader, VendorHeader, data_range};
+pub use header::{Header, SaHeader, SmpHeader, VendorHeader, data_range};
 pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid, parse_number};
 pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
 pub(crate) use macros::{attribute, codes, record};

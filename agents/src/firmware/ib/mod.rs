@@ -1,7 +1,10 @@
-//! An InfiniBand node's agents.
+//! An InfiniBand node's firmware.
 
-mod performance;
+pub(super) mod performance;
 mod port_info;
-mod subnet;
+pub(super) mod subnet;
 
-pub(super) use port_info::enable;
+use super::table::ClassTable;
+
+/// The classes that an InfiniBand node answers by itself.
+pub(super) static CLASSES: &[ClassTable] = &[subnet::CLASS, performance::CLASS];

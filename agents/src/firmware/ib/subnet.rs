@@ -1,220 +1,314 @@
-//! The subnet management agent: a node's identity and tables.
+//! The subnet management agent (SMA): a node's identity and tables.
 
-use madlab_fabric::{ForwardingTable, PortId};
 use madlab_mad::attr::ib::*;
-use madlab_mad::wire::{Attribute, Flavor, Lid, PKey, Record, Status};
+use madlab_mad::wire::{Flavor, Guid, Lid, MgmtClass, Record};
 
-use crate::firmware::{Answer, Ask, PortFirmware, Report, put, require};
+use super::port_info::{ARBITRATION_ENTRIES, mlnx_ext_port_info, port_info};
+use crate::firmware::keys::check_m_key;
+use crate::firmware::port::PortFirmware;
+use crate::firmware::request::{Answer, Request, require};
+use crate::firmware::table::{ClassTable, Nodes, Row};
+use crate::firmware::{forwarding, partitions};
 
-const MULTICAST_LIDS: u16 = 0x3fff;
-/// The entries in the P_Key table of a switch's external port.
-pub(in crate::firmware) const ENFORCED_PKEYS: u16 = 32;
-/// The entries in each of a port's two arbitration tables.
-pub(super) const ARBITRATION_ENTRIES: u8 = 8;
+pub(in crate::firmware) const CLASS: ClassTable = ClassTable {
+    class: MgmtClass::SUBNET,
+    flavor: Flavor::Ib,
+    class_version: 1,
+    check_key: check_m_key,
+    attributes: &[
+        Row::get::<NodeInfo>(node_info),
+        Row::get_set::<LinearForwardingTable>(linear_forwarding_table).on(Nodes::Switches),
+        Row::get_set::<PortInfo>(port_info),
+        Row::get::<NodeDescription>(node_description),
+        Row::get_set::<SwitchInfo>(switch_info).on(Nodes::Switches),
+        Row::get_set::<PKeyTable>(pkey_table),
+        Row::get_set::<SlToVlMappingTable>(sl_to_vl_mapping_table),
+        Row::get_set::<VlArbitrationTable>(vl_arbitration_table),
+        Row::get_set::<MulticastForwardingTable>(multicast_forwarding_table).on(Nodes::Switches),
+        Row::get_set::<MlnxExtPortInfo>(mlnx_ext_port_info),
+        Row::get_set::<GuidInfo>(guid_info),
+        Row::get_set::<LedInfo>(led_info),
+        Row::for_agent::<SmInfo>(),
+    ],
+};
 
-impl PortFirmware<'_> {
-    #[inline]
-    pub(in crate::firmware) fn ib_subnet(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        let switch = self.node().is_switch();
-        match ask.id {
-            NodeInfo::ID if !ask.set => put(data, &self.ib_node_info(ask.entry)),
-            // That is how software finds out that a port is Omni-Path, and all that it answers.
-            _ if self.fabric.flavor() != Flavor::Ib => Err(Status::UNSUPPORTED),
-            NodeDescription::ID if !ask.set => {
-                put(data, NodeDescription::default().set_text(self.node().description))
-            }
-            PortInfo::ID => self.ib_port_info(ask, data),
-            MlnxExtPortInfo::ID => self.mellanox_port_info(ask, data),
-            SwitchInfo::ID if switch => self.ib_switch_info(ask, data),
-            LinearForwardingTable::ID if switch => {
-                self.forwarding_blocks(ask.set, ask.modifier, 1, data)
-            }
-            MulticastForwardingTable::ID if switch => {
-                let (position, block) = (ask.modifier >> 28, ask.modifier & 0x0fff_ffff);
-                require(
-                    position <= u32::from(self.node().port_count) / 16
-                        && block <= u32::from(MULTICAST_LIDS) / 32,
-                )?;
-                self.firmware.exchange((self.port, ask.id, ask.modifier), ask.set, data);
-                Ok(data.len())
-            }
-            GuidInfo::ID => self.guid_info(ask, data),
-            PKeyTable::ID => {
-                let port = if switch { self.numbered(ask.modifier >> 16)? } else { self.port };
-                self.pkey_blocks(ask.set, port, ask.modifier & 0xffff, 1, data)
-            }
-            SlToVlMappingTable::ID => self.lanes(ask, data),
-            VlArbitrationTable::ID => self.arbitration(ask, data),
-            LedInfo::ID => {
-                let (node, len) =
-                    (self.node().ports().next().unwrap_or(self.port), LedInfo::LAYOUT.size);
-                self.firmware.exchange((node, ask.id, 0), ask.set, &mut data[..len]);
-                Ok(len)
-            }
-            _ => Err(Status::UNSUPPORTED),
-        }
-    }
+const MULTICAST_FDB_CAP: u16 = 0x3fff;
 
-    #[inline]
-    fn ib_node_info(&self, entry: u8) -> NodeInfo {
-        let (node, flavor) = (self.node(), self.fabric.flavor());
-        *NodeInfo::default()
-            .set_base_version(flavor.base_version())
-            .set_class_version(flavor.base_version())
+pub(in crate::firmware) fn node_info(
+    sma: &mut PortFirmware<'_>,
+    request: &mut Request<'_>,
+) -> Answer {
+    let (node, version) = (sma.node(), sma.fabric.flavor().base_version());
+    request.answer(
+        NodeInfo::default()
+            .set_base_version(version)
+            .set_class_version(version)
             .set_node_type(node.kind)
             .set_num_ports(node.port_count)
             .set_system_image_guid(node.system_guid)
             .set_node_guid(node.guid)
-            .set_port_guid(self.fabric[self.port].guid)
-            .set_partition_cap(self.fabric.hardware(self.port).pkeys)
+            .set_port_guid(sma.fabric[sma.port].guid)
+            .set_partition_cap(sma.fabric.hardware(sma.port).pkeys)
             .set_device_id(node.device)
-            .set_local_port(entry)
-            .set_vendor_id(node.vendor)
-    }
+            .set_local_port(request.entry)
+            .set_vendor_id(node.vendor),
+    )
+}
 
-    fn ib_switch_info(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        if ask.set {
-            let given = SwitchInfo::from_bytes(data);
-            self.set_forwarding_top(given.linear_fdb_top().0.into(), given.port_state_change())?;
-            self.firmware.store(self.port, ask.id, 0, given.as_bytes());
-        }
-        let stored = SwitchInfo::from_bytes(self.firmware.table(self.port, ask.id, 0));
-        let mut info = SwitchInfo::default();
-        info.set_linear_fdb_cap(Lid::MAX_UNICAST.0 + 1)
-            .set_multicast_fdb_cap(MULTICAST_LIDS)
-            .set_linear_fdb_top(self.node().forwarding.top)
+pub(in crate::firmware) fn node_description(
+    sma: &mut PortFirmware<'_>,
+    request: &mut Request<'_>,
+) -> Answer {
+    request.answer(NodeDescription::default().set_text(sma.node().description))
+}
+
+fn switch_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    if request.is_set() {
+        let given: SwitchInfo = request.read();
+        forwarding::set_top(sma, given.linear_fdb_top().0.into())?;
+        // Writing 1 clears PortStateChange.
+        sma.firmware.settings_mut(sma.port).port_state_change &= !given.port_state_change();
+        sma.firmware.blocks.insert(request.block_key(sma.port, 0), given.as_bytes());
+    }
+    let stored: SwitchInfo = sma.firmware.blocks.attribute(sma.port, 0);
+    request.answer(
+        SwitchInfo::default()
+            .set_linear_fdb_cap(Lid::MAX_UNICAST.0 + 1)
+            .set_multicast_fdb_cap(MULTICAST_FDB_CAP)
+            .set_linear_fdb_top(sma.node().forwarding.top)
             .set_default_port(stored.default_port())
             .set_default_multicast_primary_port(stored.default_multicast_primary_port())
             .set_default_multicast_not_primary_port(stored.default_multicast_not_primary_port())
             .set_life_time(stored.life_time())
-            .set_port_state_change(self.firmware.settings(self.port).port_state_change)
+            .set_port_state_change(sma.firmware.settings(sma.port).port_state_change)
             .set_optimized_sl_to_vl(1)
-            .set_partition_enforcement_cap(ENFORCED_PKEYS)
+            .set_partition_enforcement_cap(partitions::ENFORCEMENT_CAP)
             .set_inbound_enforcement_cap(true)
             .set_outbound_enforcement_cap(true)
-            .set_enhanced_port0(self.node().enhanced_port0)
-            .set_multicast_fdb_top(stored.multicast_fdb_top());
-        put(data, &info)
-    }
+            .set_enhanced_port0(sma.node().enhanced_port0)
+            .set_multicast_fdb_top(stored.multicast_fdb_top()),
+    )
+}
 
-    /// What a Set of SwitchInfo does in either flavor. Writing 1 clears PortStateChange.
-    pub(in crate::firmware) fn set_forwarding_top(
-        &mut self,
-        top: u32,
-        clear_change: bool,
-    ) -> Result<(), Status> {
-        require(top <= Lid::MAX_UNICAST.0.into())?;
-        let node = self.fabric[self.port].node;
-        self.fabric[node].forwarding.top = Lid(top as u16);
-        self.firmware.settings_mut(self.port).port_state_change &= !clear_change;
-        Ok(())
-    }
+fn linear_forwarding_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    forwarding::access_blocks(sma, request, request.modifier, 1)
+}
 
-    #[inline]
-    pub(in crate::firmware) fn forwarding_blocks(
-        &mut self,
-        set: bool,
-        first: u32,
-        count: usize,
-        data: &mut [u8],
-    ) -> Answer {
-        let (blocks, first) = (data.as_chunks_mut().0, first as usize);
-        require(count <= blocks.len() && first.saturating_add(count) <= ForwardingTable::BLOCKS)?;
-        let node = self.fabric[self.port].node;
-        let table = &mut self.fabric[node].forwarding;
-        for (block, entries) in (first..).zip(&mut blocks[..count]) {
-            if set {
-                table.set_block(block, entries);
-            } else {
-                *entries = table.block(block);
+fn multicast_forwarding_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    const PORTS_PER_POSITION: u32 = 16;
+    const LIDS_PER_BLOCK: u32 = 32;
+    let (position, block) = (request.modifier >> 28, request.modifier & 0x0fff_ffff);
+    require(position <= u32::from(sma.node().port_count) / PORTS_PER_POSITION)?;
+    require(block <= u32::from(MULTICAST_FDB_CAP) / LIDS_PER_BLOCK)?;
+    let (key, len) =
+        (request.block_key(sma.port, request.modifier), MulticastForwardingTable::LAYOUT.size);
+    sma.access_block(request.operation, key, request.data(len)?);
+    Ok(len)
+}
+
+fn pkey_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    let port = sma.switch_port_or_own(request.modifier >> 16)?;
+    partitions::access_blocks(sma, request, port, request.modifier & 0xffff, 1)
+}
+
+fn guid_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    const GUIDS_PER_BLOCK: usize = 8;
+    let (block, capacity) = (request.modifier, usize::from(sma.fabric.hardware(sma.port).gids));
+    let first = (block as usize).saturating_mul(GUIDS_PER_BLOCK);
+    require(first < capacity)?;
+    if request.is_set() {
+        let mut guids = request.read::<GuidInfo>().guids();
+        guids[(capacity - first).min(GUIDS_PER_BLOCK)..].fill(Guid(0));
+        let key = request.block_key(sma.port, block);
+        sma.firmware.blocks.write(key, GuidInfo::default().set_guids(guids).as_bytes());
+        sma.report_change(sma.port);
+    }
+    let mut guids = sma.firmware.blocks.attribute::<GuidInfo>(sma.port, block).guids();
+    // The first GUID is the port's own, and cannot be set.
+    if block == 0 {
+        guids[0] = sma.fabric[sma.port].guid;
+    }
+    request.answer(GuidInfo::default().set_guids(guids))
+}
+
+/// A switch has a table for each pair of ports. A host's port has one, and ignores the modifier.
+fn sl_to_vl_mapping_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    const ALL_OUTPUT_PORTS: u32 = 1 << 16;
+    const ALL_INPUT_PORTS: u32 = 1 << 17;
+    let modifier = if sma.is_switch() { request.modifier } else { 0 };
+    let (input, output) = ((modifier >> 8) as u8, sma.port_numbered(modifier & 0xff)?);
+    require(input <= sma.node().port_count)?;
+    if request.is_set() {
+        let mut lanes = [0; SlToVlMappingTable::LAYOUT.size];
+        request.read::<SlToVlMappingTable>().write_to(&mut lanes);
+        let inputs =
+            if modifier & ALL_INPUT_PORTS != 0 { 0..=sma.node().port_count } else { input..=input };
+        let is_selected = |&port: &_| port == output || modifier & ALL_OUTPUT_PORTS != 0;
+        for output in sma.node().ports().filter(is_selected) {
+            for input in inputs.clone() {
+                sma.fabric[output].set_lanes(input, u64::from_be_bytes(lanes));
             }
         }
-        Ok(count * ForwardingTable::BLOCK)
+    }
+    request.answer_bytes(&sma.fabric[output].lanes(input).to_be_bytes())
+}
+
+fn vl_arbitration_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    const LOW_PRIORITY: u32 = 1;
+    const HIGH_PRIORITY: u32 = 3;
+    const DEFAULT_WEIGHT: u8 = 4;
+    let (block, port) =
+        (request.modifier >> 16, sma.switch_port_or_own(request.modifier & 0xffff)?);
+    require([LOW_PRIORITY, HIGH_PRIORITY].contains(&block))?;
+    let (key, is_set) = (request.block_key(port, block), request.is_set());
+    let entries = request.data(usize::from(ARBITRATION_ENTRIES) * 2)?;
+    if is_set {
+        sma.firmware.blocks.insert(key, entries);
+    } else if let Some(stored) = sma.firmware.blocks.get(key) {
+        entries.copy_from_slice(stored);
+    } else {
+        // Until the table is written, every lane has an equal share of the low priority.
+        for (vl, entry) in (0..).zip(entries.as_chunks_mut().0) {
+            let has_share = block == LOW_PRIORITY && vl < sma.fabric.hardware(port).data_vls;
+            *entry = [vl, if has_share { DEFAULT_WEIGHT } else { 0 }];
+        }
+    }
+    Ok(entries.len())
+}
+
+/// A node has one light, which is kept with its first port.
+fn led_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    let key = request.block_key(sma.node().ports().next().unwrap_or(sma.port), 0);
+    sma.access_block(request.operation, key, request.data(LedInfo::LAYOUT.size)?);
+    Ok(LedInfo::LAYOUT.size)
+}
+
+#[cfg(test)]
+mod tests {
+    use madlab_mad::attr::NodeType;
+    use madlab_mad::wire::PKey;
+
+    use super::*;
+    use crate::firmware::Report;
+    use crate::firmware::testing::*;
+
+    #[test]
+    fn node_info_names_the_port_that_the_request_came_in_by() {
+        let info: NodeInfo = Star::ib().get(SWITCH, 0).unwrap();
+        assert_eq!(
+            (info.node_type(), info.num_ports(), info.local_port()),
+            (NodeType::SWITCH, 2, 1)
+        );
     }
 
-    pub(in crate::firmware) fn pkey_blocks(
-        &mut self,
-        set: bool,
-        port: PortId,
-        first: u32,
-        count: usize,
-        data: &mut [u8],
-    ) -> Answer {
-        let is_end = self.fabric.end_port(port) == port;
-        let size =
-            usize::from(if is_end { self.fabric.hardware(port).pkeys } else { ENFORCED_PKEYS });
-        let first = first as usize * 32;
-        require(first + count * 32 <= size.next_multiple_of(32))?;
-        let entries = data.as_chunks_mut().0.get_mut(..count * 32).ok_or(Status::INVALID_VALUE)?;
-        if set {
-            let given = entries.iter().take(size - first).map(|&key| PKey(u16::from_be_bytes(key)));
-            self.fabric.set_pkeys(port, first, &given.collect::<Vec<_>>());
-            self.firmware.reports.extend(is_end.then_some(Report::Changed(port)));
-        }
-        let table = self.fabric.pkeys(port);
-        for (index, entry) in (first..).zip(entries) {
-            *entry = table.get(index).map_or(0, |key| key.0).to_be_bytes();
-        }
-        Ok(count * 64)
+    #[test]
+    fn a_forwarding_block_that_is_set_reaches_the_switch() {
+        let mut star = Star::ib();
+        let block = *LinearForwardingTable::default().set_ports([2; 64]);
+        assert_eq!(star.set(SWITCH, 3, &block), Ok(block));
+        assert_eq!(star.at(SWITCH).node().forwarding.block(3), [2; 64]);
     }
 
-    fn guid_info(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        let size = u32::from(self.fabric.hardware(self.port).gids);
-        require(ask.modifier < size.div_ceil(8))?;
-        data[(size - ask.modifier * 8).min(8) as usize * 8..].fill(0);
-        self.firmware.exchange((self.port, ask.id, ask.modifier), ask.set, data);
-        self.firmware.reports.extend(ask.set.then_some(Report::Changed(self.port)));
-        if ask.modifier == 0 {
-            data[..8].copy_from_slice(&self.fabric[self.port].guid.0.to_be_bytes());
-        }
-        Ok(data.len())
+    #[test]
+    fn a_forwarding_block_has_no_routes_until_it_is_set() {
+        let block: LinearForwardingTable = Star::ib().get(SWITCH, 767).unwrap();
+        assert_eq!(block.ports(), [0xff; 64]);
     }
 
-    fn lanes(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        const ALL_OUTPUTS: u32 = 1 << 16;
-        const ALL_INPUTS: u32 = 1 << 17;
-        let (mut inputs, mut outputs) = (0..=0, vec![self.port]);
-        if self.node().is_switch() {
-            let input = self.fabric[self.numbered(ask.modifier >> 8 & 0xff)?].number;
-            (inputs, outputs) = (input..=input, vec![self.numbered(ask.modifier & 0xff)?]);
-            if ask.set && ask.modifier & ALL_INPUTS != 0 {
-                inputs = 0..=self.node().port_count;
-            }
-            if ask.set && ask.modifier & ALL_OUTPUTS != 0 {
-                outputs = self.node().ports().collect();
-            }
-        }
-        let lanes = data.first_chunk_mut().ok_or(Status::INVALID_VALUE)?;
-        for &output in outputs.iter().filter(|_| ask.set) {
-            inputs
-                .clone()
-                .for_each(|input| self.fabric[output].set_lanes(input, u64::from_be_bytes(*lanes)));
-        }
-        *lanes = self.fabric[outputs[0]].lanes(*inputs.start()).to_be_bytes();
-        Ok(lanes.len())
+    #[test]
+    fn a_forwarding_block_past_the_unicast_lids_is_refused() {
+        assert_eq!(Star::ib().get::<LinearForwardingTable>(SWITCH, 768), Err(INVALID));
     }
 
-    fn arbitration(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        const LOW: u32 = 1;
-        const HIGH: u32 = 3;
-        let port =
-            if self.node().is_switch() { self.numbered(ask.modifier & 0xffff)? } else { self.port };
-        let block = ask.modifier >> 16;
-        require([LOW, HIGH].contains(&block))?;
-        let entries = &mut data[..usize::from(ARBITRATION_ENTRIES) * 2];
-        if ask.set {
-            self.firmware.store(port, ask.id, block, entries);
-        }
-        match self.firmware.table(port, ask.id, block) {
-            // Until it is written, every lane has an equal share of the low priority.
-            [] => (0..).zip(entries.as_chunks_mut().0).for_each(|(vl, entry)| {
-                *entry = [
-                    vl,
-                    if block == LOW && vl < self.fabric.hardware(port).data_vls { 4 } else { 0 },
-                ];
-            }),
-            stored => entries.copy_from_slice(stored),
-        }
-        Ok(entries.len())
+    #[test]
+    fn a_top_past_the_unicast_lids_is_refused() {
+        let info = *SwitchInfo::default().set_linear_fdb_top(Lid(0xc000));
+        assert_eq!(Star::ib().set(SWITCH, 0, &info), Err(INVALID));
+    }
+
+    #[test]
+    fn writing_1_clears_port_state_change() {
+        let mut star = Star::ib();
+        let after = [false, true].map(|written| {
+            let info = star.set(SWITCH, 0, SwitchInfo::default().set_port_state_change(written));
+            info.unwrap().port_state_change()
+        });
+        assert_eq!(after, [true, false]);
+    }
+
+    #[test]
+    fn a_link_that_goes_down_sets_port_state_change() {
+        let mut star = Star::ib();
+        star.set(SWITCH, 0, SwitchInfo::default().set_port_state_change(true)).unwrap();
+        star.fabric.disable(star.port(HOST));
+        star.notice_links();
+        assert!(star.get::<SwitchInfo>(SWITCH, 0).unwrap().port_state_change());
+    }
+
+    #[test]
+    fn a_multicast_position_past_the_last_port_is_refused() {
+        assert_eq!(Star::ib().get::<MulticastForwardingTable>(SWITCH, 1 << 28), Err(INVALID));
+    }
+
+    #[test]
+    fn pkeys_past_the_end_of_the_table_are_dropped() {
+        let table = *PKeyTable::default().set_keys([PKey(0x8001); 32]);
+        let keys = Star::ib().set(SWITCH, 0, &table).unwrap().keys();
+        assert_eq!(keys[7..9], [PKey(0x8001), PKey(0)]);
+    }
+
+    #[test]
+    fn a_pkey_block_past_the_end_of_the_table_is_refused() {
+        assert_eq!(Star::ib().get::<PKeyTable>(HOST, 2), Err(INVALID));
+    }
+
+    #[test]
+    fn the_host_is_told_of_new_pkeys() {
+        let mut star = Star::ib();
+        star.set(HOST, 1, &PKeyTable::default()).unwrap();
+        assert_eq!(star.reports(), [Report::Changed(star.port(HOST))]);
+    }
+
+    #[test]
+    fn the_first_guid_cannot_be_set() {
+        let mut star = Star::ib();
+        let guids = star.set(HOST, 0, GuidInfo::default().set_guids([Guid(7); 8])).unwrap().guids();
+        assert_eq!(guids[..2], [star.fabric[star.port(HOST)].guid, Guid(7)]);
+    }
+
+    #[test]
+    fn a_guid_that_is_set_is_in_the_gid_table() {
+        let mut star = Star::ib();
+        star.set(HOST, 1, GuidInfo::default().set_guids([Guid(7); 8])).unwrap();
+        let guid = |index| Some(star.firmware.gid(&star.fabric, star.port(HOST), index)?.guid());
+        assert_eq!([guid(7), guid(8)], [None, Some(Guid(7))]);
+    }
+
+    #[test]
+    fn a_switch_has_an_sl_to_vl_table_for_each_pair_of_ports() {
+        let (mut star, table) = (Star::ib(), *SlToVlMappingTable::default().set_lanes([3; 16]));
+        star.set(SWITCH, 1 << 8 | 2, &table).unwrap();
+        let has_it = [1 << 8 | 2, 2 << 8 | 1, 2].map(|pair| star.get(SWITCH, pair) == Ok(table));
+        assert_eq!(has_it, [true, false, false]);
+    }
+
+    #[test]
+    fn one_set_can_write_the_sl_to_vl_tables_of_all_pairs() {
+        let (mut star, table) = (Star::ib(), *SlToVlMappingTable::default().set_lanes([3; 16]));
+        star.set(SWITCH, 3 << 16, &table).unwrap();
+        assert_eq!(star.get(SWITCH, 2 << 8 | 1), Ok(table));
+    }
+
+    #[test]
+    fn the_lanes_share_the_low_priority_equally_until_it_is_set() {
+        let table: VlArbitrationTable = Star::ib().get(HOST, 1 << 16).unwrap();
+        assert_eq!(table.entries()[6..9], [0x0604, 0x0704, 0]);
+    }
+
+    #[test]
+    fn an_arbitration_table_of_zeros_is_read_back() {
+        let (mut star, zeros) = (Star::ib(), VlArbitrationTable::default());
+        star.set(HOST, 1 << 16, &zeros).unwrap();
+        assert_eq!(star.get(HOST, 1 << 16), Ok(zeros));
     }
 }

@@ -3,237 +3,340 @@
 use madlab_fabric::PortId;
 use madlab_mad::attr::opa::{LedInfo, PortInfo, PortStateInfo, stride};
 use madlab_mad::attr::{Mtu, PhysicalState, PortState, RateMask, Rates};
-use madlab_mad::wire::{Attribute, Guid, Lid, Record, Status};
+use madlab_mad::wire::{Guid, Lid, Record, Status};
 
-use crate::firmware::ib::enable;
-use crate::firmware::{Answer, Ask, PortFirmware, Report, require};
+use super::modifier;
+use crate::firmware::capabilities::OPA_CAPABILITY_MASK3;
+use crate::firmware::link::{self, enable_rates};
+use crate::firmware::port::PortFirmware;
+use crate::firmware::request::{Answer, KeyAccess, Request, require};
+use crate::firmware::state::Settings;
 
 /// In PortMode: an Armed port becomes Active when its neighbour does.
-const FOLLOWS_NEIGHBOR: u16 = 1 << 6;
+const ACTIVE_OPTIMIZE: u16 = 1 << 6;
+/// The packet formats 9B and 16B.
+const PACKET_FORMATS: u16 = 1 << 1 | 1 << 3;
 
-impl PortFirmware<'_> {
-    pub(super) fn opa_port_infos(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        let set = |chip: &mut Self, port, given: &PortInfo| chip.set_opa_port(port, given);
-        self.each_port(ask, data, set, |chip, port| chip.opa_port(port, ask))
-    }
+pub(super) fn port_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    let (entry, access) = (request.entry, request.key_access);
+    access_ports(sma, request, set_port, |sma, port| {
+        *get_port(sma, port, access).set_local_port(entry)
+    })
+}
 
-    pub(super) fn port_state_infos(&mut self, ask: Ask, data: &mut [u8]) -> Answer {
-        let set = |chip: &mut Self, port, given: &PortStateInfo| {
-            chip.check_opa_states(port, given.state(), given.physical_state())?;
-            chip.change_opa_states(port, given.state(), given.physical_state());
-            Ok(())
-        };
-        self.each_port(ask, data, set, |chip, port| {
-            let info = chip.opa_port(port, ask);
-            *PortStateInfo::default()
-                .set_led_enabled(info.led_enabled())
-                .set_configuration_started(info.configuration_started())
-                .set_neighbor_normal(info.neighbor_normal())
-                .set_physical_state(info.physical_state())
-                .set_state(info.state())
-                .set_downgrade_tx_active(info.downgrade_tx_active())
-                .set_downgrade_rx_active(info.downgrade_rx_active())
-        })
-    }
-
-    /// Gets or sets a record for each port. One port's refusal does not stop the others.
-    fn each_port<R: Record>(
-        &mut self,
-        ask: Ask,
-        data: &mut [u8],
-        set: impl Fn(&mut Self, PortId, &R) -> Result<(), Status>,
-        get: impl Fn(&Self, PortId) -> R,
-    ) -> Answer {
-        let ports = self.counted_ports(ask.modifier, stride::<R>(), data.len())?;
-        let mut answer = Ok(ports.len() * stride::<R>());
-        for (port, place) in ports.into_iter().zip(data.chunks_exact_mut(stride::<R>())) {
-            if ask.modifier & PortInfo::START_CONFIGURATION != 0
-                && self.fabric[port].state == PortState::INIT
-            {
-                self.firmware.settings_mut(port).configuration_started = true;
-            }
-            if ask.set {
-                answer = set(self, port, &R::from_bytes(place)).and(answer);
-            }
-            place.fill(0);
-            get(self, port).write_to(place);
-        }
-        answer
-    }
-
-    /// What a port reports for the fields that are only stored, until they are set.
-    fn fresh_opa_port() -> PortInfo {
-        let mut mtus = [0; 32];
-        (mtus[0], mtus[15]) = (Mtu::B2048.0, Mtu::B2048.0);
-        *PortInfo::default()
-            .set_collective_mask(1)
-            .set_multicast_mask(4)
-            .set_link_init_reason(1)
-            .set_sa_qp(1)
-            .set_downgrade_enabled(0xf)
-            .set_packet_formats_enabled(0xa)
-            .set_interleave(0x1400)
-            .set_buffer_units(0x8_8003)
-            .set_neighbor_mtu(mtus)
-    }
-
-    fn opa_port(&self, id: PortId, ask: Ask) -> PortInfo {
-        const FIXED_PORT: u8 = 2;
-        const STANDARD_PORT: u8 = 4;
-        let (port, settings, profile) =
-            (&self.fabric[id], self.firmware.settings(id), self.fabric.hardware(id));
-        let is_end = self.fabric.end_port(id) == id;
-        let (peer, up) = (port.peer(), port.state != PortState::DOWN);
-        let active = if up { Rates::from(port.rate()) } else { Rates::default() };
-        let [width, speed] = [RateMask::OPA_WIDTH, RateMask::OPA_SPEED].map(|field| {
-            [port.supported, port.enabled, active].map(|rates| u16::from(rates.mask(field)))
-        });
-        let mut info = match &settings.port_info[..] {
-            [] => Self::fresh_opa_port(),
-            stored => PortInfo::from_bytes(stored),
-        };
-        info.set_local_port(ask.entry)
-            .set_state(port.state)
-            .set_physical_state(port.physical_state())
-            .set_offline_reason(0)
-            .set_configuration_started(settings.configuration_started)
-            .set_neighbor_normal(settings.neighbor_normal || port.number == 0)
-            .set_led_enabled(LedInfo::from_bytes(self.firmware.table(id, LedInfo::ID, 0)).lit())
-            .set_port_type(if port.number == 0 { FIXED_PORT } else { STANDARD_PORT })
-            .set_neighbor_port(peer.map_or(0, |peer| self.fabric[peer].number))
-            .set_neighbor_node_guid(peer.map_or(Guid(0), |peer| self.fabric.node_of(peer).guid))
-            .set_neighbor_node_type(
-                peer.is_some_and(|peer| self.fabric.node_of(peer).is_switch()).into(),
-            )
-            .set_management_allowed(true)
-            .set_neighbor_auth_bypass(false)
-            .set_client_reregister(false)
-            .set_width_supported(width[0])
-            .set_width_enabled(width[1])
-            .set_width_active(width[2])
-            .set_speed_supported(speed[0])
-            .set_speed_enabled(speed[1])
-            .set_speed_active(speed[2])
-            .set_downgrade_supported(width[0])
-            .set_downgrade_tx_active(width[2])
-            .set_downgrade_rx_active(width[2])
-            .set_link_mode(0x1084)
-            .set_crc_mode(0x0331)
-            .set_packet_formats_supported(0xa)
-            .set_preempt_cap(0)
-            .set_vl_cap(profile.data_vls)
-            .set_operational_vls(port.operational_vls)
-            .set_vl_arbitration_high_cap(16)
-            .set_vl_arbitration_low_cap(16)
-            .set_mtu_cap(profile.mtu)
-            .set_capability_mask(if is_end {
-                self.firmware.capabilities(self.fabric, id)
-            } else {
-                0
-            })
-            .set_capability_mask3(0x28)
-            .set_overall_buffer_space(0x880)
-            .set_replay_buffer_depth(0x80)
-            .set_replay_wire_depth(0x0a)
-            .set_response_time(3)
-            .set_m_key(if ask.trusted && is_end { settings.m_key } else { 0 })
-            .set_m_key_protect_bits(settings.m_key_protection)
-            .set_m_key_violations(settings.m_key_violations)
-            .set_p_key_violations(settings.p_key_violations);
-        if is_end {
-            info.set_lid(port.lid.0.into())
-                .set_lmc(port.lmc)
-                .set_subnet_prefix(settings.gid_prefix);
-            info.set_sm_lid(settings.sm_lid.0.into()).set_subnet_timeout(settings.subnet_timeout);
-        }
-        info
-    }
-
-    fn set_opa_port(&mut self, id: PortId, given: &PortInfo) -> Result<(), Status> {
-        let (port, profile) = (&self.fabric[id], self.fabric.hardware(id));
-        let is_end = self.fabric.end_port(id) == id;
-        let enabled =
-            enable(port.enabled, port.supported, RateMask::OPA_WIDTH, given.width_enabled() as u8)?;
-        let enabled =
-            enable(enabled, port.supported, RateMask::OPA_SPEED, given.speed_enabled() as u8)?;
-        require(given.operational_vls() <= profile.data_vls && given.lmc() <= 7)?;
-        require(given.neighbor_mtu().iter().all(|&mtu| mtu <= profile.mtu.0))?;
-        require(!is_end || given.lid().max(given.sm_lid()) <= Lid::MAX_UNICAST.0.into())?;
-        self.check_opa_states(id, given.state(), given.physical_state())?;
-
-        let settings = self.firmware.settings_mut(id);
-        let before = match &settings.port_info[..] {
-            [] => Self::fresh_opa_port(),
-            stored => PortInfo::from_bytes(stored),
-        };
-        let mut stored = *given;
-        // In these, 0 asks for no change.
-        if given.downgrade_enabled() == 0 {
-            stored.set_downgrade_enabled(before.downgrade_enabled());
-        }
-        if given.packet_formats_enabled() == 0 {
-            stored.set_packet_formats_enabled(before.packet_formats_enabled());
-        }
-        settings.port_info = stored.as_bytes().into();
-        let port = &mut self.fabric[id];
-        if is_end {
-            (port.lid, port.lmc) = (Lid(given.lid() as u16), given.lmc());
-            (settings.m_key, settings.m_key_protection) =
-                (given.m_key(), given.m_key_protect_bits());
-            (settings.m_key_lease, settings.gid_prefix) =
-                (given.m_key_lease_period(), given.subnet_prefix());
-            (settings.sm_lid, settings.sm_sl) = (Lid(given.sm_lid() as u16), given.sm_sl());
-            settings.subnet_timeout = given.subnet_timeout();
-            (settings.m_key_violations, settings.p_key_violations) =
-                (given.m_key_violations(), given.p_key_violations());
-        } else {
-            (port.enforce_inbound, port.enforce_outbound) =
-                (given.enforce_inbound(), given.enforce_outbound());
-        }
-        port.enabled = enabled;
-        if given.operational_vls() != 0 {
-            port.operational_vls = given.operational_vls();
-        }
-        if given.neighbor_mtu()[0] != 0 {
-            port.mtu = Mtu(given.neighbor_mtu()[0]);
-        }
-        self.change_opa_states(id, given.state(), given.physical_state());
+pub(super) fn port_state_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    let set = |sma: &mut PortFirmware<'_>, port, given: &PortStateInfo| {
+        check_states(sma, port, given.state(), given.physical_state())?;
+        change_states(sma, port, given.state(), given.physical_state());
         Ok(())
-    }
+    };
+    access_ports(sma, request, set, |sma, port| {
+        let info = get_port(sma, port, KeyAccess::Hidden);
+        *PortStateInfo::default()
+            .set_led_enabled(info.led_enabled())
+            .set_configuration_started(info.configuration_started())
+            .set_neighbor_normal(info.neighbor_normal())
+            .set_offline_reason(info.offline_reason())
+            .set_physical_state(info.physical_state())
+            .set_state(info.state())
+            .set_downgrade_tx_active(info.downgrade_tx_active())
+            .set_downgrade_rx_active(info.downgrade_rx_active())
+    })
+}
 
-    fn check_opa_states(
-        &self,
-        id: PortId,
-        state: PortState,
-        physical: PhysicalState,
-    ) -> Result<(), Status> {
-        let (port, settings) = (&self.fabric[id], self.firmware.settings(id));
-        self.check_states(id, state, physical)?;
-        require(match state {
-            _ if state == port.state || port.number == 0 => true,
-            PortState::ARMED => settings.configuration_started,
-            PortState::ACTIVE => settings.neighbor_normal,
-            _ => true,
-        })
-    }
-
-    fn change_opa_states(&mut self, id: PortId, state: PortState, physical: PhysicalState) {
-        self.change_states(id, state, physical);
-        let mut changed = vec![id];
-        if let Some(peer) =
-            self.fabric[id].peer().filter(|_| self.fabric[id].state >= PortState::ARMED)
-        {
-            let settings = self.firmware.settings_mut(peer);
-            settings.neighbor_normal = true;
-            let follows =
-                PortInfo::from_bytes(&settings.port_info).port_mode() & FOLLOWS_NEIGHBOR != 0;
-            if follows && state == PortState::ACTIVE && self.fabric[peer].state == PortState::ARMED
-            {
-                self.fabric[peer].state = PortState::ACTIVE;
-                changed.push(peer);
-            }
+/// Gets or sets a record for each port. One port's refusal does not stop the others.
+fn access_ports<R: Record>(
+    sma: &mut PortFirmware<'_>,
+    request: &mut Request<'_>,
+    set: impl Fn(&mut PortFirmware<'_>, PortId, &R) -> Result<(), Status>,
+    get: impl Fn(&PortFirmware<'_>, PortId) -> R,
+) -> Answer {
+    let (ports, is_set) = (modifier::ports(sma, request)?, request.is_set());
+    let starts_configuration = request.modifier & PortInfo::START_CONFIGURATION != 0;
+    let data = request.data(ports.len() * stride::<R>())?;
+    let mut answer = Ok(data.len());
+    for (port, record) in ports.into_iter().zip(data.chunks_exact_mut(stride::<R>())) {
+        if starts_configuration && sma.fabric[port].state == PortState::INIT {
+            sma.firmware.settings_mut(port).configuration_started = true;
         }
-        changed.retain(|&port| self.fabric.end_port(port) == port);
-        self.firmware.reports.extend(changed.into_iter().map(Report::Changed));
+        if is_set {
+            answer = set(sma, port, &R::from_bytes(record)).and(answer);
+        }
+        get(sma, port).write_to(record);
+        record[R::LAYOUT.size..].fill(0);
+    }
+    answer
+}
+
+/// The fields that are only stored and read back. Until they are set, they are an hfi1's.
+fn stored_fields(settings: &Settings) -> PortInfo {
+    const LINK_UP: u8 = 1;
+    /// Flits are interleaved at distance 1, which is supported and enabled.
+    const INTERLEAVE: u16 = 0x1400;
+    /// Buffers are counted in units of 64 bytes, and VL 15 starts with 0x110 of them.
+    const BUFFER_UNITS: u32 = 0x110 << 11 | 3;
+    if !settings.port_info.is_empty() {
+        return PortInfo::from_bytes(&settings.port_info);
+    }
+    let mut mtus = [0; 32];
+    (mtus[0], mtus[15]) = (Mtu::B2048.0, Mtu::B2048.0);
+    *PortInfo::default()
+        .set_collective_mask(1)
+        .set_multicast_mask(4)
+        .set_link_init_reason(LINK_UP)
+        .set_sa_qp(1)
+        .set_downgrade_enabled(0xf)
+        .set_packet_formats_enabled(PACKET_FORMATS)
+        .set_interleave(INTERLEAVE)
+        .set_buffer_units(BUFFER_UNITS)
+        .set_neighbor_mtu(mtus)
+}
+
+fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
+    const FIXED_PORT: u8 = 2;
+    const STANDARD_PORT: u8 = 4;
+    /// Omni-Path's link mode is supported, enabled and active.
+    const LINK_MODE: u16 = 4 << 10 | 4 << 5 | 4;
+    /// CRCs of 14 and 16 bits are supported and enabled, and the first is active.
+    const CRC_MODE: u16 = 3 << 8 | 3 << 4 | 1;
+    let (fabric, settings) = (&*sma.fabric, sma.firmware.settings(id));
+    let (port, hardware, peer) = (&fabric[id], fabric.hardware(id), fabric[id].peer());
+    let is_up = port.state != PortState::DOWN;
+    let active = if is_up { Rates::from(port.rate()) } else { Rates::default() };
+    let width = |rates: Rates| u16::from(rates.mask(RateMask::OPA_WIDTH));
+    let speed = |rates: Rates| u16::from(rates.mask(RateMask::OPA_SPEED));
+    let mut info = stored_fields(settings);
+    info.set_state(port.state)
+        .set_physical_state(port.physical_state())
+        .set_offline_reason(0)
+        .set_configuration_started(settings.configuration_started)
+        .set_neighbor_normal(settings.neighbor_normal || port.number == 0)
+        .set_led_enabled(sma.firmware.blocks.attribute::<LedInfo>(id, 0).lit())
+        .set_port_type(if port.number == 0 { FIXED_PORT } else { STANDARD_PORT })
+        .set_neighbor_port(peer.map_or(0, |peer| fabric[peer].number))
+        .set_neighbor_node_guid(peer.map_or(Guid(0), |peer| fabric.node_of(peer).guid))
+        .set_neighbor_node_type(peer.is_some_and(|peer| fabric.node_of(peer).is_switch()).into())
+        .set_management_allowed(true)
+        .set_neighbor_auth_bypass(false)
+        .set_client_reregister(false)
+        .set_width_supported(width(port.supported))
+        .set_width_enabled(width(port.enabled))
+        .set_width_active(width(active))
+        .set_speed_supported(speed(port.supported))
+        .set_speed_enabled(speed(port.enabled))
+        .set_speed_active(speed(active))
+        .set_downgrade_supported(width(port.supported))
+        .set_downgrade_tx_active(width(active))
+        .set_downgrade_rx_active(width(active))
+        .set_link_mode(LINK_MODE)
+        .set_crc_mode(CRC_MODE)
+        .set_packet_formats_supported(PACKET_FORMATS)
+        .set_preempt_cap(0)
+        .set_vl_cap(hardware.data_vls)
+        .set_operational_vls(port.operational_vls)
+        .set_vl_arbitration_high_cap(16)
+        .set_vl_arbitration_low_cap(16)
+        .set_mtu_cap(hardware.mtu)
+        .set_capability_mask3(OPA_CAPABILITY_MASK3)
+        .set_overall_buffer_space(0x880)
+        .set_replay_buffer_depth(0x80)
+        .set_replay_wire_depth(0x0a)
+        .set_response_time(3)
+        .set_m_key(if access == KeyAccess::Shown { settings.m_key } else { 0 })
+        .set_m_key_protect_bits(settings.m_key_protect_bits)
+        .set_m_key_violations(settings.m_key_violations)
+        .set_p_key_violations(settings.p_key_violations);
+    if !sma.is_end_port(id) {
+        return *info.set_capability_mask(0);
+    }
+    *info
+        .set_capability_mask(sma.firmware.capability_mask(fabric, id))
+        .set_lid(port.lid.0.into())
+        .set_lmc(port.lmc)
+        .set_subnet_prefix(settings.gid_prefix)
+        .set_sm_lid(settings.sm_lid.0.into())
+        .set_subnet_timeout(settings.subnet_timeout)
+}
+
+/// Checks all of a Set before it changes anything.
+fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<(), Status> {
+    let (port, hardware) = (&sma.fabric[id], sma.fabric.hardware(id));
+    let is_end_port = sma.is_end_port(id);
+    let enable = |rates, field, mask: u16| enable_rates(rates, port.supported, field, mask as u8);
+    let enabled = enable(port.enabled, RateMask::OPA_WIDTH, given.width_enabled())?;
+    let enabled = enable(enabled, RateMask::OPA_SPEED, given.speed_enabled())?;
+    require(given.operational_vls() <= hardware.data_vls && given.lmc() <= 7)?;
+    require(given.neighbor_mtu().iter().all(|&mtu| mtu <= hardware.mtu.0))?;
+    if is_end_port {
+        require(given.lid().max(given.sm_lid()) <= Lid::MAX_UNICAST.0.into())?;
+    }
+    check_states(sma, id, given.state(), given.physical_state())?;
+
+    let settings = sma.firmware.settings_mut(id);
+    let (before, mut stored) = (stored_fields(settings), *given);
+    // In these, 0 asks for no change.
+    if given.downgrade_enabled() == 0 {
+        stored.set_downgrade_enabled(before.downgrade_enabled());
+    }
+    if given.packet_formats_enabled() == 0 {
+        stored.set_packet_formats_enabled(before.packet_formats_enabled());
+    }
+    settings.port_info = stored.as_bytes().into();
+    let port = &mut sma.fabric[id];
+    if is_end_port {
+        port.lid = Lid(given.lid() as u16);
+        port.lmc = given.lmc();
+        settings.m_key = given.m_key();
+        settings.m_key_protect_bits = given.m_key_protect_bits();
+        settings.m_key_lease_period = given.m_key_lease_period();
+        settings.gid_prefix = given.subnet_prefix();
+        settings.sm_lid = Lid(given.sm_lid() as u16);
+        settings.sm_sl = given.sm_sl();
+        settings.subnet_timeout = given.subnet_timeout();
+        settings.m_key_violations = given.m_key_violations();
+        settings.p_key_violations = given.p_key_violations();
+    } else {
+        port.enforce_inbound = given.enforce_inbound();
+        port.enforce_outbound = given.enforce_outbound();
+    }
+    port.enabled = enabled;
+    if given.operational_vls() != 0 {
+        port.operational_vls = given.operational_vls();
+    }
+    if given.neighbor_mtu()[0] != 0 {
+        port.mtu = Mtu(given.neighbor_mtu()[0]);
+    }
+    change_states(sma, id, given.state(), given.physical_state());
+    Ok(())
+}
+
+/// Adds the handshake to InfiniBand's rules: a port is armed only once its configuration has
+/// started, and becomes Active only once its neighbour is Armed.
+fn check_states(
+    sma: &PortFirmware<'_>,
+    id: PortId,
+    state: PortState,
+    physical: PhysicalState,
+) -> Result<(), Status> {
+    let (port, settings) = (&sma.fabric[id], sma.firmware.settings(id));
+    link::check_states(port, state, physical)?;
+    require(match state {
+        _ if state == port.state || port.number == 0 => true,
+        PortState::ARMED => settings.configuration_started,
+        PortState::ACTIVE => settings.neighbor_normal,
+        _ => true,
+    })
+}
+
+/// Changes a port's states, and tells its neighbour.
+fn change_states(
+    sma: &mut PortFirmware<'_>,
+    id: PortId,
+    state: PortState,
+    physical: PhysicalState,
+) {
+    link::change_states(sma.fabric, id, state, physical);
+    sma.report_change(id);
+    let port = &sma.fabric[id];
+    let Some(peer) = port.peer().filter(|_| port.state >= PortState::ARMED) else { return };
+    let settings = sma.firmware.settings_mut(peer);
+    settings.neighbor_normal = true;
+    let follows = stored_fields(settings).port_mode() & ACTIVE_OPTIMIZE != 0;
+    if follows && state == PortState::ACTIVE && sma.fabric[peer].state == PortState::ARMED {
+        sma.fabric[peer].state = PortState::ACTIVE;
+        sma.report_change(peer);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use madlab_mad::attr::opa::{modifier, records};
+
+    use super::*;
+    use crate::firmware::testing::*;
+
+    const START: u32 = PortInfo::START_CONFIGURATION;
+
+    /// Asks port 1 of a node for a state.
+    fn ask(star: &mut Star, node: &str, flags: u32, state: PortState) -> Result<PortState, Status> {
+        star.set(node, flags | 1, PortStateInfo::default().set_state(state))
+            .map(|info| info.state())
+    }
+
+    /// A star in which both ends of the first host's link are Armed.
+    fn armed() -> Star {
+        let mut star = Star::opa();
+        for node in [HOST, SWITCH] {
+            star.change_opa_port(node, START | 1, |info| info.set_state(PortState::ARMED)).unwrap();
+        }
+        star
+    }
+
+    #[test]
+    fn a_port_is_armed_only_once_its_configuration_has_started() {
+        let mut star = Star::opa();
+        let outcomes = [0, START].map(|flags| ask(&mut star, HOST, flags, PortState::ARMED));
+        assert_eq!(outcomes, [Err(INVALID), Ok(PortState::ARMED)]);
+    }
+
+    #[test]
+    fn a_port_becomes_active_only_once_its_neighbour_is_armed() {
+        let mut star = Star::opa();
+        let outcomes = [HOST, SWITCH].map(|node| {
+            ask(&mut star, node, START, PortState::ARMED).unwrap();
+            ask(&mut star, HOST, 0, PortState::ACTIVE)
+        });
+        assert_eq!(outcomes, [Err(INVALID), Ok(PortState::ACTIVE)]);
+    }
+
+    #[test]
+    fn only_a_port_with_active_optimize_follows_its_neighbour() {
+        let states = [0, ACTIVE_OPTIMIZE].map(|mode| {
+            let mut star = armed();
+            star.change_opa_port(HOST, 1, |info| info.set_port_mode(mode)).unwrap();
+            ask(&mut star, SWITCH, 0, PortState::ACTIVE).unwrap();
+            star.fabric[star.port(HOST)].state
+        });
+        assert_eq!(states, [PortState::ARMED, PortState::ACTIVE]);
+    }
+
+    #[test]
+    fn a_link_that_goes_down_starts_the_handshake_again() {
+        let mut star = armed();
+        star.fabric.retrain(star.port(HOST));
+        star.notice_links();
+        let info: PortInfo = star.get(HOST, 1).unwrap();
+        assert_eq!((info.configuration_started(), info.neighbor_normal()), (false, false));
+    }
+
+    #[test]
+    fn one_ports_refusal_does_not_stop_the_others() {
+        let states = [PortState::ACTIVE, PortState::ARMED];
+        let states = states.map(|state| *PortStateInfo::default().set_state(state));
+        let data = [states[0].as_bytes(), states[1].as_bytes()].concat();
+        let request = Mad { data, ..set(modifier(2, START | 1), &states[0]) };
+        let (status, data) = Star::opa().response(SWITCH, &request);
+        let after: Vec<_> = records::<PortStateInfo>(&data).map(|info| info.state()).collect();
+        assert_eq!((status, after), (INVALID, vec![PortState::INIT, PortState::ARMED]));
+    }
+
+    #[test]
+    fn a_port_names_its_neighbour() {
+        let mut star = Star::opa();
+        let info: PortInfo = star.get("node0002", 0).unwrap();
+        let switch = star.at(SWITCH).node().guid;
+        assert_eq!((info.neighbor_node_guid(), info.neighbor_port()), (switch, 2));
+    }
+
+    #[test]
+    fn a_lid_past_the_unicast_range_is_refused() {
+        let outcome = Star::opa().change_opa_port(HOST, 0, |info| info.set_lid(0x1_0005));
+        assert_eq!(outcome, Err(INVALID));
+    }
+
+    #[test]
+    fn a_field_that_the_hardware_ignores_is_read_back() {
+        let info = Star::opa().change_opa_port(HOST, 0, |info| info.set_error_action(7));
+        assert_eq!(info.unwrap().error_action(), 7);
     }
 }

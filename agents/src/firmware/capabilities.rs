@@ -1,0 +1,52 @@
+//! The optional features that a node advertises in PortInfo.
+
+use madlab_fabric::Node;
+use madlab_mad::attr::Speed;
+use madlab_mad::attr::ib::PortInfo;
+use madlab_mad::wire::Flavor;
+
+const TRAPS: u32 = 1 << 3;
+const AUTOMATIC_MIGRATION: u32 = 1 << 5;
+const SL_MAPPING: u32 = 1 << 6;
+const LED_INFO: u32 = 1 << 9;
+const SYSTEM_IMAGE_GUID: u32 = 1 << 11;
+const CONNECTION_MANAGEMENT: u32 = 1 << 16;
+const CAPABILITY_MASK_NOTICE: u32 = 1 << 22;
+const CLIENT_REREGISTRATION: u32 = 1 << 25;
+const MULTICAST_FDB_TOP: u32 = 1 << 30;
+
+// In CapabilityMask2.
+const WIDTH_2X: u16 = 1 << 4;
+const SPEED_HDR: u16 = 1 << 5;
+const SPEED_NDR: u16 = 1 << 10;
+const SPEED_XDR: u16 = 1 << 12;
+
+/// Omni-Path's CapabilityMask3: the address ranges can be set, and the VLs can share buffers.
+pub(super) const OPA_CAPABILITY_MASK3: u16 = 1 << 5 | 1 << 3;
+
+/// The bits of an end port's CapabilityMask that its hardware decides.
+pub(super) fn capability_mask(flavor: Flavor, node: &Node) -> u32 {
+    if flavor == Flavor::Opa {
+        return CAPABILITY_MASK_NOTICE | AUTOMATIC_MIGRATION | CONNECTION_MANAGEMENT;
+    }
+    let mut mask = CAPABILITY_MASK_NOTICE | TRAPS | SL_MAPPING | LED_INFO | SYSTEM_IMAGE_GUID;
+    mask |= if node.is_switch() { MULTICAST_FDB_TOP } else { CLIENT_REREGISTRATION };
+    if node.best_rate.speed >= Speed::Fdr {
+        mask |= PortInfo::HAS_EXTENDED_SPEEDS;
+    }
+    if node.best_rate.speed >= Speed::Hdr {
+        mask |= PortInfo::HAS_CAPABILITY_MASK2;
+    }
+    mask
+}
+
+/// An InfiniBand end port's CapabilityMask2.
+pub(super) fn capability_mask2(node: &Node) -> u16 {
+    let added_by_speed = [
+        (Speed::Hdr, SPEED_HDR | WIDTH_2X),
+        (Speed::Ndr, SPEED_NDR),
+        (Speed::Xdr, SPEED_XDR | PortInfo::HAS_EXTENDED_SPEEDS2),
+    ];
+    let supported = added_by_speed.iter().filter(|(speed, _)| *speed <= node.best_rate.speed);
+    supported.fold(0, |mask, (_, bits)| mask | bits)
+}

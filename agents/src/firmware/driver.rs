@@ -1,0 +1,250 @@
+//! From a MAD that has arrived to its row in the table, and from the answer to the response.
+
+use madlab_mad::pool::Buffer;
+use madlab_mad::stack::{Arrival, Driver, PKeyChoice, Verdict};
+use madlab_mad::wire::{Flavor, Gid, Header, Method, PKey, Record, Status, data_range};
+
+use super::port::PortFirmware;
+use super::request::{Answer, Operation, Request};
+use super::table::{ClassTable, Handler};
+use super::{ib, opa};
+
+impl Driver for PortFirmware<'_> {
+    #[inline]
+    fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
+        let header = Header::from_bytes(mad);
+        match header.method() {
+            Method::GET => self.serve(Operation::Get, arrival, header, mad),
+            Method::SET => self.serve(Operation::Set, arrival, header, mad),
+            Method::TRAP_REPRESS if header.class().is_subnet() => self.repress(header),
+            _ => Verdict::Pass,
+        }
+    }
+
+    #[inline]
+    fn pkeys(&self) -> &[PKey] {
+        self.fabric.pkeys(self.port)
+    }
+
+    #[inline]
+    fn lmc(&self) -> u8 {
+        self.fabric[self.port].lmc
+    }
+
+    fn gid(&self, index: u8) -> Option<Gid> {
+        self.firmware.gid(self.fabric, self.port, index)
+    }
+}
+
+impl PortFirmware<'_> {
+    #[inline]
+    fn serve(
+        &mut self,
+        operation: Operation,
+        arrival: &Arrival,
+        mut header: Header,
+        mad: &mut Buffer,
+    ) -> Verdict {
+        let flavor = self.fabric.flavor();
+        let classes = if flavor == Flavor::Opa { opa::CLASSES } else { ib::CLASSES };
+        let Some(table) = ClassTable::find(classes, &header) else { return Verdict::Pass };
+        if ![Flavor::Ib.base_version(), flavor.base_version()].contains(&header.base_version()) {
+            return Verdict::Failed;
+        }
+        let responder = match table.handler(self, header.attribute_id(), operation) {
+            Some(Handler::Agent) => return Verdict::Pass,
+            _ if self.busy => Err(Status::BUSY),
+            _ if !table.has_version_of(&header) => Err(Status::BAD_VERSION),
+            Some(Handler::Firmware(responder)) => Ok(responder),
+            None => Err(Status::UNSUPPORTED),
+        };
+        let key_access = match (table.check_key)(self, arrival, &header, mad) {
+            Ok(access) => access,
+            Err(verdict) => return verdict,
+        };
+        let (request_len, range) = (mad.len(), data_range(&header));
+        let mut request = Request {
+            class: table.class,
+            attribute: header.attribute_id(),
+            modifier: header.modifier(),
+            operation,
+            entry: arrival.entry,
+            key_access,
+            data_range: range.start..range.end.min(mad.size().bytes()),
+            mad,
+        };
+        let answer = responder.and_then(|responder| responder(self, &mut request));
+        if header.flavor() == Flavor::Opa {
+            end_jumbo_response(&mut request, answer, request_len);
+        } else {
+            end_small_response(&mut request, answer);
+        }
+        header.answer(answer.err().unwrap_or(Status::OK)).write_to(mad);
+        Verdict::Reply(self.response_pkey_index(arrival, &header))
+    }
+
+    /// A response has the P_Key of its request, but Omni-Path's SMA answers as a limited member.
+    #[inline]
+    fn response_pkey_index(&self, arrival: &Arrival, header: &Header) -> u16 {
+        let as_limited_member = self.fabric.flavor() == Flavor::Opa && header.class().is_subnet();
+        let choice = match arrival.from.pkey {
+            _ if as_limited_member => PKeyChoice::Key(PKey::DEFAULT_LIMITED),
+            PKeyChoice::Index(index) => return index,
+            choice => choice,
+        };
+        choice.index_in(self.pkeys()).unwrap_or(0)
+    }
+
+    fn repress(&mut self, header: Header) -> Verdict {
+        // Agents have the upper half of a TID to themselves, so a trap of the firmware's has 0 there.
+        if header.tid().high() != 0 {
+            return Verdict::Pass;
+        }
+        self.firmware.traps.repress(self.port, header.tid());
+        Verdict::Consumed
+    }
+}
+
+/// A MAD of 256 bytes keeps its length. What follows the attribute is zero.
+#[inline]
+fn end_small_response(request: &mut Request<'_>, answer: Answer) {
+    let room = request.data_range.len();
+    if let Ok(len) = answer
+        && len < room
+        && let Ok(data) = request.data(room)
+    {
+        data[len..].fill(0);
+    }
+}
+
+/// A jumbo response ends after its data, in whole flits. A refusal is as long as its request.
+fn end_jumbo_response(request: &mut Request<'_>, answer: Answer, request_len: usize) {
+    let start = request.data_range.start;
+    let len = answer.map_or(request_len.max(start), |len| start + len);
+    // Cutting it first makes the padding zero.
+    request.mad.resize(len);
+    request.mad.resize(len.next_multiple_of(8));
+}
+
+#[cfg(test)]
+mod tests {
+    use madlab_mad::attr::{ib, opa};
+    use madlab_mad::wire::MgmtClass;
+
+    use super::super::testing::*;
+    use super::*;
+
+    #[test]
+    fn no_class_has_two_rows_for_an_attribute() {
+        for table in super::ib::CLASSES.iter().chain(super::opa::CLASSES) {
+            let ids: std::collections::BTreeSet<_> = table.attribute_ids().collect();
+            assert_eq!(ids.len(), table.attribute_ids().count(), "{}", table.class);
+        }
+    }
+
+    #[test]
+    fn a_class_that_is_not_in_the_table_is_for_an_agent() {
+        let mut smp = get::<ib::NodeInfo>(0);
+        smp.header.set_class(MgmtClass::SUBNET_ADMIN);
+        assert_eq!(Star::ib().process(HOST, &smp).0, Verdict::Pass);
+    }
+
+    #[test]
+    fn sm_info_is_for_an_agent() {
+        assert_eq!(Star::ib().process(HOST, &get::<ib::SmInfo>(0)).0, Verdict::Pass);
+        assert_eq!(Star::opa().process(HOST, &get::<opa::SmInfo>(0)).0, Verdict::Pass);
+    }
+
+    #[test]
+    fn a_response_is_for_an_agent() {
+        let mut smp = get::<ib::NodeInfo>(0);
+        smp.header.set_method(Method::GET_RESP);
+        assert_eq!(Star::ib().process(HOST, &smp).0, Verdict::Pass);
+    }
+
+    #[test]
+    fn an_infiniband_node_fails_a_jumbo_smp() {
+        assert_eq!(Star::ib().process(HOST, &get::<opa::NodeInfo>(0)).0, Verdict::Failed);
+    }
+
+    #[test]
+    fn an_unknown_class_version_is_refused() {
+        let mut smp = get::<ib::NodeInfo>(0);
+        smp.header.set_class_version(2);
+        assert_eq!(Star::ib().send(HOST, &smp), Err(Status::BAD_VERSION));
+    }
+
+    #[test]
+    fn an_unknown_attribute_is_unsupported() {
+        let mut smp = get::<ib::NodeInfo>(0);
+        smp.header.set_attribute_id(0x7777);
+        assert_eq!(Star::ib().send(HOST, &smp), Err(Status::UNSUPPORTED));
+    }
+
+    #[test]
+    fn a_set_of_a_read_only_attribute_is_unsupported() {
+        assert_eq!(Star::ib().set(HOST, 0, &ib::NodeInfo::default()), Err(Status::UNSUPPORTED));
+    }
+
+    #[test]
+    fn a_host_has_no_attribute_of_a_switch() {
+        assert_eq!(Star::ib().get::<ib::SwitchInfo>(HOST, 0), Err(Status::UNSUPPORTED));
+    }
+
+    #[test]
+    fn a_switch_has_no_attribute_of_a_host() {
+        let setting = Star::opa().get::<opa::HfiCongestionSetting>(SWITCH, 0);
+        assert_eq!(setting, Err(Status::UNSUPPORTED));
+    }
+
+    #[test]
+    fn a_busy_port_says_so() {
+        let mut star = Star::ib();
+        star.busy = true;
+        assert_eq!(star.get::<ib::NodeInfo>(HOST, 0), Err(Status::BUSY));
+    }
+
+    #[test]
+    fn nothing_of_the_request_follows_the_attribute_in_a_response() {
+        let smp = Mad { data: vec![0xff; 64], ..get::<ib::NodeInfo>(0) };
+        let data = Star::ib().send(HOST, &smp).unwrap();
+        assert_eq!(data[ib::NodeInfo::LAYOUT.size..], [0; 24]);
+    }
+
+    #[test]
+    fn a_jumbo_response_has_its_attribute_in_whole_flits() {
+        for request_len in [0, 1000] {
+            let smp = Mad { data: vec![0xff; request_len], ..get::<opa::NodeInfo>(0) };
+            let data = Star::opa().send(HOST, &smp).unwrap();
+            assert_eq!(data[opa::NodeInfo::LAYOUT.size..], [0; 4]);
+        }
+    }
+
+    #[test]
+    fn an_omni_path_sma_answers_as_a_limited_member() {
+        let (mut star, smp) = (Star::opa(), get::<opa::NodeInfo>(0));
+        let Verdict::Reply(index) = star.process(HOST, &smp).0 else { panic!("no reply") };
+        assert_eq!(star.at(HOST).pkeys()[usize::from(index)], PKey::DEFAULT_LIMITED);
+    }
+
+    #[test]
+    fn a_copy_of_the_firmware_is_equal_until_one_is_set() {
+        let mut star = Star::ib();
+        let copy = star.firmware.clone();
+        star.get::<ib::LedInfo>(HOST, 0).unwrap();
+        assert_eq!(star.firmware, copy);
+        star.set(HOST, 0, ib::LedInfo::default().set_lit(true)).unwrap();
+        assert_ne!(star.firmware, copy);
+    }
+
+    #[test]
+    fn a_restart_forgets_all_but_is_sm() {
+        let mut star = Star::ib();
+        star.at(HOST).set_is_sm(true);
+        star.change_port(HOST, 0, |info| info.set_m_key(7)).unwrap();
+        let node = star.fabric[star.port(HOST)].node;
+        star.firmware.reset(&star.fabric, node);
+        let info = star.get::<ib::PortInfo>(HOST, 0).unwrap();
+        assert_eq!((info.m_key(), info.capability_mask() & ib::PortInfo::IS_SM), (0, 2));
+    }
+}
