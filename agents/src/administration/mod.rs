@@ -3,6 +3,7 @@
 mod client;
 mod paths;
 mod records;
+mod selection;
 mod server;
 
 pub use client::{Query, RawQuery, SaClient};

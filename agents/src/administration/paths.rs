@@ -6,7 +6,7 @@ use madlab_mad::wire::{Gid, Lid, PKey, Record, Status};
 
 use super::INSUFFICIENT_COMPONENTS;
 use super::records::View;
-use super::server::Selection;
+use super::selection::Selection;
 
 type End = (usize, u8);
 

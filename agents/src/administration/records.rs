@@ -4,7 +4,7 @@ use madlab_mad::attr::{ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Lid, Record, Schema, Status};
 use rustc_hash::FxHashMap;
 
-use super::server::Selection;
+use super::selection::Selection;
 use crate::discovery::{PortInfo, Subnet, SwitchInfo};
 use crate::manager::routing::Router;
 
