@@ -43,16 +43,22 @@ fn a_refused_set_changes_nothing() {
         unmanaged(builder().profile("node0001", Profile::load("connectx-2k").unwrap()));
     let info: ib::PortInfo = agent.get(DrPath::LOCAL, 0).unwrap();
     let mut wanted = info;
-    assert_eq!(
-        agent.set(DrPath::LOCAL, 0, wanted.set_lid(Lid(9)).set_neighbor_mtu(Mtu::B4096)),
-        Err(INVALID)
-    );
+    wanted.set_lid(Lid(9)).set_sm_lid(Lid(1)).set_neighbor_mtu(Mtu::B4096);
+    assert_eq!(agent.set(DrPath::LOCAL, 0, &wanted), Err(INVALID));
     assert_eq!(agent.get(DrPath::LOCAL, 0), Ok(info));
+}
+
+#[test]
+fn a_port_that_the_node_lacks_is_an_invalid_value() {
+    let (agent, _) = unmanaged(builder());
     assert_eq!(agent.get::<ib::PortInfo>(DrPath::LOCAL, 3), Err(INVALID));
-    assert_eq!(
-        agent.get::<ib::SwitchInfo>(DrPath::LOCAL, 0),
-        Err(Error::Status(Status::UNSUPPORTED))
-    );
+}
+
+#[test]
+fn a_host_does_not_support_switch_info() {
+    let (agent, _) = unmanaged(builder());
+    let info = agent.get::<ib::SwitchInfo>(DrPath::LOCAL, 0);
+    assert_eq!(info, Err(Error::Status(Status::UNSUPPORTED)));
 }
 
 #[test]
@@ -91,14 +97,18 @@ fn an_omni_path_port_arms_only_once_configured_and_activates_only_after_its_neig
 }
 
 #[test]
-fn one_jumbo_smp_carries_many_blocks_or_many_attributes() {
+fn one_jumbo_smp_carries_many_blocks() {
     let (agent, switch) = unmanaged(builder().flavor(Flavor::Opa));
     let (blocks, lft) = (pattern(29 * 64), |method| {
         Mad::new(method).schema(&opa::LinearForwardingTable::SCHEMA).modifier(opa::modifier(29, 3))
     });
     agent.send(switch, lft(Method::SET).data(&blocks)).unwrap().wait().unwrap();
     assert_eq!(agent.send(switch, lft(Method::GET)).unwrap().wait().unwrap().data(), blocks);
+}
 
+#[test]
+fn an_aggregate_carries_many_attributes_and_marks_the_one_that_fails() {
+    let (agent, switch) = unmanaged(builder().flavor(Flavor::Opa));
     let mut segments = Vec::new();
     opa::push_segment(&mut segments, 0, &opa::NodeDescription::default());
     opa::push_segment(&mut segments, opa::modifier(1, 99), &opa::PortInfo::default());
@@ -115,43 +125,73 @@ fn one_jumbo_smp_carries_many_blocks_or_many_attributes() {
     );
 }
 
-#[test]
-fn counters_follow_traffic_grow_saturate_and_clear() {
+fn extended_counters(pair: &Pair) -> ib::PortCountersExtended {
+    pair.client.get(pair.to, 0).unwrap()
+}
+
+/// A pair whose server has counted 1,000 symbol errors a second for 100 s.
+fn with_symbol_errors() -> Pair {
     let pair = Pair::new(Class::performance());
-    let wide = || pair.client.get::<ib::PortCountersExtended>(pair.to, 0).unwrap();
-    let (before, after) = (wide(), wide());
+    pair.lab.grow_counter("node0002", Counter::SymbolErrorCounter, 1000.0).unwrap();
+    pair.lab.advance(ms(100_000));
+    pair
+}
+
+#[test]
+fn counters_follow_traffic() {
+    let pair = Pair::new(Class::performance());
+    let (before, after) = (extended_counters(&pair), extended_counters(&pair));
     assert_eq!(
         (after.rcv_packets() - before.rcv_packets(), after.rcv_data() - before.rcv_data()),
         (1, 72)
     );
+}
 
-    pair.lab.grow_counter("node0002", Counter::SymbolErrorCounter, 1000.0).unwrap();
-    pair.lab.set_counter("node0002", Counter::QP1Dropped, 5).unwrap();
-    pair.lab.advance(ms(100_000));
+#[test]
+fn a_counter_grows_with_time() {
+    assert_eq!(extended_counters(&with_symbol_errors()).symbol_errors(), 100_000);
+}
+
+#[test]
+fn a_narrow_counter_stops_at_its_largest_value() {
+    let pair = with_symbol_errors();
     let narrow: ib::PortCounters = pair.client.get(pair.to, 0).unwrap();
-    assert_eq!((wide().symbol_errors(), narrow.symbol_errors()), (100_000, u16::MAX));
-    let cleared = pair
-        .client
-        .set(pair.to, 0, ib::PortCounters::default().set_counter_select(0x0801))
-        .unwrap();
+    assert_eq!(narrow.symbol_errors(), u16::MAX);
+}
+
+#[test]
+fn a_set_clears_only_the_selected_counters() {
+    let pair = with_symbol_errors();
+    pair.lab.set_counter("node0002", Counter::QP1Dropped, 5).unwrap();
+    let selected = *ib::PortCounters::default().set_counter_select(0x0801);
+    let cleared = pair.client.set(pair.to, 0, &selected).unwrap();
     assert_eq!(
         (cleared.symbol_errors(), cleared.qp1_dropped(), cleared.rcv_packets() > 0),
         (0, 5, true)
     );
-
-    pair.lab.set_counter("node0002", Counter::PortRcvData, u64::MAX - 100).unwrap();
-    assert_eq!([wide().rcv_data(), wide().rcv_data()], [u64::MAX - 28, u64::MAX]);
 }
 
 #[test]
-fn a_profile_sets_what_a_node_reports_and_accepts() {
+fn a_counter_of_64_bits_does_not_wrap() {
+    let pair = Pair::new(Class::performance());
+    pair.lab.set_counter("node0002", Counter::PortRcvData, u64::MAX - 100).unwrap();
+    assert_eq!([(); 2].map(|()| extended_counters(&pair).rcv_data()), [u64::MAX - 28, u64::MAX]);
+}
+
+/// A pair of jumbo hosts in an InfiniBand lab, where node0003 and node0004 have other profiles.
+fn with_profiles() -> Pair {
     let mut block = [0; 256];
     (block[0x35], block[0x36], block[0x37], block[0x3b], block[0x3f]) = (15, 0x53, 0x42, 7, 5);
     let builder = builder()
         .profile("node000?", Profile::load("omni-path-hfi").unwrap())
         .profile("node0003", Profile::load("infinihost-iii").unwrap())
         .profile("node0004*", Profile::from_query_dev_cap(&block).unwrap());
-    let pair = Pair::on(builder.start().unwrap(), vendor().rmpp(madlab::Rmpp::Off));
+    Pair::on(builder.start().unwrap(), vendor().rmpp(madlab::Rmpp::Off))
+}
+
+#[test]
+fn a_profile_sets_what_a_node_reports() {
+    let pair = with_profiles();
     let smp = pair.client.port().register(Class::subnet()).unwrap();
     let facts = |name| {
         let lid = pair.lab.lid(name).unwrap();
@@ -164,13 +204,24 @@ fn a_profile_sets_what_a_node_reports_and_accepts() {
         [facts("node0003"), facts("node0004")],
         [(2, 64, 4, 2048, "4xDDR".into()), (2, 32, 3, 4096, "4xEDR".into())]
     );
+}
 
+#[test]
+fn a_profile_sets_the_largest_mad_that_a_node_accepts() {
+    let pair = with_profiles();
     assert_eq!(
         [pair.client.port().max_mad(), pair.lab.open("node0010").unwrap().max_mad()],
         [MadSize::Jumbo, MadSize::Small]
     );
     pair.client.request(pair.to, Method::SEND, &pattern(2000)).unwrap().finish().unwrap();
     assert_eq!(pair.server.recv().unwrap().data(), pattern(2000));
+}
+
+#[test]
+fn a_profile_sets_what_a_mad_costs_on_the_pcie_bus() {
+    let pair = with_profiles();
+    pair.client.request(pair.to, Method::SEND, &pattern(2000)).unwrap().finish().unwrap();
+    pair.server.recv().unwrap();
     let bus = pair
         .lab
         .port_traffic()
@@ -179,12 +230,16 @@ fn a_profile_sets_what_a_node_reports_and_accepts() {
         .find(|port| port.port.starts_with("node0002"))
         .unwrap();
     assert_eq!(bus.modelled_pcie_bytes, 2040 + 8 * 24);
+}
 
+#[test]
+fn a_profile_with_an_impossible_number_of_lanes_is_refused() {
     assert!(
         Profile::from_toml("data_vls = 3").unwrap_err().to_string().contains("1, 2, 4, 8 or 15")
     );
-    assert_says(
-        crate::builder().profile("nobody", Profile::default()).start(),
-        "no host has such a name",
-    );
+}
+
+#[test]
+fn a_profile_for_no_host_is_refused() {
+    assert_says(builder().profile("nobody", Profile::default()).start(), "no host has such a name");
 }

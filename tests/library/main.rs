@@ -2,6 +2,7 @@
 
 #![cfg(not(loom))]
 
+mod administration;
 mod attributes;
 mod events;
 mod faults;

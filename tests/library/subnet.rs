@@ -1,4 +1,4 @@
-//! The built-in manager and administrator, discovery, and routes.
+//! The built-in manager, discovery, and routes.
 
 use std::collections::HashSet;
 
@@ -72,15 +72,26 @@ fn generated_subnets_come_up_and_are_discovered() {
     }
 }
 
+fn stats_after_the_first_sweep() -> [madlab::stats::Stats; 2] {
+    FLAVORS.map(|flavor| builder().flavor(flavor).start().unwrap().stats().unwrap())
+}
+
 #[test]
-fn omni_path_is_swept_in_fewer_mads_and_only_it_uses_the_2_kb_pool() {
-    let [ib, opa] =
-        FLAVORS.map(|flavor| builder().flavor(flavor).start().unwrap().stats().unwrap());
+fn omni_path_is_swept_in_fewer_mads() {
+    let [ib, opa] = stats_after_the_first_sweep();
     assert!(opa.traffic.transmitted < ib.traffic.transmitted * 2 / 3);
-    assert_eq!(
-        (ib.jumbo.allocations, opa.small.allocations, ib.small.in_use, opa.jumbo.in_use),
-        (0, 0, 0, 0)
-    );
+}
+
+#[test]
+fn each_flavor_is_swept_from_its_own_pool() {
+    let [ib, opa] = stats_after_the_first_sweep();
+    assert_eq!((ib.jumbo.allocations, opa.small.allocations), (0, 0));
+}
+
+#[test]
+fn a_sweep_gives_all_its_buffers_back() {
+    let [ib, opa] = stats_after_the_first_sweep();
+    assert_eq!((ib.small.in_use, opa.jumbo.in_use), (0, 0));
 }
 
 #[test]
@@ -108,9 +119,14 @@ fn the_manual_has_the_measured_gain_of_jumbo_mads() {
 }
 
 #[test]
-fn without_a_manager_only_directed_routes_work() {
+fn without_a_manager_a_node_has_no_lid() {
     let lab = builder().subnet_manager(SubnetManager::None).start().unwrap();
     assert_says(lab.lid("node0002"), "node0002 has no LID because no subnet manager has run");
+}
+
+#[test]
+fn without_a_manager_directed_routes_work() {
+    let lab = builder().subnet_manager(SubnetManager::None).start().unwrap();
     let agent = lab.open_default().unwrap().register(Class::subnet()).unwrap();
     let info: ib::PortInfo = agent.get("0,1,2".parse::<DrPath>().unwrap(), 0).unwrap();
     assert_eq!((info.state(), info.lid()), (PortState::INIT, Lid(0)));
@@ -189,81 +205,86 @@ fn the_manager_mends_the_subnet_after_each_change() {
     }
 }
 
-#[test]
-fn the_administrator_gives_whole_tables_and_honours_masks() {
-    let lab = builder().start().unwrap();
-    let (sa, lid) =
-        (SaClient::new(&lab.open_default().unwrap()).unwrap(), lab.lid("node0020").unwrap());
-    assert_eq!(sa.table(&Query::<ib::NodeRecord>::all()).unwrap().len(), 44);
-    assert_eq!(sa.table(&Query::<ib::LinkRecord>::all()).unwrap().len(), 128);
-    assert_eq!(
-        sa.table(&Query::<ib::NodeRecord>::all().with("NodeType", "switch").unwrap())
-            .unwrap()
-            .len(),
-        12
-    );
-    assert_eq!(
-        sa.get(&Query::<ib::NodeRecord>::all().with("NodeString", "node0020 HCA-1").unwrap())
-            .unwrap()
-            .lid(),
-        lid
-    );
-    assert_eq!(sa.get(&Query::<ib::NodeRecord>::all()), Err(Error::Status(Status(0x0400))));
-    assert_eq!(
-        sa.get(&Query::<ib::NodeRecord>::all().with("LID", 999).unwrap()),
-        Err(Error::Status(Status(0x0300)))
-    );
-
-    lab.link_degrade("node0020", "1xSDR".parse().ok()).and_then(|()| lab.settle()).unwrap();
-    let path = Query::<ib::PathRecord>::all()
-        .with("SLID", lab.lid("node0001").unwrap())
-        .unwrap()
-        .with("DLID", lid)
-        .unwrap();
-    assert_eq!(sa.get(&path).map(|path| (path.rate(), path.mtu().bytes())), Ok((2, 4096)));
-
-    let lab = builder().flavor(Flavor::Opa).start().unwrap();
-    let sa = SaClient::new(&lab.open_default().unwrap()).unwrap();
-    assert_eq!(sa.table(&Query::<opa::PortInfoRecord>::all()).unwrap().len(), 140);
+fn is_sm(lab: &Lab, node: &str) -> bool {
+    lab.open(node).unwrap().status().unwrap().capability_mask & ib::PortInfo::IS_SM != 0
 }
 
 #[test]
-fn the_built_in_manager_makes_way_for_good() {
+fn the_built_in_manager_makes_way_for_another() {
     let lab = builder().start().unwrap();
-    let is_sm =
-        |node| lab.open(node).unwrap().status().unwrap().capability_mask & ib::PortInfo::IS_SM != 0;
-    let claim = lab.claim_sm("node0005").unwrap();
-    assert_eq!((is_sm("leaf001"), is_sm("node0005")), (false, true));
+    let _claim = lab.claim_sm("node0005").unwrap();
+    assert_eq!((is_sm(&lab, "leaf001"), is_sm(&lab, "node0005")), (false, true));
+}
+
+#[test]
+fn a_port_has_one_manager_at_a_time() {
+    let lab = builder().start().unwrap();
+    let _claim = lab.claim_sm("node0005").unwrap();
     assert_says(lab.claim_sm("node0005"), "another subnet manager");
-    drop(claim);
-    assert!(!is_sm("node0005") && lab.stats().unwrap().open_ports.is_empty());
 }
 
 #[test]
-fn a_trap_is_sent_until_it_is_repressed() {
+fn the_built_in_manager_does_not_come_back() {
+    let lab = builder().start().unwrap();
+    drop(lab.claim_sm("node0005").unwrap());
+    assert!(!is_sm(&lab, "node0005") && lab.stats().unwrap().open_ports.is_empty());
+}
+
+/// An agent where the manager was, and the traps that it gets in 2.5 s after a link goes down.
+fn unrepressed_traps() -> (Lab, Agent, Vec<madlab::Request>) {
     let lab = builder().start().unwrap();
     drop(lab.claim_sm("node0005").unwrap());
     let manager =
         lab.open("leaf001").unwrap().register(Class::subnet().serving([Method::TRAP])).unwrap();
-    let number = |trap: &madlab::Request| {
-        <ib::Notice as madlab::Record>::from_bytes(trap.data()).trap_number()
-    };
     lab.link_down("node0032").unwrap();
     lab.advance(ms(2500));
     let traps: Vec<_> = std::iter::from_fn(|| manager.try_recv().unwrap()).collect();
-    assert_eq!(traps.iter().filter(|trap| number(trap) == 128).count(), 3);
-    assert!(traps.iter().any(|trap| number(trap) == 144));
+    (lab, manager, traps)
+}
+
+fn trap_number(trap: &madlab::Request) -> u16 {
+    <ib::Notice as madlab::Record>::from_bytes(trap.data()).trap_number()
+}
+
+#[test]
+fn a_trap_is_sent_again_every_second() {
+    let (_lab, _manager, traps) = unrepressed_traps();
+    assert_eq!(traps.iter().filter(|trap| trap_number(trap) == 128).count(), 3);
+}
+
+#[test]
+fn a_manager_that_comes_or_goes_raises_trap_144() {
+    let (_lab, _manager, traps) = unrepressed_traps();
+    assert!(traps.iter().any(|trap| trap_number(trap) == 144));
+}
+
+#[test]
+fn a_trap_that_is_repressed_is_sent_no_more() {
+    let (_lab, manager, traps) = unrepressed_traps();
     traps.iter().for_each(|trap| drop(trap.reply(Status::OK, trap.data()).unwrap()));
     assert!(manager.recv_timeout(ms(60_000)).unwrap().is_none());
 }
 
+fn host_with_two_adapters() -> Lab {
+    let text = "Switch 2 \"s\"\n[1] \"a\"[1]\n[2] \"b\"[2]\nCa 1 \"a\" # \"host mlx5_0\"\n[1] \"s\"[1]\nCa 2 \"b\" # \"host mlx5_1\"\n[2] \"s\"[2]";
+    builder().topology_text(text).unwrap().start().unwrap()
+}
+
 #[test]
 fn a_name_that_fits_no_node_or_several_gets_the_candidates() {
-    let text = "Switch 2 \"s\"\n[1] \"a\"[1]\n[2] \"b\"[2]\nCa 1 \"a\" # \"host mlx5_0\"\n[1] \"s\"[1]\nCa 2 \"b\" # \"host mlx5_1\"\n[2] \"s\"[2]";
-    let lab = builder().topology_text(text).unwrap().start().unwrap();
+    let lab = host_with_two_adapters();
     assert_says(lab.open("host"), "fits 2 nodes");
     assert_says(lab.open("hots"), "\"host mlx5_1\" (0x0000000000100002)");
-    assert_says(lab.open("b:3"), "has no port 3");
+}
+
+#[test]
+fn a_name_with_a_port_that_the_node_lacks_is_refused() {
+    assert_says(host_with_two_adapters().open("b:3"), "has no port 3");
+}
+
+#[test]
+fn a_port_is_named_by_id_description_or_guid() {
+    let lab = host_with_two_adapters();
     for name in ["b", "b:2", "host mlx5_1", "HOST MLX5_1:2", "0x100002", "0x0000000000100004"] {
         assert_eq!(lab.open(name).unwrap().number(), 2, "{name}");
     }
