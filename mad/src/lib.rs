@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 pub mod attr;
+mod input;
 mod limits;
 pub mod pool;
 pub mod stack;
@@ -16,6 +17,7 @@ pub mod sync;
 mod time;
 pub mod wire;
 
+pub use input::{InputError, InputErrorKind};
 pub use limits::Limits;
 pub use stats::{DropReason, Drops, Traffic};
 pub use time::{Time, TimerKey, Timers};

@@ -70,7 +70,7 @@ pub enum Error {
     /// The node or port cannot be reached by LID.
     #[error("{0}")]
     Unreachable(String),
-    /// A name, a file or an argument is at fault.
+    /// A name, a file or an argument is at fault. An `InputError` becomes this, with its text.
     #[error("{0}")]
     Input(String),
     /// The operating system refused something.
@@ -111,6 +111,12 @@ impl From<SendError> for Error {
             SendError::PoolEmpty(pool) => Self::PoolEmpty(pool),
             _ => Self::Send(error),
         }
+    }
+}
+
+impl From<madlab_mad::InputError> for Error {
+    fn from(error: madlab_mad::InputError) -> Self {
+        Self::Input(error.to_string())
     }
 }
 
