@@ -100,6 +100,12 @@ pub enum Value {
 pub struct FieldError(String);
 
 impl Layout {
+    /// For `record!`, where it is used in another crate.
+    #[doc(hidden)]
+    pub const fn new(name: &'static str, size: usize, fields: &'static [Field]) -> Self {
+        Self { name, size, fields }
+    }
+
     /// The name and value of every field in `bytes`. Bytes that are missing count as zero.
     pub fn values(&self, bytes: &[u8]) -> Vec<(&'static str, Value)> {
         let mut padded = bytes[..bytes.len().min(self.size)].to_vec();
@@ -152,7 +158,8 @@ impl Layout {
         self.field(name)?.assign(record, first, value)
     }
 
-    pub(crate) fn debug(&self, bytes: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    #[doc(hidden)]
+    pub fn debug(&self, bytes: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct(self.name);
         for (name, value) in self.values(bytes) {
             out.field(name, &format_args!("{value}"));
@@ -162,6 +169,18 @@ impl Layout {
 }
 
 impl Field {
+    /// For `record!`, where it is used in another crate.
+    #[doc(hidden)]
+    pub const fn new(
+        name: &'static str,
+        offset: usize,
+        bits: usize,
+        count: usize,
+        kind: Kind,
+    ) -> Self {
+        Self { name, offset, bits, count, kind }
+    }
+
     /// The largest number that it, or each of its entries, can hold.
     pub fn max(&self) -> u64 {
         u64::MAX >> 64usize.saturating_sub(self.bits / self.count)

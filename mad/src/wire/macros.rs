@@ -61,6 +61,8 @@ macro_rules! codes {
 
 /// A run of bytes with named fields. Each row reads
 /// `accessor "SpecificationName": type [as Kind] @ first bit [+ width]`.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! record {
     (@or $default:expr) => { $default };
     (@or $default:expr, $given:expr) => { $given };
@@ -74,7 +76,7 @@ macro_rules! record {
         #[derive(Clone, Copy, PartialEq, Eq)]
         pub struct $name([u8; $size]);
 
-        pastey::paste! {
+        $crate::wire::paste! {
             impl $name {$(
                 #[doc = concat!("The `", $text, "` field.")]
                 #[inline]
@@ -96,17 +98,17 @@ macro_rules! record {
         }
 
         impl $crate::wire::Record for $name {
-            const LAYOUT: &'static $crate::wire::Layout = &$crate::wire::Layout {
-                name: stringify!($name),
-                size: $size,
-                fields: &[$($crate::wire::Field {
-                    name: $text,
-                    offset: $offset,
-                    bits: $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?),
-                    count: <$type as $crate::wire::FieldType>::COUNT,
-                    kind: $crate::wire::record!(@or <$type as $crate::wire::FieldType>::KIND $(, $crate::wire::Kind::$kind)?),
-                }),*],
-            };
+            const LAYOUT: &'static $crate::wire::Layout = &$crate::wire::Layout::new(
+                stringify!($name),
+                $size,
+                &[$($crate::wire::Field::new(
+                    $text,
+                    $offset,
+                    $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?),
+                    <$type as $crate::wire::FieldType>::COUNT,
+                    $crate::wire::record!(@or <$type as $crate::wire::FieldType>::KIND $(, $crate::wire::Kind::$kind)?),
+                )),*],
+            );
 
             #[inline(always)]
             fn from_bytes(bytes: &[u8]) -> Self {
@@ -174,4 +176,4 @@ macro_rules! attribute {
     };
 }
 
-pub(crate) use {attribute, codes, record};
+pub(crate) use {attribute, codes};

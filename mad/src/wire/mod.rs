@@ -17,7 +17,12 @@ pub use field::{FieldType, Kind};
 pub use header::{Header, SaHeader, SmpHeader, VendorHeader, data_range};
 pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid, parse_number};
 pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
-pub(crate) use macros::{attribute, codes, record};
+pub(crate) use macros::{attribute, codes};
 pub use packet::{Envelope, Grh, Packet};
+#[doc(hidden)]
+pub use pastey::paste;
 pub use route::DrPath;
 pub use text::{Description, printable, steers_terminal};
+
+#[doc(hidden)]
+pub use crate::record;
