@@ -45,7 +45,9 @@ pub use lab::{Builder, Clock, Lab, SmClaim, SubnetManager, Trace};
 #[cfg(loom)]
 pub use loom;
 pub use madlab_agents::administration::{Query, SaClient};
-pub use madlab_fabric::{ActiveFault, Counter, Effect, Fault, FaultId, InputError, Profile};
+pub use madlab_fabric::{
+    ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, Profile, Topology,
+};
 pub use madlab_mad::attr::{Rate, Speed};
 pub use madlab_mad::stack::{RegisterError, SendError};
 pub use madlab_mad::wire::{

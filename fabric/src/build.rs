@@ -6,12 +6,29 @@ use madlab_mad::attr::{NodeType, PhysicalState, PortState, Rate, RateMask, Rates
 use madlab_mad::wire::{Flavor, Guid};
 
 use crate::fault::Faults;
-use crate::port::Cable;
-use crate::topology::{End, NodeSpec, OPA_PORT_SHIFT};
+use crate::topology::{End, LinkSpec, NodeSpec, OPA_PORT_SHIFT};
 use crate::{Counters, Fabric, ForwardingTable, Hardware, Node, NodeId, Port, PortId, Topology};
 
 /// What a node with no cable at all is taken to support.
 const UNCABLED: Rate = Rate { lanes: 4, speed: Speed::Edr };
+
+/// The indexes in [`Fabric::models`].
+const STANDARD_HOST: usize = 0;
+const STANDARD_SWITCH: usize = 1;
+const FIRST_PROFILE: usize = 2;
+
+/// For each node, the greatest width and the highest speed among its cables.
+fn best_cable_rates(nodes: usize, links: &[LinkSpec]) -> Vec<Option<Rate>> {
+    let mut best: Vec<Option<Rate>> = vec![None; nodes];
+    for LinkSpec { ends, rate } in links {
+        for end in ends {
+            let Rate { lanes, speed } = best[end.node].unwrap_or(*rate);
+            best[end.node] =
+                Some(Rate { lanes: lanes.max(rate.lanes), speed: speed.max(rate.speed) });
+        }
+    }
+    best
+}
 
 impl Fabric {
     /// The hardware of a topology, with every cabled port in Init.
@@ -22,25 +39,14 @@ impl Fabric {
             specs.iter().map(|spec| profiles[spec.profile?].best_rate()).collect();
         let within_limit =
             |node: usize, rate: Rate| limits[node].map_or(rate, |limit| rate.lower(limit));
-        let mut best: Vec<Option<Rate>> = vec![None; specs.len()];
-        for link in &links {
-            for End { node, .. } in link.ends {
-                let Rate { lanes, speed } = best[node].unwrap_or(link.rate);
-                best[node] = Some(Rate {
-                    lanes: lanes.max(link.rate.lanes),
-                    speed: speed.max(link.rate.speed),
-                });
-            }
-        }
+        let best = best_cable_rates(specs.len(), &links);
+        let mut models = vec![Hardware::standard_host(flavor), Hardware::standard_switch(flavor)];
+        models.extend(profiles.iter().map(|profile| Hardware::of(flavor, profile)));
         let mut fabric = Self {
             flavor,
             nodes: Vec::with_capacity(specs.len()),
             ports: Vec::with_capacity(specs.iter().map(|spec| usize::from(spec.ports) + 1).sum()),
-            models: [false, true]
-                .map(|switch| Hardware::standard(flavor, switch))
-                .into_iter()
-                .chain(profiles.iter().map(|profile| Hardware::of(flavor, profile)))
-                .collect(),
+            models,
             origin: PortId(0),
             names: Default::default(),
             changes: VecDeque::new(),
@@ -51,13 +57,13 @@ impl Fabric {
             fabric.add_node(spec, within_limit(node, best.unwrap_or(UNCABLED)));
         }
         for link in links {
-            let [near, far] = link.ends.map(|end| fabric.port_at(end));
-            for (end, (port, peer)) in link.ends.into_iter().zip([(near, far), (far, near)]) {
+            for end in link.ends {
+                let port = fabric.port_at(end);
                 let rates = fabric.rates_up_to(within_limit(end.node, link.rate));
                 (fabric[port].supported, fabric[port].enabled) = (rates, rates);
-                fabric[port].cable = Some(Cable { peer, pulled: false, limit: None });
             }
-            fabric.train(near);
+            fabric.connect(link.ends.map(|end| fabric.port_at(end)));
+            // A link that is up from the start is not a change.
             fabric.changes.clear();
         }
         fabric.origin = fabric.port_at(origin);
@@ -80,11 +86,14 @@ impl Fabric {
     fn add_node(&mut self, spec: NodeSpec, best_rate: Rate) {
         let node = NodeId(self.nodes.len() as u32);
         let switch = spec.kind == NodeType::SWITCH;
-        let model = spec.profile.map_or(usize::from(switch), |profile| 2 + profile);
+        let model = match spec.profile {
+            Some(profile) => FIRST_PROFILE + profile,
+            None if switch => STANDARD_SWITCH,
+            None => STANDARD_HOST,
+        };
         let first_port = PortId(self.ports.len() as u32);
         let rates = self.rates_up_to(best_rate);
         for number in 0..=spec.ports {
-            let address = spec.address(if switch { 0 } else { number });
             let guid = match (self.flavor, switch) {
                 (Flavor::Opa, true) => spec.guid,
                 (Flavor::Opa, false) => {
@@ -97,7 +106,8 @@ impl Fabric {
                 (true, false) => (PortState::ACTIVE, PhysicalState::LINK_UP),
                 (false, _) => (PortState::DOWN, PhysicalState::POLLING),
             };
-            let address = address.filter(|_| !switch || number == 0).unwrap_or_default();
+            let address =
+                spec.address(number).filter(|_| !switch || number == 0).unwrap_or_default();
             self.ports.push(Port {
                 node,
                 number,
@@ -135,5 +145,57 @@ impl Fabric {
             first_port,
             model,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Profile;
+    use crate::testing::{from_text, generated, port};
+
+    #[test]
+    fn a_cabled_port_starts_in_init_and_a_free_one_polls() {
+        let fabric = generated("torus:1");
+        let [cabled, free] =
+            ["switch001:1", "switch001:2"].map(|name| &fabric[port(&fabric, name)]);
+        assert_eq!((cabled.state, cabled.physical), (PortState::INIT, PhysicalState::LINK_UP));
+        assert_eq!((free.state, free.physical), (PortState::DOWN, PhysicalState::POLLING));
+    }
+
+    #[test]
+    fn a_new_fabric_has_no_changes_to_report() {
+        assert!(!generated("star:2").has_changes());
+    }
+
+    #[test]
+    fn a_base_port_0_is_active_and_an_enhanced_one_in_init() {
+        let state = |kind: &str| {
+            let fabric = from_text(&format!("Switch 4 \"s\" # \"s\" {kind} port 0 lid 1 lmc 0"));
+            fabric[port(&fabric, "s:0")].state
+        };
+        assert_eq!([state("base"), state("enhanced")], [PortState::ACTIVE, PortState::INIT]);
+    }
+
+    #[test]
+    fn a_host_ports_guid_follows_its_nodes() {
+        let guid_of_port_2 = |topology| {
+            let fabric = Fabric::new(topology);
+            fabric[port(&fabric, "a:2")].guid.0
+        };
+        let topology = Topology::from_text("caguid=0x10\nCa 2 \"a\"").unwrap();
+        assert_eq!(guid_of_port_2(topology.clone()), 0x12);
+        assert_eq!(guid_of_port_2(topology.into_omni_path().unwrap()), 0x4000_0010);
+    }
+
+    #[test]
+    fn a_profile_slows_a_link_but_does_not_speed_it_up() {
+        let rate_with = |toml| {
+            let mut topology = Topology::generate("star:1").unwrap();
+            topology.apply_profile("*", &Profile::from_toml(toml).unwrap()).unwrap();
+            let fabric = Fabric::new(topology);
+            fabric[port(&fabric, "node0001:1")].rate().to_string()
+        };
+        assert_eq!(["rate = '4xDDR'", "rate = '4xNDR'"].map(rate_with), ["4xDDR", "4xEDR"]);
     }
 }

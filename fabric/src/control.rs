@@ -1,13 +1,13 @@
-//! What people do to hardware: cables, restarts, and counters that run away.
-
-use std::time::Duration;
+//! What people do to hardware: new cables, slow links, restarts, and counters that grow.
 
 use madlab_mad::Time;
 use madlab_mad::attr::{PhysicalState, PortState, Rate};
 use madlab_mad::wire::{Guid, Lid};
 
 use crate::port::Cable;
-use crate::{Counter, Fabric, ForwardingTable, InputError, NodeId, PortId};
+use crate::{
+    Counter, Counters, Fabric, ForwardingTable, InputError, InputErrorKind, NodeId, PortId,
+};
 
 /// A counter that grows by itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,74 +15,80 @@ pub(crate) struct Growth {
     counter: Counter,
     per_second: f64,
     since: Time,
+    /// How much of the growth since then is in the counter already.
     added: u64,
 }
 
 impl Fabric {
     /// Cables two free ports together. A cable that has been pulled is thrown away.
     pub fn add_cable(&mut self, ends: [PortId; 2]) -> Result<(), InputError> {
+        let refuse = |cause: String| Err(InputError::new(InputErrorKind::Cabling, cause));
         if ends[0] == ends[1] {
-            return Err(InputError(format!("{} cannot be cabled to itself", self.label(ends[0]))));
+            return refuse(format!("{} cannot be cabled to itself", self.label(ends[0])));
         }
-        if let Some((port, cable)) = ends
-            .iter()
-            .find_map(|&port| Some((port, self[port].cable.filter(|cable| !cable.pulled)?)))
-        {
-            let [port, peer] = [port, cable.peer].map(|port| self.label(port));
-            return Err(InputError(format!(
-                "{port} is already cabled to {peer}; take that link down first"
-            )));
+        for port in ends {
+            if let Some(Cable { peer, pulled: false, .. }) = self[port].cable {
+                let [port, peer] = [port, peer].map(|port| self.label(port));
+                return refuse(format!(
+                    "{port} is already cabled to {peer}; take that link down first"
+                ));
+            }
         }
         for port in ends {
             if let Some(old) = self[port].cable.take() {
                 self[old.peer].cable = None;
             }
         }
-        for [port, peer] in [ends, [ends[1], ends[0]]] {
-            self[port].cable = Some(Cable { peer, pulled: false, limit: None });
-        }
-        self.train(ends[0]);
+        self.connect(ends);
         Ok(())
     }
 
     /// Has a link retrain to no more than `limit`, or without one. False if the port has no cable.
     pub fn limit_rate(&mut self, port: PortId, limit: Option<Rate>) -> bool {
-        let Some(peer) = self[port].cabled_to() else { return false };
-        self.take_down(port);
-        for end in [port, peer] {
-            self[end].cable.iter_mut().for_each(|cable| cable.limit = limit);
+        if self[port].cable.is_none() {
+            return false;
         }
+        self.take_down(port);
+        self.change_cable(port, |cable| cable.limit = limit);
         self.train(port);
         true
     }
 
     /// Switches a node off and on again: its links go down and up, and it has no LID or tables.
     pub fn restart(&mut self, node: NodeId) {
-        self[node].external_ports().for_each(|port| self.take_down(port));
+        for port in self[node].external_ports() {
+            self.take_down(port);
+        }
         self[node].forwarding = ForwardingTable::default();
+        let enhanced_port0 = self[node].enhanced_port0;
         for id in self[node].ports() {
-            let (enhanced, port) = (self[node].enhanced_port0, &mut self[id]);
-            (port.lid, port.lmc, port.enabled, port.tables) = (Lid(0), 0, port.supported, None);
+            let port = &mut self[id];
+            (port.lid, port.lmc) = (Lid(0), 0);
             (port.enforce_inbound, port.enforce_outbound) = (false, false);
-            port.counters = Default::default();
-            match port.number {
-                0 if enhanced => port.state = PortState::INIT,
-                0 => {}
-                _ => port.physical = PhysicalState::POLLING,
+            port.enabled = port.supported;
+            port.tables = None;
+            port.counters = Counters::default();
+            // A base port 0 has no states, and is always Active.
+            if port.number > 0 {
+                port.physical = PhysicalState::POLLING;
+            } else if enhanced_port0 {
+                port.state = PortState::INIT;
             }
         }
-        self[node].external_ports().for_each(|port| self.train(port));
+        for port in self[node].external_ports() {
+            self.train(port);
+        }
     }
 
-    /// Gives a node, or one port of a host, another GUID.
+    /// Gives one port of a host another GUID; or a node, whose ports' GUIDs move by as much.
     pub fn set_guid(&mut self, node: NodeId, port: Option<PortId>, guid: Guid) {
-        match port.filter(|_| !self[node].is_switch()) {
-            Some(port) => self[port].guid = guid,
-            None => {
-                let shift = guid.0.wrapping_sub(std::mem::replace(&mut self[node].guid, guid).0);
-                self[node]
-                    .ports()
-                    .for_each(|port| self[port].guid.0 = self[port].guid.0.wrapping_add(shift));
+        if let Some(port) = port.filter(|_| !self[node].is_switch()) {
+            self[port].guid = guid;
+        } else {
+            let shift = guid.0.wrapping_sub(self[node].guid.0);
+            self[node].guid = guid;
+            for port in self[node].ports() {
+                self[port].guid.0 = self[port].guid.0.wrapping_add(shift);
             }
         }
         self.names.clear();
@@ -93,27 +99,119 @@ impl Fabric {
         self.grow(self[port].node, now);
         let growths = self.growths.entry(port).or_default();
         growths.retain(|growth| growth.counter != counter);
-        growths.extend((per_second > 0.0).then_some(Growth {
-            counter,
-            per_second,
-            since: now,
-            added: 0,
-        }));
+        if per_second > 0.0 {
+            growths.push(Growth { counter, per_second, since: now, added: 0 });
+        }
     }
 
     /// Brings a node's growing counters up to date. They cost nothing between two readings.
     pub fn grow(&mut self, node: NodeId, now: Time) {
         let first = self[node].first_port;
-        for (port, growths) in self
-            .growths
-            .range_mut(first..=PortId(first.0 + u32::from(self.nodes[node.0 as usize].port_count)))
-        {
+        let last = PortId(first.0 + u32::from(self[node].port_count));
+        for (port, growths) in self.growths.range_mut(first..=last) {
             for growth in growths {
-                let total =
-                    (Duration::as_secs_f64(&(now - growth.since)) * growth.per_second) as u64;
-                let amount = total.saturating_sub(std::mem::replace(&mut growth.added, total));
-                self.ports[port.index()].counters.add(growth.counter, amount);
+                let total = ((now - growth.since).as_secs_f64() * growth.per_second) as u64;
+                let counters = &mut self.ports[port.index()].counters;
+                counters.add(growth.counter, total.saturating_sub(growth.added));
+                growth.added = total;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use madlab_mad::wire::Flavor;
+
+    use super::*;
+    use crate::testing::{generated, port};
+
+    /// `star:2`, with the ports of its two hosts.
+    fn star() -> (Fabric, [PortId; 2]) {
+        let fabric = generated("star:2");
+        let hosts = ["node0001:1", "node0002:1"].map(|name| port(&fabric, name));
+        (fabric, hosts)
+    }
+
+    fn symbol_errors_at(fabric: &mut Fabric, port: PortId, millis: u64) -> u64 {
+        fabric.grow(fabric[port].node, Time::ZERO + Duration::from_millis(millis));
+        fabric[port].counters.get(Counter::SymbolErrorCounter, Flavor::Ib)
+    }
+
+    #[test]
+    fn a_port_with_a_cable_takes_no_other() {
+        let (mut fabric, hosts) = star();
+        assert_eq!(fabric.add_cable(hosts).unwrap_err().kind(), InputErrorKind::Cabling);
+    }
+
+    #[test]
+    fn a_new_cable_replaces_pulled_ones_at_both_their_ends() {
+        let (mut fabric, hosts) = star();
+        for host in hosts {
+            fabric.set_pulled(host, true);
+        }
+        fabric.add_cable(hosts).unwrap();
+        assert_eq!(fabric[hosts[0]].peer(), Some(hosts[1]));
+        assert_eq!(fabric[port(&fabric, "switch001:1")].cabled_to(), None);
+    }
+
+    #[test]
+    fn a_limit_on_a_links_rate_holds_at_both_ends_until_it_is_lifted() {
+        let (mut fabric, [host, _]) = star();
+        let far = port(&fabric, "switch001:1");
+        fabric.limit_rate(host, "1xDDR".parse().ok());
+        fabric.retrain(far);
+        assert_eq!(fabric[far].rate().to_string(), "1xDDR");
+        fabric.limit_rate(far, None);
+        assert_eq!(fabric[host].rate().to_string(), "4xEDR");
+    }
+
+    #[test]
+    fn a_restarted_switch_has_no_lid_and_no_routes() {
+        let (mut fabric, _) = star();
+        let port0 = port(&fabric, "switch001:0");
+        let switch = fabric[port0].node;
+        fabric[port0].lid = Lid(3);
+        fabric[switch].forwarding.set_block(0, &[1; 64]);
+        fabric.restart(switch);
+        assert_eq!((fabric[port0].lid, &fabric[switch].forwarding), (Lid(0), &Default::default()));
+    }
+
+    #[test]
+    fn a_restart_enables_a_disabled_port() {
+        let (mut fabric, [host, _]) = star();
+        fabric.disable(host);
+        fabric.restart(fabric[host].node);
+        assert_eq!(fabric[host].state, PortState::INIT);
+    }
+
+    #[test]
+    fn a_nodes_new_guid_moves_those_of_its_ports_and_names_it() {
+        let (mut fabric, [host, _]) = star();
+        fabric.set_guid(fabric[host].node, None, Guid(0x500));
+        assert_eq!(fabric.find("0x501"), Ok((fabric[host].node, Some(host))));
+    }
+
+    #[test]
+    fn a_counter_grows_by_the_same_however_often_it_is_read() {
+        let (mut fabric, [host, _]) = star();
+        fabric.set_growth(host, Counter::SymbolErrorCounter, 1.5, Time::ZERO);
+        let readings = [500, 1000, 2000].map(|millis| symbol_errors_at(&mut fabric, host, millis));
+        assert_eq!(readings, [0, 1, 3]);
+    }
+
+    #[test]
+    fn a_counter_that_stops_growing_keeps_its_value() {
+        let (mut fabric, [host, _]) = star();
+        fabric.set_growth(host, Counter::SymbolErrorCounter, 7.0, Time::ZERO);
+        fabric.set_growth(
+            host,
+            Counter::SymbolErrorCounter,
+            0.0,
+            Time::ZERO + Duration::from_secs(1),
+        );
+        assert_eq!(symbol_errors_at(&mut fabric, host, 5000), 7);
     }
 }

@@ -1,5 +1,6 @@
 //! A port's counters. Every view that a management class gives is read from these.
 
+use madlab_mad::attr::{Rate, Speed};
 use madlab_mad::wire::Flavor;
 
 macro_rules! counters {
@@ -76,9 +77,42 @@ counters! {
 
 /// The first counters, which every packet moves.
 const TRAFFIC: usize = 4;
-/// The bytes in what InfiniBand, and Omni-Path, count data in.
-const WORD: u64 = 4;
-const FLIT: u64 = 8;
+/// InfiniBand counts data in words, and Omni-Path in flits.
+const WORD_BYTES: u64 = 4;
+const FLIT_BYTES: u64 = 8;
+/// An LRH, a BTH and the two CRCs.
+const SMALLEST_PACKET_BYTES: f64 = 26.0;
+
+impl Counter {
+    /// The most that it can grow in a second on a link of this rate. Data and packets are bound by
+    /// the link's data rate, and nothing else happens more often than once for each byte.
+    pub fn max_per_second(self, rate: Rate, flavor: Flavor) -> f64 {
+        let lane_megabits = f64::from(Rate { lanes: 1, ..rate }.megabits());
+        let data_megabits = match rate.speed {
+            // These spend two bits in ten on their encoding.
+            Speed::Sdr | Speed::Ddr | Speed::Qdr => lane_megabits * 0.8,
+            Speed::Fdr => 14_062.5 * 64.0 / 66.0,
+            _ => lane_megabits,
+        };
+        let bytes = f64::from(rate.lanes) * data_megabits * 1e6 / 8.0;
+        match self {
+            Self::PortXmitPkts
+            | Self::PortRcvPkts
+            | Self::PortMulticastXmitPkts
+            | Self::PortMulticastRcvPkts => bytes / SMALLEST_PACKET_BYTES,
+            _ => bytes / self.unit(flavor) as f64,
+        }
+    }
+
+    /// How many bytes, or events, make 1.
+    fn unit(self, flavor: Flavor) -> u64 {
+        match (self, flavor) {
+            (Self::PortXmitData | Self::PortRcvData, Flavor::Opa) => FLIT_BYTES,
+            (Self::PortXmitData | Self::PortRcvData, _) => WORD_BYTES,
+            _ => 1,
+        }
+    }
+}
 
 /// The two kinds of lane whose traffic is counted apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,23 +146,19 @@ impl Counters {
         data.saturating_add(management)
     }
 
-    /// A lane's share of a counter. All that no packet has moved counts as the data lanes'.
+    /// A lane's share of a counter. Errors, and values that were set, count as the data lanes'.
     pub fn on_lane(&self, counter: Counter, lane: Lane, flavor: Flavor) -> u64 {
-        let unit = match (counter, flavor) {
-            (Counter::PortXmitData | Counter::PortRcvData, Flavor::Opa) => FLIT,
-            (Counter::PortXmitData | Counter::PortRcvData, _) => WORD,
-            _ => 1,
-        };
-        let moved =
-            self.traffic[lane as usize].get(counter as usize).map_or(0, |moved| moved / unit);
+        let traffic = self.traffic[lane as usize].get(counter as usize);
+        let moved = traffic.map_or(0, |moved| moved / counter.unit(flavor));
         let rare = self.rare.as_ref().filter(|_| lane == Lane::Data);
         moved.saturating_add(rare.map_or(0, |rare| rare[counter as usize]))
     }
 
     /// Gives a counter a value.
     pub fn set(&mut self, counter: Counter, value: u64) {
-        let lanes = self.traffic.iter_mut().filter_map(|lane| lane.get_mut(counter as usize));
-        lanes.for_each(|moved| *moved = 0);
+        for moved in self.traffic.iter_mut().filter_map(|lane| lane.get_mut(counter as usize)) {
+            *moved = 0;
+        }
         if value != 0 || self.rare.is_some() {
             *self.rare(counter) = value;
         }
@@ -149,5 +179,66 @@ impl Counters {
         let traffic = &mut self.traffic[lane as usize];
         traffic[data as usize] = traffic[data as usize].saturating_add(bytes);
         traffic[packets as usize] = traffic[packets as usize].saturating_add(1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after_sending(lane: Lane, bytes: u64) -> Counters {
+        let mut counters = Counters::default();
+        counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
+        counters
+    }
+
+    #[test]
+    fn data_is_shown_in_words_or_in_flits() {
+        let counters = after_sending(Lane::Data, 288);
+        let shown =
+            [Flavor::Ib, Flavor::Opa].map(|flavor| counters.get(Counter::PortXmitData, flavor));
+        assert_eq!(shown, [72, 36]);
+    }
+
+    #[test]
+    fn each_lane_counts_its_own_packets() {
+        let counters = after_sending(Lane::Management, 288);
+        let on_lane = |lane| counters.on_lane(Counter::PortXmitPkts, lane, Flavor::Ib);
+        assert_eq!([Lane::Data, Lane::Management].map(on_lane), [0, 1]);
+    }
+
+    #[test]
+    fn setting_a_counter_replaces_what_packets_moved() {
+        let mut counters = after_sending(Lane::Management, 288);
+        counters.set(Counter::PortXmitData, 5);
+        assert_eq!(counters.get(Counter::PortXmitData, Flavor::Ib), 5);
+    }
+
+    #[test]
+    fn a_counter_stops_at_its_largest_value() {
+        let mut counters = after_sending(Lane::Data, 288);
+        counters.set(Counter::PortXmitPkts, u64::MAX);
+        counters.add(Counter::PortXmitPkts, 1);
+        assert_eq!(counters.get(Counter::PortXmitPkts, Flavor::Ib), u64::MAX);
+    }
+
+    #[test]
+    fn traffic_and_clearing_take_no_memory() {
+        let mut counters = after_sending(Lane::Data, 288);
+        counters.set(Counter::PortRcvErrors, 0);
+        assert!(counters.rare.is_none());
+    }
+
+    #[test]
+    fn omni_paths_name_finds_the_same_counter() {
+        assert_eq!(Counter::named("LinkDowned"), Some(Counter::LinkDownedCounter));
+    }
+
+    #[test]
+    fn data_grows_no_faster_than_the_links_data_rate() {
+        let most =
+            |rate: &str, flavor| Counter::PortRcvData.max_per_second(rate.parse().unwrap(), flavor);
+        assert_eq!(most("4xQDR", Flavor::Ib), 32e9 / 8.0 / 4.0);
+        assert_eq!(most("4xEDR", Flavor::Opa), 100e9 / 8.0 / 8.0);
     }
 }

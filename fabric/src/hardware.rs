@@ -48,7 +48,11 @@ impl Hardware {
 
     /// What a node with this profile has.
     pub(crate) fn of(flavor: Flavor, profile: &Profile) -> Self {
-        let standard = Self::standard(flavor, profile.switch);
+        let standard = if profile.switch {
+            Self::standard_switch(flavor)
+        } else {
+            Self::standard_host(flavor)
+        };
         Self {
             data_vls: profile.data_vls.unwrap_or(standard.data_vls),
             // InfiniBand has no code for Omni-Path's larger ones.
@@ -61,22 +65,47 @@ impl Hardware {
         }
     }
 
-    /// What a node has unless it is given a profile.
-    pub(crate) fn standard(flavor: Flavor, switch: bool) -> Self {
-        let (mtu, pkeys) = match (flavor, switch) {
-            (Flavor::Opa, false) => (Mtu::B10240, 16),
-            (Flavor::Opa, true) => (Mtu::B10240, 32),
-            (_, false) => (Mtu::B4096, 64),
-            (_, true) => (Mtu::B4096, 8),
-        };
+    /// What a host has unless it is given a profile.
+    pub(crate) fn standard_host(flavor: Flavor) -> Self {
+        let (mtu, pkeys) = if flavor == Flavor::Opa { (Mtu::B10240, 16) } else { (Mtu::B4096, 64) };
         Self {
             data_vls: 8,
             mtu,
             pkeys,
-            gids: if switch { 1 } else { 32 },
+            gids: 32,
             max_mad: MadSize::of(flavor, flavor.base_version()),
             pcie_payload: 256,
             pcie_read_request: 512,
         }
+    }
+
+    /// What a switch has unless it is given a profile.
+    pub(crate) fn standard_switch(flavor: Flavor) -> Self {
+        let pkeys = if flavor == Flavor::Opa { 32 } else { 8 };
+        Self { pkeys, gids: 1, ..Self::standard_host(flavor) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_profile_changes_only_what_it_names() {
+        let hardware = Hardware::of(Flavor::Ib, &Profile::from_toml("gids = 4").unwrap());
+        assert_eq!(hardware, Hardware { gids: 4, ..Hardware::standard_host(Flavor::Ib) });
+    }
+
+    #[test]
+    fn an_omni_path_mtu_is_cut_down_on_infiniband() {
+        let profile = Profile::from_toml("mtu = 10240").unwrap();
+        assert_eq!(Hardware::of(Flavor::Ib, &profile).mtu, Mtu::B4096);
+    }
+
+    #[test]
+    fn a_mad_takes_three_pcie_transactions_to_send_and_one_to_receive() {
+        let hardware = Hardware::standard_host(Flavor::Ib);
+        let bytes = [true, false].map(|sending| hardware.pcie_bytes(256, sending));
+        assert_eq!(bytes, [256 + 3 * 24, 256 + 24]);
     }
 }

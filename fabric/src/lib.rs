@@ -16,8 +16,11 @@ mod hardware;
 mod link;
 mod names;
 mod node;
+mod pattern;
 mod port;
 mod profile;
+#[cfg(test)]
+mod testing;
 pub mod topology;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -27,10 +30,11 @@ use madlab_mad::wire::Flavor;
 
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
-pub use fault::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULTS};
+pub use fault::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS};
 pub use hardware::Hardware;
 pub use link::LinkChange;
-pub use names::InputError;
+pub use madlab_mad::{InputError, InputErrorKind};
+pub use names::{Named, lid_in_name};
 pub use node::{ForwardingTable, Node, NodeId};
 pub use port::{Port, PortId};
 pub use profile::Profile;
@@ -43,9 +47,11 @@ pub struct Fabric {
     nodes: Vec<Node>,
     /// Each node's ports 0 to N in turn. Only a switch uses its port 0.
     ports: Vec<Port>,
+    /// The standard host, the standard switch, and then one for each profile.
     models: Vec<Hardware>,
     origin: PortId,
     names: names::NameCache,
+    /// Links that have gone up or down, until the firmware has been told.
     changes: VecDeque<LinkChange>,
     faults: fault::Faults,
     growths: BTreeMap<PortId, Vec<control::Growth>>,
@@ -58,7 +64,7 @@ impl Fabric {
         self.flavor
     }
 
-    /// The port that the topology was captured from, or else the first host's.
+    /// The port on which `ibnetdiscover` ran, or else the first host's.
     pub fn origin(&self) -> PortId {
         self.origin
     }
@@ -116,4 +122,35 @@ macro_rules! indexed {
 indexed! {
     NodeId -> Node in nodes;
     PortId -> Port in ports;
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{generated, port};
+
+    #[test]
+    fn a_clone_is_equal_until_one_of_the_two_changes() {
+        let mut fabric = generated("star:2");
+        let clone = fabric.clone();
+        assert_eq!(fabric, clone);
+        fabric.disable(port(&clone, "node0001:1"));
+        assert_ne!(fabric, clone);
+    }
+
+    #[test]
+    fn looking_up_a_name_does_not_change_a_fabric() {
+        let fabric = generated("star:2");
+        port(&fabric, "node0001:1");
+        assert_eq!(fabric, generated("star:2"));
+    }
+
+    #[test]
+    fn the_end_port_of_a_switchs_port_is_its_port_0() {
+        let fabric = generated("star:2");
+        let end_port = |name| fabric.label(fabric.end_port(port(&fabric, name)));
+        assert_eq!(
+            ["switch001:2", "node0002:1"].map(end_port),
+            ["switch001:0", "node0002 HCA-1:1"]
+        );
+    }
 }

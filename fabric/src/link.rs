@@ -1,7 +1,8 @@
 //! The physical side of the port state machine: links that train and go down.
 
-use madlab_mad::attr::{PhysicalState, PortState};
+use madlab_mad::attr::{PhysicalState, PortState, Rate};
 
+use crate::port::Cable;
 use crate::{Counter, Fabric, PortId};
 
 /// A port went from Down to Init, or to Down.
@@ -38,7 +39,7 @@ impl Fabric {
         self.train(port);
     }
 
-    /// Puts both ends of a link back in Init, without the cable noticing.
+    /// Puts both ends of a link back in Init, while its physical state stays LinkUp.
     pub fn reinitialize(&mut self, port: PortId) {
         let Some(peer) = self[port].peer() else { return };
         for port in [port, peer] {
@@ -49,10 +50,10 @@ impl Fabric {
 
     /// Pulls a port's cable, or plugs it in again. False if it has none.
     pub fn set_pulled(&mut self, port: PortId, pulled: bool) -> bool {
-        let Some(peer) = self[port].cabled_to() else { return false };
-        for end in [port, peer] {
-            self[end].cable.iter_mut().for_each(|cable| cable.pulled = pulled);
+        if self[port].cable.is_none() {
+            return false;
         }
+        self.change_cable(port, |cable| cable.pulled = pulled);
         if pulled {
             self.take_down(port);
         } else {
@@ -61,6 +62,30 @@ impl Fabric {
         true
     }
 
+    /// The best rate that the hardware at both ends of a port's cable has. A link that runs below
+    /// it is degraded.
+    pub fn full_rate(&self, port: PortId) -> Option<Rate> {
+        self[port].supported.and(self[self[port].cabled_to()?].supported).best()
+    }
+
+    /// Puts a cable between two ports, and lets its link train.
+    pub(crate) fn connect(&mut self, [near, far]: [PortId; 2]) {
+        self[near].cable = Some(Cable { peer: far, pulled: false, limit: None });
+        self[far].cable = Some(Cable { peer: near, pulled: false, limit: None });
+        self.train(near);
+    }
+
+    /// Each end has its own record of a cable, so a change is made to both.
+    pub(crate) fn change_cable(&mut self, port: PortId, change: impl Fn(&mut Cable)) {
+        let Some(peer) = self[port].cabled_to() else { return };
+        for end in [port, peer] {
+            if let Some(cable) = &mut self[end].cable {
+                change(cable);
+            }
+        }
+    }
+
+    /// Takes a link down if it is up, and leaves both its ends polling.
     pub(crate) fn take_down(&mut self, port: PortId) {
         let Some(peer) = self[port].peer() else { return };
         for port in [port, peer] {
@@ -86,5 +111,103 @@ impl Fabric {
             (end.rate, end.operational_vls, end.mtu) = (rate, vls, mtu);
             self.changes.push_back(LinkChange { port, up: true });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use madlab_mad::attr::{Mtu, Rates};
+    use madlab_mad::wire::Flavor;
+
+    use super::*;
+    use crate::testing::{generated, port};
+    use crate::{Profile, Topology};
+
+    /// A host and a switch, with the two ends of their link.
+    fn link() -> (Fabric, [PortId; 2]) {
+        let fabric = generated("star:1");
+        let ends = ["node0001:1", "switch001:1"].map(|name| port(&fabric, name));
+        (fabric, ends)
+    }
+
+    fn rate(text: &str) -> Rate {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn a_pulled_cable_takes_both_ends_down_and_is_counted_at_both() {
+        let (mut fabric, ends) = link();
+        fabric.set_pulled(ends[0], true);
+        for end in ends {
+            let downed = fabric[end].counters.get(Counter::LinkDownedCounter, Flavor::Ib);
+            assert_eq!((fabric[end].state, downed), (PortState::DOWN, 1));
+        }
+    }
+
+    #[test]
+    fn a_pulled_cable_is_plugged_in_from_either_end() {
+        let (mut fabric, [near, far]) = link();
+        fabric.set_pulled(near, true);
+        fabric.set_pulled(far, false);
+        assert_eq!([fabric[near].state, fabric[far].state], [PortState::INIT; 2]);
+    }
+
+    #[test]
+    fn only_a_disabled_port_itself_can_bring_its_link_back() {
+        let (mut fabric, [near, far]) = link();
+        fabric.disable(near);
+        fabric.retrain(far);
+        assert_eq!(fabric[far].peer(), None);
+        fabric.retrain(near);
+        assert_eq!(fabric[far].peer(), Some(near));
+    }
+
+    #[test]
+    fn changes_are_reported_for_both_ends_in_order() {
+        let (mut fabric, [near, far]) = link();
+        fabric.retrain(near);
+        let changes = std::iter::from_fn(|| fabric.take_change());
+        let changes: Vec<_> = changes.map(|change| (change.port, change.up)).collect();
+        assert_eq!(changes, [(near, false), (far, false), (near, true), (far, true)]);
+    }
+
+    #[test]
+    fn going_back_to_init_does_not_count_as_a_link_that_went_down() {
+        let (mut fabric, [near, far]) = link();
+        fabric[far].state = PortState::ACTIVE;
+        fabric.reinitialize(near);
+        let downed = fabric[far].counters.get(Counter::LinkDownedCounter, Flavor::Ib);
+        assert_eq!((fabric[far].state, downed), (PortState::INIT, 0));
+    }
+
+    #[test]
+    fn a_link_trains_to_the_best_rate_that_both_ends_have_enabled() {
+        let (mut fabric, [near, far]) = link();
+        fabric[near].enabled = Rates::up_to(rate("4xDDR"));
+        fabric[far].enabled = Rates::up_to(rate("1xEDR"));
+        fabric.retrain(near);
+        assert_eq!(
+            (fabric[far].rate(), fabric.full_rate(far)),
+            (rate("1xDDR"), Some(rate("4xEDR")))
+        );
+    }
+
+    #[test]
+    fn ends_with_no_rate_in_common_stay_down() {
+        let (mut fabric, [near, far]) = link();
+        (fabric[near].enabled, fabric[far].enabled) = (rate("4xDDR").into(), rate("4xQDR").into());
+        fabric.retrain(near);
+        assert_eq!(fabric[near].state, PortState::DOWN);
+    }
+
+    #[test]
+    fn a_link_has_the_lanes_and_the_mtu_of_its_lesser_end() {
+        let mut topology = Topology::generate("star:1").unwrap();
+        topology
+            .apply_profile("*", &Profile::from_toml("data_vls = 2\nmtu = 2048").unwrap())
+            .unwrap();
+        let fabric = Fabric::new(topology);
+        let end = &fabric[port(&fabric, "switch001:1")];
+        assert_eq!((end.operational_vls, end.mtu), (2, Mtu::B2048));
     }
 }

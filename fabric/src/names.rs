@@ -2,26 +2,29 @@
 
 use std::sync::OnceLock;
 
-use madlab_mad::wire::{Description, Guid, printable};
+use madlab_mad::wire::{Description, Guid, Lid};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Fabric, Node, NodeId, PortId};
+use crate::InputErrorKind::{Ambiguous, NoSuchNode, NoSuchPort};
+use crate::pattern::{Pattern, first_word, switch_name};
+use crate::{Fabric, InputError, Node, NodeId, PortId};
 
 /// How many candidates an error lists.
 const CANDIDATES_SHOWN: usize = 8;
+/// Without its `0x`, a number with fewer digits is more likely a mistyped name than a GUID.
+const MIN_GUID_DIGITS: usize = 12;
 
-/// A name that fits no node or too many, a profile that is not valid, or the like.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InputError(pub(crate) String);
+/// A node, and one of its ports if the name says which.
+pub type Named = (NodeId, Option<PortId>);
 
-/// How well a name fits. Only the nodes that it fits best count.
+/// Which of a node's names a word is. Where a word names several nodes, the earlier kind wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum NameKind {
     Id,
     Description,
     FirstWord,
+    SwitchName,
 }
 
 /// The index of a fabric's names, which is built when a name is first looked up. It follows from
@@ -45,9 +48,9 @@ impl PartialEq for NameCache {
 #[derive(Clone, Debug, Default)]
 struct Names {
     /// The keys are in lower case.
-    words: FxHashMap<Box<str>, SmallVec<[(Fit, NodeId); 1]>>,
-    /// A port's number comes with its GUID, unless that is also the node's.
-    guids: FxHashMap<Guid, (NodeId, Option<u8>)>,
+    words: FxHashMap<Box<str>, SmallVec<[(NameKind, NodeId); 1]>>,
+    /// A port's GUID names that port, unless it is also the node's.
+    guids: FxHashMap<Guid, Named>,
 }
 
 impl Names {
@@ -56,17 +59,17 @@ impl Names {
         for id in fabric.nodes() {
             let node = &fabric[id];
             let description = node.description.text();
-            let first_word = description.split_whitespace().next().unwrap_or_default();
-            let words = [
-                (Fit::Id, &*node.id),
-                (Fit::Description, &description),
-                (Fit::FirstWord, first_word),
-            ];
-            for (fit, word) in words {
-                names.words.entry(word.trim().to_lowercase().into()).or_default().push((fit, id));
+            let mut add = |kind, word: &str| {
+                names.words.entry(word.trim().to_lowercase().into()).or_default().push((kind, id));
+            };
+            add(NameKind::Id, &node.id);
+            add(NameKind::Description, &description);
+            add(NameKind::FirstWord, first_word(&description));
+            if let Some(name) = switch_name(&description) {
+                add(NameKind::SwitchName, name);
             }
             for port in node.end_ports() {
-                names.guids.entry(fabric[port].guid).or_insert((id, Some(fabric[port].number)));
+                names.guids.entry(fabric[port].guid).or_insert((id, Some(port)));
             }
             names.guids.insert(node.guid, (id, None));
         }
@@ -74,33 +77,58 @@ impl Names {
     }
 }
 
+/// The LID in a name of the form `lid:2`.
+pub fn lid_in_name(name: &str) -> Option<Lid> {
+    let (prefix, lid) = name.trim().split_once(':')?;
+    lid.trim().parse().ok().filter(|_| prefix.eq_ignore_ascii_case("lid"))
+}
+
 impl Fabric {
-    /// The node that `NODE[:PORT]` names, and the port if it names one. NODE is a description,
-    /// its first word, a GUID, or the id in the topology file.
-    pub fn find(&self, name: &str) -> Result<(NodeId, Option<PortId>), InputError> {
-        // Descriptions have colons too, so the whole name goes first.
-        let split = name.rsplit_once(':').and_then(|(node, port)| Some((node, port.parse().ok()?)));
-        let (id, number) = match (self.find_node(name)?, split) {
-            (Some(found), _) => found,
-            (None, Some((node, number))) => {
-                (self.find_node(node)?.ok_or_else(|| self.unknown(node))?.0, Some::<u32>(number))
+    /// What `NODE[:PORT]` names. NODE is a description, its first word, the name in a switch's
+    /// `MF0;NAME:MODEL/U1`, a GUID, `lid:2`, the id in the topology file, or a pattern that fits
+    /// only one node.
+    pub fn find(&self, name: &str) -> Result<Named, InputError> {
+        match self.find_all(name)?[..] {
+            [named] => Ok(named),
+            [(node, _), .., (last, _)] if node == last => {
+                Err(InputError::new(Ambiguous, format!("\"{name}\" fits several ports; name one")))
             }
-            (None, None) => return Err(self.unknown(name)),
-        };
-        let port = number.map(|number| {
-            let node = &self[id];
-            u8::try_from(number).ok().and_then(|number| node.port(number)).ok_or_else(|| {
-                let (name, first) = (node.description, u8::from(!node.is_switch()));
-                InputError(format!(
-                    "\"{name}\" has no port {number}; it has ports {first} to {}",
-                    node.port_count
-                ))
-            })
-        });
-        Ok((id, port.transpose()?))
+            ref several => {
+                let mut nodes: Vec<NodeId> = several.iter().map(|&(node, _)| node).collect();
+                nodes.dedup();
+                Err(self.ambiguous(name, &nodes))
+            }
+        }
     }
 
-    /// The end port that a name stands for: a switch's port 0, or a host's named or first cabled port.
+    /// All that `NODE[:PORT]` fits, in the order of the topology: at least one node or port. NODE
+    /// and PORT may be patterns with `*` and `?`, which pass over a node that lacks the port.
+    pub fn find_all(&self, name: &str) -> Result<Vec<Named>, InputError> {
+        // A description may hold colons and wildcards too, so the whole name goes first.
+        if let Some(named) = self.find_exact(name)? {
+            return Ok(vec![named]);
+        }
+        let (node, port) = match name.rsplit_once(':') {
+            Some((node, port)) if is_port_pattern(port) => (node, Some(port.trim())),
+            Some(_) | None => (name, None),
+        };
+        if let Some(port) = port {
+            let nodes = match self.find_exact(node)? {
+                Some((node, _)) => vec![node],
+                None => self.nodes_fitting(node),
+            };
+            if !nodes.is_empty() {
+                return self.ports_fitting(node, &nodes, port);
+            }
+        }
+        match self.nodes_fitting(name) {
+            nodes if nodes.is_empty() => Err(self.unknown(name, node)),
+            nodes => Ok(nodes.into_iter().map(|node| (node, None)).collect()),
+        }
+    }
+
+    /// The end port that a name stands for: a switch's port 0, or a host's named or first cabled
+    /// port.
     pub fn find_end_port(&self, name: &str) -> Result<PortId, InputError> {
         let (node, port) = self.find(name)?;
         Ok(self.end_port(port.unwrap_or_else(|| self.usual_port(node))))
@@ -108,18 +136,23 @@ impl Fabric {
 
     /// The port with a cable socket that a name stands for. A switch's name must say which.
     pub fn find_external_port(&self, name: &str) -> Result<PortId, InputError> {
-        let (node, port) = self.find(name)?;
+        self.external_port(self.find(name)?)
+    }
+
+    /// The same, for a name that has been looked up.
+    pub fn external_port(&self, (node, port): Named) -> Result<PortId, InputError> {
         let port = port.unwrap_or_else(|| self.usual_port(node));
         if self[port].number == 0 {
             let Node { description, port_count, .. } = self[node];
-            return Err(InputError(format!(
+            let cause = format!(
                 "\"{description}\" is a switch: name one of its ports 1 to {port_count}, as in NODE:1"
-            )));
+            );
+            return Err(InputError::new(Ambiguous, cause));
         }
         Ok(port)
     }
 
-    /// A node's first cabled port, or else its first.
+    /// A node's first cabled end port, or else its first.
     pub fn usual_port(&self, node: NodeId) -> PortId {
         let cabled = self[node].end_ports().find(|&port| self[port].cable.is_some());
         cabled.or(self[node].end_ports().next()).unwrap_or(self[node].first_port)
@@ -130,54 +163,143 @@ impl Fabric {
         format!("{}:{}", self.node_of(port).description, self[port].number)
     }
 
-    fn find_node(&self, name: &str) -> Result<Option<(NodeId, Option<u32>)>, InputError> {
+    /// What a name stands for, if it is taken whole and not as a pattern.
+    fn find_exact(&self, name: &str) -> Result<Option<Named>, InputError> {
         let names = self.names.0.get_or_init(|| Names::new(self));
         let name = name.trim();
-        let Some(fits) = names.words.get(name.to_lowercase().as_str()) else {
-            // Without its 0x, a short number is more likely a mistyped name.
-            let guid = name.parse().ok().filter(|_| name.len() >= 12 || name.contains(['x', 'X']));
-            let found = guid.and_then(|guid| names.guids.get(&guid));
-            return Ok(found.map(|&(node, port)| (node, port.map(u32::from))));
+        if let Some(namesakes) = names.words.get(name.to_lowercase().as_str()) {
+            return self.best_namesake(name, namesakes).map(|node| Some((node, None)));
+        }
+        // A node that is itself called `lid` keeps its ports' names.
+        if let Some(lid) = lid_in_name(name).filter(|_| !names.words.contains_key("lid")) {
+            return self.owner_of(lid);
+        }
+        let may_be_guid = name.len() >= MIN_GUID_DIGITS || name.contains(['x', 'X']);
+        let guid = name.parse().ok().filter(|_| may_be_guid);
+        Ok(guid.and_then(|guid| names.guids.get(&guid).copied()))
+    }
+
+    /// Of the nodes that have a name in some letter case, one that has it as it was typed wins.
+    fn best_namesake(
+        &self,
+        name: &str,
+        namesakes: &[(NameKind, NodeId)],
+    ) -> Result<NodeId, InputError> {
+        let rank = |&(kind, id): &(NameKind, NodeId)| {
+            let description = self[id].description.text();
+            let has_same_case = *self[id].id == *name
+                || description.trim().starts_with(name)
+                || switch_name(&description) == Some(name);
+            (!has_same_case, kind)
         };
-        let rank = |&(fit, id): &(Fit, NodeId)| {
-            let node = &self[id];
-            let same_case = *node.id == *name || node.description.text().trim().starts_with(name);
-            (!same_case, fit)
-        };
-        let best = fits.iter().map(rank).min();
-        let nodes: Vec<_> =
-            fits.iter().filter(|fit| Some(rank(fit)) == best).map(|&(_, node)| node).collect();
-        match nodes[..] {
-            [node] => Ok(Some((node, None))),
-            _ => Err(InputError(format!(
-                "\"{}\" fits {} nodes; name one in full or by its GUID: {}",
-                printable(name),
-                nodes.len(),
-                self.candidates(&nodes)
-            ))),
+        let best = namesakes.iter().map(rank).min();
+        let winners = namesakes.iter().filter(|namesake| Some(rank(namesake)) == best);
+        match winners.map(|&(_, node)| node).collect::<Vec<_>>()[..] {
+            [node] => Ok(node),
+            ref several => Err(self.ambiguous(name, several)),
         }
     }
 
-    fn unknown(&self, name: &str) -> InputError {
-        let wanted: String =
-            name.trim().to_lowercase().chars().take(size_of::<Description>()).collect();
-        // Of two typos, one that gets the end right is the likelier.
-        let distance = |id: NodeId| {
-            let text = self[id].description.text().to_lowercase();
-            let word = text.split_whitespace().next().unwrap_or_default();
-            let edits = strsim::levenshtein(word, &wanted).min(if text.contains(&wanted) {
-                1
-            } else {
-                usize::MAX
-            });
+    /// The switch, or the port of a host, that has a LID now.
+    fn owner_of(&self, lid: Lid) -> Result<Option<Named>, InputError> {
+        let end_ports = self.nodes().flat_map(|node| self[node].end_ports());
+        let owners: Vec<PortId> = end_ports.filter(|&port| self[port].has_lid(lid)).collect();
+        match owners[..] {
+            [] => Ok(None),
+            [port] => Ok(Some((self[port].node, (!self[port].on_switch).then_some(port)))),
+            _ => {
+                let nodes: Vec<NodeId> = owners.iter().map(|&port| self[port].node).collect();
+                Err(self.ambiguous(&format!("lid:{lid}"), &nodes))
+            }
+        }
+    }
+
+    /// Ids are tried only if no description fits, or else `s*` would fit every `S-...` id.
+    fn nodes_fitting(&self, text: &str) -> Vec<NodeId> {
+        if !Pattern::has_wildcards(text) {
+            return Vec::new();
+        }
+        let pattern = Pattern::new(text);
+        let described: Vec<NodeId> = self
+            .nodes()
+            .filter(|&node| pattern.fits_description(&self[node].description))
+            .collect();
+        if described.is_empty() {
+            return self.nodes().filter(|&node| pattern.fits(&self[node].id)).collect();
+        }
+        described
+    }
+
+    /// The ports of `nodes` that a number or a pattern fits. A pattern never fits port 0.
+    fn ports_fitting(
+        &self,
+        name: &str,
+        nodes: &[NodeId],
+        port: &str,
+    ) -> Result<Vec<Named>, InputError> {
+        let numbers: Vec<u8> = if Pattern::has_wildcards(port) {
+            let pattern = Pattern::new(port);
+            (1..=u8::MAX).filter(|number| pattern.fits(&number.to_string())).collect()
+        } else {
+            port.parse().into_iter().collect()
+        };
+        let mut found = Vec::new();
+        for &node in nodes {
+            let ports = numbers.iter().map_while(|&number| self[node].port(number));
+            found.extend(ports.map(|port| (node, Some(port))));
+        }
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let cause = match nodes {
+            &[node] => {
+                let Node { description, port_count, .. } = self[node];
+                let first = u8::from(!self[node].is_switch());
+                format!(
+                    "\"{description}\" has no port {port}; it has ports {first} to {port_count}"
+                )
+            }
+            _ => {
+                format!("none of the {} nodes that \"{name}\" fits has a port {port}", nodes.len())
+            }
+        };
+        Err(InputError::new(NoSuchPort, cause))
+    }
+
+    fn ambiguous(&self, name: &str, nodes: &[NodeId]) -> InputError {
+        let (count, candidates) = (nodes.len(), self.candidates(nodes));
+        let cause =
+            format!("\"{name}\" fits {count} nodes; name one in full or by its GUID: {candidates}");
+        InputError::new(Ambiguous, cause)
+    }
+
+    /// The error for `name`, of which `node` is the part before any port.
+    fn unknown(&self, name: &str, node: &str) -> InputError {
+        if let Some(lid) = lid_in_name(name).or(lid_in_name(node)) {
+            return InputError::new(NoSuchNode, format!("there is no node with the LID {lid}"));
+        }
+        let nearest = self.candidates(&self.nearest(node));
+        let cause = format!("there is no node \"{node}\"; the nearest names are {nearest}");
+        InputError::new(NoSuchNode, cause)
+    }
+
+    /// The nodes whose names are the fewest edits from `name`. To contain it counts as one edit.
+    fn nearest(&self, name: &str) -> Vec<NodeId> {
+        let wanted: String = name.trim().to_lowercase().chars().take(Description::BYTES).collect();
+        let rank = |id: NodeId| {
+            let description = self[id].description.text();
+            let word = switch_name(&description).unwrap_or(first_word(&description)).to_lowercase();
+            let mut edits = strsim::levenshtein(&word, &wanted);
+            if description.to_lowercase().contains(&wanted) {
+                edits = edits.min(1);
+            }
+            // Of two typos, one that gets the end right is the likelier.
             (edits, word.chars().last() != wanted.chars().last(), id)
         };
-        let mut ranked: Vec<_> = self.nodes().map(distance).collect();
-        ranked.sort_by_key(|&(edits, other_end, _)| (edits, other_end));
-        let nearest: Vec<_> =
-            ranked.iter().take_while(|near| near.0 == ranked[0].0).map(|near| near.2).collect();
-        let (name, nearest) = (printable(name), self.candidates(&nearest));
-        InputError(format!("there is no node \"{name}\"; the nearest names are {nearest}"))
+        let mut ranked: Vec<_> = self.nodes().map(rank).collect();
+        ranked.sort_unstable();
+        let (fewest, ..) = ranked[0];
+        ranked.into_iter().take_while(|&(edits, ..)| edits == fewest).map(|(.., id)| id).collect()
     }
 
     fn candidates(&self, nodes: &[NodeId]) -> String {
@@ -188,5 +310,161 @@ impl Fabric {
             list.push(format!("and {} more", nodes.len() - list.len()));
         }
         list.join(", ")
+    }
+}
+
+/// Whether the text after a name's last colon is a port's number, or a pattern of numbers.
+fn is_port_pattern(text: &str) -> bool {
+    let text = text.trim();
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || matches!(c, '*' | '?'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::InputErrorKind;
+    use crate::testing::{from_text, generated, port};
+
+    const NODES: &str = r#"
+        switchguid=0x10
+        Switch 12 "S-1" # "MF0;spine1:MQM8700/U1" base port 0 lid 2 lmc 0
+        [1] "H-1"[2]
+        caguid=0x20
+        Ca 2 "H-1" # "store mlx4_0"
+        [2](22) "S-1"[1] # lid 8 lmc 1
+        Ca 1 "H-2" # "gpu mlx5_0"
+        Ca 1 "H-3" # "gpu mlx5_1"
+        Ca 1 "H-4" # "rack:1"
+        Ca 1 "H-5" # "Store"
+        Ca 1 "H-6" # "g*"
+    "#;
+
+    /// The ids, and port numbers, that a name fits in `NODES`.
+    fn found(name: &str) -> Vec<String> {
+        let fabric = from_text(NODES);
+        let show = |(node, port): Named| match port {
+            Some(port) => format!("{}:{}", fabric[node].id, fabric[port].number),
+            None => fabric[node].id.to_string(),
+        };
+        fabric.find_all(name).unwrap().into_iter().map(show).collect()
+    }
+
+    fn refusal(name: &str) -> InputErrorKind {
+        from_text(NODES).find(name).unwrap_err().kind()
+    }
+
+    #[test]
+    fn a_node_is_found_by_id_description_first_word_or_guid() {
+        for name in ["H-1", "store mlx4_0", "store", "0x20", "0000000000000020"] {
+            assert_eq!(found(name), ["H-1"], "{name}");
+        }
+    }
+
+    #[test]
+    fn a_ports_guid_names_the_port() {
+        assert_eq!(found("0x22"), ["H-1:2"]);
+    }
+
+    #[test]
+    fn a_short_number_without_0x_is_no_guid() {
+        assert_eq!(refusal("20"), NoSuchNode);
+    }
+
+    #[test]
+    fn letter_case_counts_only_between_namesakes() {
+        assert_eq!([found("GPU MLX5_0"), found("Store")], [["H-2"], ["H-5"]]);
+    }
+
+    #[test]
+    fn a_description_that_looks_like_a_port_or_a_pattern_is_taken_whole() {
+        assert_eq!(
+            [found("rack:1"), found("rack:1:1"), found("g*")],
+            [["H-4"], ["H-4:1"], ["H-6"]]
+        );
+    }
+
+    #[test]
+    fn a_managed_switch_is_found_by_the_name_in_its_description() {
+        assert_eq!(
+            [found("spine1"), found("spine1:3"), found("spine?")],
+            [["S-1"], ["S-1:3"], ["S-1"]]
+        );
+    }
+
+    #[test]
+    fn a_lid_names_a_switch_whose_port_may_follow() {
+        assert_eq!([found("lid:2"), found("LID:0x2:5")], [["S-1"], ["S-1:5"]]);
+    }
+
+    #[test]
+    fn each_lid_of_a_hosts_port_names_that_port() {
+        assert_eq!([found("lid:8"), found("lid:9")], [["H-1:2"], ["H-1:2"]]);
+    }
+
+    #[test]
+    fn a_lid_that_no_port_has_names_nothing() {
+        assert_eq!([refusal("lid:0"), refusal("lid:77")], [NoSuchNode; 2]);
+    }
+
+    #[test]
+    fn a_lid_that_two_ports_have_is_ambiguous() {
+        let mut fabric = from_text(NODES);
+        let other = port(&fabric, "H-2:1");
+        fabric[other].lid = Lid(2);
+        assert_eq!(fabric.find("lid:2").unwrap_err().kind(), Ambiguous);
+    }
+
+    #[test]
+    fn a_pattern_fits_nodes_in_the_order_of_the_topology() {
+        assert_eq!(found("*mlx*"), ["H-1", "H-2", "H-3"]);
+    }
+
+    #[test]
+    fn a_pattern_fits_ids_only_if_it_fits_no_description() {
+        assert_eq!(found("s*e"), ["H-1", "H-5"]);
+        assert_eq!(found("s-*"), ["S-1"]);
+    }
+
+    #[test]
+    fn a_pattern_passes_over_nodes_that_lack_the_port() {
+        assert_eq!(found("*:2"), ["S-1:2", "H-1:2"]);
+    }
+
+    #[test]
+    fn a_pattern_of_ports_leaves_out_port_0() {
+        assert_eq!(found("spine1:*").len(), 12);
+        assert_eq!(found("spine1:1?"), ["S-1:10", "S-1:11", "S-1:12"]);
+    }
+
+    #[test]
+    fn a_pattern_may_hold_the_colon_of_a_description() {
+        assert_eq!(found("MF0;spine1:*"), ["S-1"]);
+    }
+
+    #[test]
+    fn where_one_is_needed_several_are_ambiguous() {
+        assert_eq!(["gpu", "gp*", "spine1:*"].map(refusal), [Ambiguous; 3]);
+    }
+
+    #[test]
+    fn a_port_must_exist() {
+        assert_eq!(["store:3", "store:0", "spine1:300", "gp*:2"].map(refusal), [NoSuchPort; 4]);
+    }
+
+    #[test]
+    fn an_unknown_name_gets_the_nearest_ones() {
+        let error = generated("star:12").find("node002").unwrap_err();
+        assert!(error.to_string().contains("nearest names are \"node0002 "), "{error}");
+    }
+
+    #[test]
+    fn a_host_stands_for_its_first_cabled_port() {
+        let fabric = from_text(NODES);
+        assert_eq!(fabric.find_end_port("store"), Ok(port(&fabric, "store:2")));
+    }
+
+    #[test]
+    fn a_switch_does_not_stand_for_an_external_port() {
+        assert_eq!(from_text(NODES).find_external_port("spine1").unwrap_err().kind(), Ambiguous);
     }
 }

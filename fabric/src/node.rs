@@ -34,7 +34,9 @@ pub struct Node {
     pub best_rate: Rate,
     /// On a switch, the exit port of each LID.
     pub forwarding: ForwardingTable,
+    /// Its port 0, after which its other ports follow.
     pub(crate) first_port: PortId,
+    /// An index into the fabric's models of hardware.
     pub(crate) model: usize,
 }
 
@@ -102,12 +104,61 @@ impl ForwardingTable {
     pub fn set_block(&mut self, block: usize, entries: &[u8; Self::BLOCK]) {
         let end = (block + 1) * Self::BLOCK;
         if end > self.exits.len() {
-            // These tables are most of a large lab's memory, so they are not left to double.
+            // These tables are most of a large lab's memory. So one grows to its top LID, or in
+            // small steps until that is known, and does not double as a `Vec` would.
             let announced = (usize::from(self.top.0) + 1).next_multiple_of(Self::BLOCK);
             let room = if end <= announced { announced } else { end.next_multiple_of(2048) };
             self.exits.reserve_exact(room - self.exits.len());
             self.exits.resize(end, Self::NO_PORT);
         }
         self.exits[end - Self::BLOCK..end].copy_from_slice(entries);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::from_text;
+
+    /// A table up to `top` whose second block sends every LID out of `port`.
+    fn table(top: u16, port: u8) -> ForwardingTable {
+        let mut table = ForwardingTable { top: Lid(top), ..ForwardingTable::default() };
+        table.set_block(1, &[port; ForwardingTable::BLOCK]);
+        table
+    }
+
+    #[test]
+    fn only_a_switch_has_a_port_0() {
+        let fabric = from_text("Switch 4 \"s\"\nCa 2 \"h\"");
+        let has_port_0: Vec<_> =
+            fabric.nodes().map(|node| fabric[node].port(0).is_some()).collect();
+        assert_eq!(has_port_0, [true, false]);
+    }
+
+    #[test]
+    fn a_switch_has_one_end_port_and_each_port_of_a_host_is_one() {
+        let fabric = from_text("Switch 4 \"s\"\nCa 2 \"h\"");
+        let counts: Vec<_> = fabric.nodes().map(|node| fabric[node].end_ports().count()).collect();
+        assert_eq!(counts, [1, 2]);
+    }
+
+    #[test]
+    fn a_lid_above_the_top_has_no_route() {
+        assert_eq!([70, 71].map(|lid| table(70, 3).exit(Lid(lid))), [Some(3), None]);
+    }
+
+    #[test]
+    fn port_255_is_no_route() {
+        assert_eq!(table(70, ForwardingTable::NO_PORT).exit(Lid(70)), None);
+    }
+
+    #[test]
+    fn a_block_that_was_never_written_has_no_routes() {
+        for block in [0, 2, ForwardingTable::BLOCKS - 1] {
+            assert_eq!(
+                table(70, 3).block(block),
+                [ForwardingTable::NO_PORT; ForwardingTable::BLOCK]
+            );
+        }
     }
 }

@@ -47,14 +47,16 @@ pub struct Port {
     pub(crate) physical: PhysicalState,
     pub(crate) rate: Rate,
     pub(crate) cable: Option<Cable>,
-    /// The node's port count and kind, kept here too so that a hop need not fetch the node.
+    /// The node's port count, kept here too so that a hop need not fetch the node.
     pub(crate) siblings: u8,
+    /// Whether the node is a switch, kept here for the same reason.
     pub(crate) on_switch: bool,
     pub(crate) tables: Option<Box<Tables>>,
     /// What it has counted.
     pub counters: Counters,
 }
 
+/// A cable, as one of its ends sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cable {
     pub peer: PortId,
@@ -155,5 +157,56 @@ impl Fabric {
         if table[..used] != *self.pkeys(port) {
             self[port].tables.get_or_insert_default().pkeys = Some(table[..used].to_vec());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{generated, port};
+
+    fn a_port() -> Port {
+        let fabric = generated("star:2");
+        fabric[port(&fabric, "switch001:1")].clone()
+    }
+
+    #[test]
+    fn the_lmc_gives_a_port_a_range_of_lids() {
+        let port = Port { lid: Lid(8), lmc: 2, ..a_port() };
+        assert_eq!([7, 8, 11, 12].map(|lid| port.has_lid(Lid(lid))), [false, true, true, false]);
+    }
+
+    #[test]
+    fn a_port_without_a_lid_does_not_have_lid_0() {
+        assert!(!a_port().has_lid(Lid(0)));
+    }
+
+    #[test]
+    fn service_levels_wrap_round_the_operational_lanes() {
+        let lane_of_sl_13 = |operational_vls| Port { operational_vls, ..a_port() }.lane(0, 13);
+        assert_eq!([1, 2, 4, 8].map(lane_of_sl_13), [0, 1, 1, 5]);
+    }
+
+    #[test]
+    fn each_input_port_has_its_own_sl_to_vl_table() {
+        let mut port = a_port();
+        port.set_lanes(2, 0x0700_0000_0000_0000);
+        assert_eq!([1, 2, 3].map(|input| port.lane(input, 1)), [1, 7, 1]);
+    }
+
+    #[test]
+    fn writing_pkeys_keeps_the_other_entries_and_drops_empty_ones_at_the_end() {
+        let mut fabric = generated("star:2");
+        let host = port(&fabric, "node0001:1");
+        fabric.set_pkeys(host, 2, &[PKey(0x8005), PKey(0)]);
+        assert_eq!(fabric.pkeys(host), [PKey::DEFAULT, PKey(0), PKey(0x8005)]);
+    }
+
+    #[test]
+    fn writing_the_default_pkeys_takes_no_memory() {
+        let mut fabric = generated("star:2");
+        let host = port(&fabric, "node0001:1");
+        fabric.set_pkeys(host, 0, &[PKey::DEFAULT, PKey(0)]);
+        assert!(fabric[host].tables.is_none());
     }
 }

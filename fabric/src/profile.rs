@@ -4,12 +4,12 @@ use std::io::Read;
 use std::path::Path;
 
 use madlab_mad::attr::{Mtu, Rate, RateMask, Rates, Speed};
-use madlab_mad::wire::{MadSize, printable};
+use madlab_mad::wire::{MadSize, Record, record};
 use serde::{Deserialize, Serialize};
 
 use crate::InputError;
+use crate::InputErrorKind::{InvalidValue, Limit, Syntax};
 
-const QUERY_DEV_CAP_BYTES: usize = 256;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 const BUILT_IN: [(&str, &str); 5] = [
@@ -54,81 +54,89 @@ pub struct Profile {
     pub pcie_read_request: Option<u16>,
 }
 
+record! {
+    /// The part that concerns MADs of what a ConnectX answers to the command QUERY_DEV_CAP.
+    DeviceCapabilities, 256 bytes {
+        ack_delay "local_ca_ack_delay": u8 @ 427 + 5,
+        max_mtu "max_mtu": u8 @ 432 + 4,
+        widths "max_port_width": u8 @ 436 + 4,
+        data_vls "max_vl": u8 @ 440 + 4,
+        ports "num_ports": u8 @ 444 + 4,
+        log_gids "log_max_gid": u8 @ 476 + 4,
+        log_pkeys "log_max_pkey": u8 @ 508 + 4,
+    }
+}
+
 impl Profile {
     /// The built-in profile of this name, or else the file: TOML, or the 256 bytes of a
     /// ConnectX's `QUERY_DEV_CAP`, in binary or hex.
     pub fn load(name: &str) -> Result<Self, InputError> {
-        if let Some((_, text)) = BUILT_IN.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
-            return Self::from_toml(text);
+        match BUILT_IN.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
+            Some((_, text)) => Self::from_toml(text),
+            None => Self::from_file(name.as_ref()).map_err(|error| error.in_file(name.as_ref())),
         }
-        let refuse = |cause: String| InputError(format!("{}: {cause}", printable(name)));
+    }
+
+    fn from_file(path: &Path) -> Result<Self, InputError> {
         let mut bytes = Vec::new();
-        let read = std::fs::File::open(Path::new(name))
+        let read = std::fs::File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-        read.map_err(|error| {
-            refuse(format!(
-                "{error}; the built-in profiles are {}",
-                BUILT_IN.map(|(name, _)| name).join(", ")
-            ))
-        })?;
+        if let Err(error) = read {
+            let names = BUILT_IN.map(|(name, _)| name).join(", ");
+            return Err(InputError::io(error).advise(&format!("the built-in profiles are {names}")));
+        }
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(refuse(format!("a profile holds up to {MAX_FILE_BYTES} bytes")));
+            let cause = format!("a profile holds up to {MAX_FILE_BYTES} bytes");
+            return Err(InputError::new(Limit, cause));
         }
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let words = text
-            .lines()
-            .flat_map(|line| line.split('#').next())
-            .flat_map(|line| line.split([' ', '\t', ',']));
-        let digits =
-            words.map(|word| word.to_ascii_lowercase().replacen("0x", "", 1)).collect::<String>();
-        match hex::decode(digits) {
-            _ if text.contains('\0') => Self::from_query_dev_cap(&bytes),
-            Ok(block) if !block.is_empty() => Self::from_query_dev_cap(&block),
-            _ => Self::from_toml(&text),
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if text.contains('\0') {
+            Self::from_query_dev_cap(&bytes)
+        } else if let Some(block) = from_hex(&text) {
+            Self::from_query_dev_cap(&block)
+        } else {
+            Self::from_toml(&text)
         }
-        .map_err(|error| refuse(error.0))
     }
 
     /// Reads TOML whose keys are this type's fields.
     pub fn from_toml(text: &str) -> Result<Self, InputError> {
         let profile: Self = toml::from_str(text).map_err(|error| {
-            let line = error.span().map_or(1, |span| {
-                text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
-            });
-            InputError(format!("line {line}: {}", printable(error.message())))
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            InputError::new(Syntax, error.message()).on_line(line)
         })?;
         profile.check().map(|()| profile)
     }
 
     /// Reads the block in which ConnectX firmware describes itself.
     pub fn from_query_dev_cap(block: &[u8]) -> Result<Self, InputError> {
-        if block.len() != QUERY_DEV_CAP_BYTES {
-            return Err(InputError(format!(
-                "a QUERY_DEV_CAP block has {QUERY_DEV_CAP_BYTES} bytes, not {}",
-                block.len()
-            )));
+        if block.len() != DeviceCapabilities::LAYOUT.size {
+            let (expected, found) = (DeviceCapabilities::LAYOUT.size, block.len());
+            let cause = format!("a QUERY_DEV_CAP block has {expected} bytes, not {found}");
+            return Err(InputError::new(Syntax, cause));
         }
-        let (high, low) = (|at: usize| block[at] >> 4, |at: usize| block[at] & 0xf);
+        let device = DeviceCapabilities::from_bytes(block);
         // The block does not give the speed, which stays the cable's.
         let rate = Rates::from(Rate { lanes: 1, speed: Speed::Xdr })
-            .with_mask(RateMask::IB_WIDTH, low(0x36))
+            .with_mask(RateMask::IB_WIDTH, device.widths())
             .best();
         let profile = Self {
             vendor: Some(0x2c9),
-            ports: Some(low(0x37)),
+            ports: Some(device.ports()),
             rate: rate.map(|rate| rate.to_string()),
-            data_vls: Some(high(0x37)),
-            mtu: Some(Mtu(high(0x36)).bytes() as u16),
-            pkeys: Some(1 << low(0x3f)),
-            gids: Some(1u8.checked_shl(low(0x3b).into()).unwrap_or(u8::MAX)),
+            data_vls: Some(device.data_vls()),
+            mtu: Some(Mtu(device.max_mtu()).bytes() as u16),
+            pkeys: Some(1 << device.log_pkeys()),
+            gids: Some(1u8.checked_shl(device.log_gids().into()).unwrap_or(u8::MAX)),
             max_mad: Some(256),
-            ack_delay: Some(block[0x35] & 0x1f),
+            ack_delay: Some(device.ack_delay()),
             ..Self::default()
         };
         profile.check().map(|()| profile)
     }
 
-    /// It as TOML.
+    /// The profile as TOML.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).unwrap_or_default()
     }
@@ -176,9 +184,80 @@ impl Profile {
                 "a PCIe size is a power of two from 128 to 4096",
             ),
         ];
-        rules
-            .iter()
-            .find(|(holds, _)| !holds)
-            .map_or(Ok(()), |(_, rule)| Err(InputError((*rule).into())))
+        match rules.iter().find(|(holds, _)| !holds) {
+            Some((_, rule)) => Err(InputError::new(InvalidValue, rule)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The bytes that text spells in hex, with or without `0x`, commas and `#` comments.
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let lines = text.lines().filter_map(|line| line.split('#').next());
+    let words = lines.flat_map(|line| line.split([' ', '\t', ',']));
+    let digits: String =
+        words.map(|word| word.to_ascii_lowercase().replacen("0x", "", 1)).collect();
+    hex::decode(digits).ok().filter(|bytes| !bytes.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::InputErrorKind;
+
+    /// Two 4x ports with 8 VLs, an MTU of 2048, 32 GIDs and 128 P_Keys.
+    fn block() -> [u8; 256] {
+        let mut block = [0; 256];
+        block[0x35..0x40].copy_from_slice(&[0x0f, 0x43, 0x82, 0, 0, 0, 5, 0, 0, 0, 7]);
+        block
+    }
+
+    fn from_file(contents: impl AsRef<[u8]>) -> Result<Profile, InputError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, contents).unwrap();
+        Profile::load(file.path().to_str().unwrap())
+    }
+
+    #[test]
+    fn every_built_in_profile_survives_being_written_as_toml() {
+        for (name, _) in BUILT_IN {
+            let profile = Profile::load(name).unwrap();
+            assert_eq!(Profile::from_toml(&profile.to_toml()), Ok(profile));
+        }
+    }
+
+    #[test]
+    fn a_query_dev_cap_block_has_its_fields_where_the_driver_reads_them() {
+        let expected = "vendor = 0x2c9\nports = 2\nrate = '4xXDR'\ndata_vls = 8\nmtu = 2048\n\
+                        pkeys = 128\ngids = 32\nmax_mad = 256\nack_delay = 15";
+        assert_eq!(Profile::from_query_dev_cap(&block()), Profile::from_toml(expected));
+    }
+
+    #[test]
+    fn a_block_is_the_same_in_binary_and_in_hex() {
+        let hex = block().map(|byte| format!("0x{byte:02X}")).join(", # a byte\r\n");
+        assert_eq!(from_file(hex).unwrap(), from_file(block()).unwrap());
+    }
+
+    #[test]
+    fn an_unknown_key_has_its_file_and_line() {
+        let error = from_file("ports = 1\ncolour = 2").unwrap_err();
+        assert_eq!((error.kind(), error.line(), error.file().is_some()), (Syntax, Some(2), true));
+    }
+
+    #[test]
+    fn a_value_that_no_hardware_has_is_refused() {
+        for toml in
+            ["ports = 0", "data_vls = 3", "mtu = 1500", "rate = 'fast'", "pcie_payload = 100"]
+        {
+            assert_eq!(Profile::from_toml(toml).unwrap_err().kind(), InvalidValue, "{toml}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_is_no_file_lists_the_built_in_profiles() {
+        let error = Profile::load("connect-x").unwrap_err();
+        assert_eq!(error.kind(), InputErrorKind::Io);
+        assert!(error.to_string().contains("connectx-7"));
     }
 }

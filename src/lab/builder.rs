@@ -13,7 +13,6 @@ use super::runtime::{BUDGET, Running};
 use super::{Clock, Lab, Place};
 use crate::capture::Capture;
 use crate::engine::Engine;
-use crate::engine::control::input;
 
 const DEFAULT_TOPOLOGY: &str = "fat-tree:8,2";
 
@@ -44,20 +43,25 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// Takes the subnet from a [`Topology`], whose own calls have errors with a kind and a line.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology: Some(topology), ..self }
+    }
+
     /// Takes the subnet from the output of `ibnetdiscover`, an ibsim net file, or Omni-Path's
     /// topology XML, which makes it Omni-Path.
     pub fn topology_file(self, path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { topology: Some(Topology::from_file(path).map_err(input)?), ..self })
+        Ok(self.topology(Topology::from_file(path)?))
     }
 
     /// Takes it from the text of such a file.
     pub fn topology_text(self, text: &str) -> Result<Self> {
-        Ok(Self { topology: Some(Topology::from_text(text).map_err(input)?), ..self })
+        Ok(self.topology(Topology::from_text(text)?))
     }
 
     /// Generates it: `fat-tree:RADIX,LEVELS`, `star:HOSTS` or `torus:4x4x4`.
     pub fn generate(self, spec: &str) -> Result<Self> {
-        Ok(Self { topology: Some(Topology::generate(spec).map_err(input)?), ..self })
+        Ok(self.topology(Topology::generate(spec)?))
     }
 
     /// As [`Flavor::Opa`], an InfiniBand topology keeps its cabling and names.
@@ -122,19 +126,16 @@ impl Builder {
     /// The same, telling `progress` now and then what the built-in manager is doing.
     pub fn start_with(self, mut progress: impl FnMut(&str)) -> Result<Lab> {
         if self.limits.rmpp_bytes > i32::MAX as usize {
-            return Err(input("RMPP's own length field limits a message to 2 GiB"));
+            return Err(Error::Input("RMPP's own length field limits a message to 2 GiB".into()));
         }
-        let mut topology = self
-            .topology
-            .map_or_else(|| Topology::generate(DEFAULT_TOPOLOGY), Ok)
-            .map_err(input)?;
+        let mut topology =
+            self.topology.map_or_else(|| Topology::generate(DEFAULT_TOPOLOGY), Ok)?;
         if self.flavor == Flavor::Opa {
-            topology = topology.into_omni_path().map_err(input)?;
+            topology = topology.into_omni_path()?;
         }
-        self.profiles
-            .iter()
-            .try_for_each(|(pattern, profile)| topology.equip(pattern, profile))
-            .map_err(input)?;
+        for (pattern, profile) in &self.profiles {
+            topology.apply_profile(pattern, profile)?;
+        }
         let mut warnings = topology.warnings().to_vec();
         let mut fabric = Fabric::new(topology);
         fabric.seed(self.seed);

@@ -1,20 +1,29 @@
 //! Which nodes there are and how they are cabled: read from a file, or generated.
+//!
+//! `formats` tells a file's format by its content. For the formats that have lines, `line` parses
+//! one line, `reader` applies it, and `assemble` checks that each cable's two ends agree.
 
 mod assemble;
-mod equip;
+mod formats;
 mod generate;
 mod line;
 mod omni_path;
+mod profiles;
 mod reader;
+#[cfg(test)]
+mod samples;
+mod source;
+mod subnets;
+mod wrapping;
 mod xml;
 
-use std::path::Path;
-
-use madlab_mad::attr::{NodeType, Rate};
+use madlab_mad::attr::{NodeType, Rate, Speed};
 use madlab_mad::wire::{Description, Flavor, Guid, Lid};
 use smallvec::SmallVec;
 
 pub(crate) use omni_path::OPA_PORT_SHIFT;
+
+use crate::Profile;
 
 /// The most bytes in a topology file, with all that it includes.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -24,24 +33,22 @@ pub const MAX_INCLUDE_DEPTH: usize = 16;
 pub const MAX_PORTS: u8 = 254;
 /// The most switches and cabled host ports: each takes a unicast LID.
 pub const MAX_END_PORTS: usize = Lid::MAX_UNICAST.0 as usize;
+/// The rate of a cable whose file gives none, as in ibsim.
+const DEFAULT_RATE: Rate = Rate { lanes: 4, speed: Speed::Sdr };
 
-/// The nodes and cables of a subnet.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// The nodes and cables of a subnet. It has at least one node.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topology {
     pub(crate) flavor: Flavor,
     pub(crate) nodes: Vec<NodeSpec>,
     pub(crate) links: Vec<LinkSpec>,
-    pub(crate) profiles: Vec<crate::Profile>,
-    /// Where the capture was made.
+    pub(crate) profiles: Vec<Profile>,
+    /// The port on which `ibnetdiscover` ran.
     origin: Option<End>,
     warnings: Vec<String>,
 }
 
-/// Why a topology could not be read or generated. It says where, if a line is to blame.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct TopologyError(String);
-
+/// What a topology says of a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct NodeSpec {
     pub id: String,
@@ -58,7 +65,7 @@ pub(crate) struct NodeSpec {
     pub profile: Option<usize>,
 }
 
-/// What a file says of an end port.
+/// What a topology says of an end port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PortAddress {
     pub port: u8,
@@ -67,12 +74,14 @@ pub(crate) struct PortAddress {
     pub lmc: u8,
 }
 
+/// One end of a cable: the index of a node, and the number of its port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct End {
     pub node: usize,
     pub port: u8,
 }
 
+/// A cable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LinkSpec {
     pub ends: [End; 2],
@@ -97,20 +106,16 @@ impl NodeSpec {
 }
 
 impl Topology {
-    /// Reads the output of `ibnetdiscover` (plain, `-g` or `-f`), an ibsim net file, or
-    /// Omni-Path's topology XML.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, TopologyError> {
-        reader::Reader::default().file(path.as_ref())
-    }
-
-    /// Reads the same from memory. An `include` is relative to the working directory.
-    pub fn from_text(text: &str) -> Result<Self, TopologyError> {
-        reader::Reader::default().text(text)
-    }
-
-    /// Makes `fat-tree:RADIX,LEVELS`, `star:HOSTS` or `torus:4x4x4`.
-    pub fn generate(spec: &str) -> Result<Self, TopologyError> {
-        generate::generate(spec)
+    /// What a reader or a generator starts from.
+    fn empty() -> Self {
+        Self {
+            flavor: Flavor::Ib,
+            nodes: Vec::new(),
+            links: Vec::new(),
+            profiles: Vec::new(),
+            origin: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// What was odd in the file, and what was made of it.
@@ -118,55 +123,29 @@ impl Topology {
         &self.warnings
     }
 
+    /// Both ends of every cable.
+    fn cabled_ends(&self) -> impl Iterator<Item = End> {
+        self.links.iter().flat_map(|link| link.ends)
+    }
+
     /// Where a program attaches unless it says otherwise.
     pub(crate) fn default_port(&self) -> End {
         self.origin.unwrap_or_else(|| {
-            let ends = self.links.iter().flat_map(|link| link.ends);
-            let host = ends.filter(|end| self.nodes[end.node].kind == NodeType::CA).min();
-            host.unwrap_or(End { node: 0, port: u8::from(!self.nodes[0].is_switch()) })
+            let hosts = self.cabled_ends().filter(|end| self.nodes[end.node].kind == NodeType::CA);
+            let first_port = u8::from(!self.nodes[0].is_switch());
+            hosts.min().unwrap_or(End { node: 0, port: first_port })
         })
-    }
-
-    /// Checks the limits, and warns of a fabric that is in pieces.
-    fn finish(mut self, source: &str) -> Result<Self, TopologyError> {
-        let ends = self.links.iter().flat_map(|link| link.ends);
-        let end_ports = ends.filter(|end| !self.nodes[end.node].is_switch()).count()
-            + self.nodes.iter().filter(|node| node.is_switch()).count();
-        if end_ports > MAX_END_PORTS {
-            return Err(too_large(source));
-        }
-        let pieces = self.pieces();
-        if pieces > 1 {
-            let home = self.nodes[self.default_port().node].description;
-            self.warnings.push(format!(
-                "{source}: the fabric is in {pieces} unconnected pieces; the built-in subnet \
-                 manager brings up the one that holds \"{home}\""
-            ));
-        }
-        Ok(self)
-    }
-
-    fn pieces(&self) -> usize {
-        let mut parents: Vec<usize> = (0..self.nodes.len()).collect();
-        let mut pieces = parents.len();
-        for link in &self.links {
-            let [a, b] = link.ends.map(|End { mut node, .. }| {
-                while parents[node] != node {
-                    parents[node] = parents[parents[node]];
-                    node = parents[node];
-                }
-                node
-            });
-            pieces -= usize::from(a != b);
-            parents[a] = b;
-        }
-        pieces
     }
 }
 
-fn too_large(source: &str) -> TopologyError {
-    TopologyError(format!(
-        "{source}: a subnet has {MAX_END_PORTS} unicast LIDs, and this one has more nodes or \
-         end ports than that"
-    ))
+/// The id that `ibnetdiscover` gives a node, such as `H-0002c90300100002`.
+fn id_of(kind: NodeType, guid: Guid) -> String {
+    format!("{}-{:016x}", if kind == NodeType::SWITCH { 'S' } else { 'H' }, guid.0)
+}
+
+/// The GUID in such an id.
+fn guid_in_id(id: &str) -> Option<Guid> {
+    let (_, digits) =
+        id.split_once('-').filter(|(kind, digits)| kind.len() == 1 && digits.len() == 16)?;
+    u64::from_str_radix(digits, 16).ok().map(Guid)
 }

@@ -1,44 +1,60 @@
-//! Reading topology files line by line, with the settings that earlier lines leave behind.
+//! Reading `ibnetdiscover`'s output or an ibsim net file line by line, with the settings that
+//! earlier lines leave behind.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use madlab_mad::attr::{NodeType, Rate, RateMask, Rates, Speed};
-use madlab_mad::wire::{Description, Guid, printable};
+use madlab_mad::attr::{NodeType, Rate, RateMask, Rates};
+use madlab_mad::wire::{Description, Guid};
 
-use super::assemble::{Claim, Draft, Place};
-use super::line::{self, Line, NodeLine, PortLine, Setting};
+use super::assemble::{CableLine, Draft, Place};
+use super::line::{self, Ending, GuidLine, Line, Masks, NodeLine, PortLine, Setting};
+use super::source::{ByteLimit, Source, not_utf8};
+use super::wrapping::{LineEnds, REMEDY};
 use super::{
-    End, MAX_END_PORTS, MAX_FILE_BYTES, MAX_INCLUDE_DEPTH, NodeSpec, PortAddress, Topology,
-    TopologyError,
+    DEFAULT_RATE, End, MAX_END_PORTS, MAX_INCLUDE_DEPTH, NodeSpec, PortAddress, Topology,
+    guid_in_id,
 };
+use crate::InputError;
+use crate::InputErrorKind::{CutShort, InvalidValue, Limit, NoSuchPort, Syntax, UnknownFormat};
 
-/// Opening a file costs about as much as reading this many bytes, and counts as that at least.
-const INCLUDE_COST: u64 = 4096;
-const DEFAULT_RATE: Rate = Rate { lanes: 4, speed: Speed::Sdr };
+pub(super) fn read(source: &Source<'_>, limit: ByteLimit) -> Result<Topology, InputError> {
+    let mut reader = Reader::new(limit);
+    reader.read_lines(source).map_err(|error| reader.blame_wrapping(error, source))?;
+    reader.check_last_lines(&source.text)?;
+    let links = reader.draft.links().map_err(|error| reader.blame_wrapping(error, source))?;
+    reader.warn_of_changed_descriptions();
+    reader.warn_of_wrapping(links.len());
+    reader.draft.into_topology(links)
+}
 
-#[derive(Default)]
-pub(super) struct Reader {
+struct Reader {
     draft: Draft,
-    bytes_read: u64,
-    depth: usize,
+    limit: ByteLimit,
+    include_depth: usize,
+    /// ibsim's `module=`, which goes before the names that follow it.
     module: String,
-    /// For hosts and for switches, as in ibsim: the last GUID that was given outright.
-    base_guids: [Option<u64>; 2],
-    /// For hosts and for switches: the GUID of the next one that has none.
-    next_guids: [Option<u64>; 2],
+    host_guids: GuidSequence,
+    switch_guids: GuidSequence,
     device: u16,
-    /// The defaults of `w=`, `s=` and `e=`.
-    masks: [Option<u8>; 3],
+    default_masks: Masks,
     preamble: Preamble,
+    line_ends: LineEnds,
+    /// The first description that was not UTF-8, and how many were not.
+    changed_descriptions: Option<(Place, usize)>,
+}
+
+/// The GUIDs that ibsim gives to nodes that have none.
+struct GuidSequence {
+    /// The last GUID that was given outright, which one with `+` is added to.
+    base: u64,
+    next: u64,
 }
 
 /// What the lines above a node's own say of it.
 #[derive(Default)]
 struct Preamble {
-    started: Option<Place>,
+    first_line: Option<Place>,
     has_guid: bool,
     port_guid: Option<Guid>,
     system_guid: Option<Guid>,
@@ -46,184 +62,172 @@ struct Preamble {
 }
 
 impl Reader {
-    pub fn file(mut self, path: &Path) -> Result<Topology, TopologyError> {
-        let name = printable(&path.to_string_lossy()).into_owned();
-        let bytes = self.load(path).map_err(|cause| TopologyError(format!("{name}: {cause}")))?;
-        self.read(name, path.parent(), &encoding_rs::UTF_8.decode(&bytes).0)
+    fn new(limit: ByteLimit) -> Self {
+        Self {
+            draft: Draft::default(),
+            limit,
+            include_depth: 0,
+            module: String::new(),
+            host_guids: GuidSequence { base: 0x10_0000, next: 0x10_0000 },
+            switch_guids: GuidSequence { base: 0x20_0000, next: 0x20_0000 },
+            device: 0,
+            default_masks: Masks::default(),
+            preamble: Preamble::default(),
+            line_ends: LineEnds::default(),
+            changed_descriptions: None,
+        }
     }
 
-    pub fn text(self, text: &str) -> Result<Topology, TopologyError> {
-        self.read("topology".into(), None, text.trim_start_matches('\u{feff}'))
-    }
-
-    fn read(
-        mut self,
-        name: String,
-        folder: Option<&Path>,
-        text: &str,
-    ) -> Result<Topology, TopologyError> {
-        if let Some(start) = super::xml::start(text) {
-            return super::xml::read(&name, text, start);
-        }
-        self.lines(name, folder, text)?;
-        // Each of a capture's cables ends with its rate, so one without was cut in its comment.
-        if let Some(place) = self
-            .draft
-            .unfinished_cable()
-            .filter(|place| !text.ends_with(['\n', '\r']) && place.line == text.lines().count())
-        {
-            return Err(self.draft.error(place, "the file is cut short in this line"));
-        }
-        // A net file may end with settings; a capture never ends between a node's lines.
-        if let Some(place) = self.preamble.started.filter(|_| self.draft.is_capture()) {
-            return Err(self
-                .draft
-                .error(place, "the file is cut short: no node follows this line"));
-        }
-        self.draft.assemble()
-    }
-
-    fn load(&mut self, path: &Path) -> Result<Vec<u8>, String> {
-        let room = MAX_FILE_BYTES.saturating_sub(self.bytes_read);
-        let too_large = || {
-            format!(
-                "a topology, with all that it includes, holds up to {} MiB",
-                MAX_FILE_BYTES >> 20
-            )
-        };
-        let file = File::open(path).map_err(|error| error.to_string())?;
-        let size = file.metadata().map_or(0, |metadata| metadata.len());
-        if size.max(INCLUDE_COST) > room {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::with_capacity(size as usize + 1);
-        file.take(room + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
-        self.bytes_read += INCLUDE_COST.max(bytes.len() as u64);
-        if self.bytes_read > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
-    }
-
-    fn lines(
-        &mut self,
-        name: String,
-        folder: Option<&Path>,
-        text: &str,
-    ) -> Result<(), TopologyError> {
-        let file = self.draft.add_file(name);
-        let (mut place, mut start) = (Place { file, line: 1 }, 0);
+    fn read_lines(&mut self, source: &Source<'_>) -> Result<(), InputError> {
+        let (text, mut start) = (&*source.text, 0);
+        let mut place = Place { file: self.draft.add_file(source.name), line: 1 };
         // A progress line may have been overwritten on the terminal, after a carriage return.
         for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
-            match line::parse(&text[start..end]).map_err(|cause| self.draft.error(place, &cause))? {
-                Line::Include(path) => self.include(place, folder, Path::new(path))?,
-                line => self.apply(place, line).map_err(|cause| self.draft.error(place, &cause))?,
-            }
+            let applied = match line::parse(&text[start..end]) {
+                Ok(Line::Include(path)) => Ok(self.include(source, place, Path::new(path))?),
+                Ok(line) => self.apply(source, place, line),
+                Err(error) => {
+                    if error.kind() == CutShort {
+                        self.line_ends.note(place, Ending::Broken);
+                    }
+                    Err(error)
+                }
+            };
+            applied.map_err(|error| self.draft.locate(error, place))?;
             place.line += usize::from(text[end..].starts_with('\n'));
             start = end + 1;
         }
         Ok(())
     }
 
-    fn include(
-        &mut self,
-        place: Place,
-        folder: Option<&Path>,
-        path: &Path,
-    ) -> Result<(), TopologyError> {
-        if self.depth == MAX_INCLUDE_DEPTH {
+    fn include(&mut self, from: &Source<'_>, place: Place, path: &Path) -> Result<(), InputError> {
+        if self.include_depth == MAX_INCLUDE_DEPTH {
             let cause = format!(
                 "includes nest up to {MAX_INCLUDE_DEPTH} deep; does a file include itself?"
             );
-            return Err(self.draft.error(place, &cause));
+            return Err(self.draft.locate(InputError::new(Limit, cause), place));
         }
         // ibsim looks in the working directory alone.
-        let beside = folder.map(|folder| folder.join(path)).filter(|path| path.exists());
-        let path: PathBuf = beside.unwrap_or_else(|| path.into());
-        let name = printable(&path.to_string_lossy()).into_owned();
-        let loaded = match path.metadata() {
-            Ok(metadata) if !metadata.is_file() => Err("it is not a regular file".into()),
-            _ => self.load(&path),
+        let beside = from.folder.map(|folder| folder.join(path)).filter(|path| path.exists());
+        let path = beside.as_deref().unwrap_or(path);
+        // A pipe or a device could keep the reader waiting for ever.
+        let bytes = match path.metadata() {
+            Ok(metadata) if !metadata.is_file() => {
+                Err(InputError::io(std::io::Error::other("it is not a regular file")))
+            }
+            Ok(_) | Err(_) => self.limit.read_file(path),
         };
-        let bytes = loaded
-            .map_err(|cause| self.draft.error(place, &format!("cannot include {name}: {cause}")))?;
-        self.depth += 1;
-        self.lines(name, path.parent(), &encoding_rs::UTF_8.decode(&bytes).0)?;
-        self.depth -= 1;
+        let bytes = bytes.map_err(|error| {
+            self.draft.locate(error.context(format!("cannot include {}", path.display())), place)
+        })?;
+        self.include_depth += 1;
+        self.read_lines(&Source::decode(path, path.parent(), &bytes))?;
+        self.include_depth -= 1;
         Ok(())
     }
 
-    fn apply(&mut self, place: Place, line: Line<'_>) -> Result<(), String> {
+    fn apply(
+        &mut self,
+        source: &Source<'_>,
+        place: Place,
+        line: Line<'_>,
+    ) -> Result<(), InputError> {
         match line {
-            Line::Noise | Line::Include(_) => {}
+            Line::Ignored | Line::Include(_) => {}
+            Line::Continuation => self.line_ends.note_continuation(),
             Line::Origin(node, port) => self.draft.origin = Some((node, port)),
-            Line::Node(line) => self.node(place, &line)?,
+            Line::Node(line) => self.node(source, place, &line)?,
             Line::Port(line) => self.port(place, &line)?,
-            Line::NextGuid { kind, guid, port_guid, relative } => {
-                let kind = usize::from(kind == NodeType::SWITCH);
-                let base = self.base_guids[kind].unwrap_or(first_guid(kind));
-                self.next_guids[kind] = Some(if relative { base.wrapping_add(guid) } else { guid });
-                if !relative {
-                    self.base_guids[kind] = Some(guid);
-                }
-                self.preamble.started.get_or_insert(place);
-                (self.preamble.has_guid, self.preamble.port_guid) = (true, port_guid);
-            }
+            Line::NextGuid(line) => self.set_next_guid(place, &line),
             Line::Setting(setting, value) => self.set(place, setting, value)?,
             Line::Module(name) => self.module = name.into(),
             Line::Do => self.draft.warn(place, "this command for ibsim's console is not run"),
             Line::PortsReport => {
-                return Err(
-                    "this is the port report of `ibnetdiscover -p`, which lacks node GUIDs \
-                            and port counts; give the output of `ibnetdiscover` without -p"
-                        .into(),
-                );
+                let cause = "this is the port report of `ibnetdiscover -p`, which lacks node GUIDs \
+                             and port counts; give the output of `ibnetdiscover` without -p";
+                return Err(InputError::new(UnknownFormat, cause));
             }
         }
         Ok(())
     }
 
-    fn set(&mut self, place: Place, setting: Setting, value: u64) -> Result<(), String> {
+    fn guids(&mut self, kind: NodeType) -> &mut GuidSequence {
+        if kind == NodeType::SWITCH { &mut self.switch_guids } else { &mut self.host_guids }
+    }
+
+    fn set_next_guid(&mut self, place: Place, line: &GuidLine) {
+        let guids = self.guids(line.kind);
+        if line.is_relative {
+            guids.next = guids.base.wrapping_add(line.guid);
+        } else {
+            *guids = GuidSequence { base: line.guid, next: line.guid };
+        }
+        self.preamble.first_line.get_or_insert(place);
+        self.preamble.has_guid = true;
+        self.preamble.port_guid = line.port_guid;
+    }
+
+    fn set(&mut self, place: Place, setting: Setting, value: u64) -> Result<(), InputError> {
         let within = |bits: u32| match value >> bits {
             0 => Ok(value),
-            _ => Err(format!("{value:#x} does not fit this setting's {bits} bits")),
+            _ => {
+                let cause = format!("{value:#x} does not fit this setting's {bits} bits");
+                Err(InputError::new(InvalidValue, cause))
+            }
         };
         match setting {
             Setting::Vendor => self.preamble.vendor = within(24)? as u32,
             Setting::Device => self.device = within(16)? as u16,
             Setting::SystemGuid => self.preamble.system_guid = Some(Guid(value)),
-            Setting::Width => self.masks[0] = Some(within(5)? as u8),
-            Setting::Speed => self.masks[1] = Some(within(3)? as u8),
-            Setting::ExtendedSpeed => self.masks[2] = Some(within(4)? as u8),
+            Setting::Width => self.default_masks.width = Some(within(5)? as u8),
+            Setting::Speed => self.default_masks.speed = Some(within(3)? as u8),
+            Setting::ExtendedSpeed => self.default_masks.extended_speed = Some(within(4)? as u8),
         }
-        self.preamble.started.get_or_insert(place);
+        self.preamble.first_line.get_or_insert(place);
         Ok(())
     }
 
     /// A name as it is known outside its module.
     fn qualified<'a>(&self, name: &'a str) -> Cow<'a, str> {
-        match name {
-            _ if name.starts_with('@') => format!("{}{name}", self.module).into(),
-            _ if self.module.is_empty() || name.contains(['#', '@']) => name.into(),
-            _ => format!("{}#{name}", self.module).into(),
+        if name.starts_with('@') {
+            format!("{}{name}", self.module).into()
+        } else if self.module.is_empty() || name.contains(['#', '@']) {
+            name.into()
+        } else {
+            format!("{}#{name}", self.module).into()
         }
     }
 
-    fn node(&mut self, place: Place, line: &NodeLine<'_>) -> Result<(), String> {
+    fn node(
+        &mut self,
+        source: &Source<'_>,
+        place: Place,
+        line: &NodeLine<'_>,
+    ) -> Result<(), InputError> {
         if self.draft.node_count() == MAX_END_PORTS {
-            return Err(format!(
-                "a subnet has {MAX_END_PORTS} unicast LIDs, so no room for this node"
-            ));
+            let cause =
+                format!("a subnet has {MAX_END_PORTS} unicast LIDs, so no room for this node");
+            return Err(InputError::new(Limit, cause));
         }
         let preamble = std::mem::take(&mut self.preamble);
-        let switch = line.kind == NodeType::SWITCH;
-        let next = self.next_guids[usize::from(switch)].get_or_insert(first_guid(switch.into()));
-        let guid = guid_in_id(line.id).filter(|_| !preamble.has_guid).unwrap_or(Guid(*next));
-        *next = next.wrapping_add(if switch { 1 } else { u64::from(line.ports) + 1 });
+        let is_switch = line.kind == NodeType::SWITCH;
+        let guids = self.guids(line.kind);
+        let guid = guid_in_id(line.id).filter(|_| !preamble.has_guid).unwrap_or(Guid(guids.next));
+        // Each port of a host takes a GUID too.
+        guids.next = guids.next.wrapping_add(if is_switch { 1 } else { u64::from(line.ports) + 1 });
 
         let id = self.qualified(line.id).into_owned();
         let description = line.description.unwrap_or(&id);
         if description.len() > Description::BYTES {
             self.draft.warn(place, "the description is cut to the 64 bytes that a node holds");
         }
-        let (lid, lmc) = line.lid;
+        if source.was_changed(description) {
+            self.changed_descriptions.get_or_insert((place, 0)).1 += 1;
+        }
+        if line.is_broken {
+            self.line_ends.note(place, Ending::Broken);
+        }
+        let (lid, lmc) = line.lid_and_lmc;
         let port0 = PortAddress { port: 0, guid: preamble.port_guid, lid, lmc };
         let node = NodeSpec {
             description: Description::new(description),
@@ -234,65 +238,216 @@ impl Reader {
             system_guid: preamble.system_guid.unwrap_or(guid),
             vendor: preamble.vendor,
             device: self.device,
-            enhanced_port0: switch && line.enhanced_port0,
-            addresses: switch.then_some(port0).into_iter().collect(),
+            enhanced_port0: is_switch && line.enhanced_port0,
+            addresses: is_switch.then_some(port0).into_iter().collect(),
             profile: None,
         };
         self.draft.add_node(place, node)
     }
 
-    fn port(&mut self, place: Place, line: &PortLine<'_>) -> Result<(), String> {
-        let (index, node) = self.draft.last_node().ok_or("a port comes before any node's line")?;
+    fn port(&mut self, place: Place, line: &PortLine<'_>) -> Result<(), InputError> {
+        let Some((index, node)) = self.draft.last_node() else {
+            return Err(InputError::new(Syntax, "a port comes before any node's line"));
+        };
         if line.port > node.ports {
-            return Err(format!(
-                "\"{}\" has {} ports, so no port {}",
-                node.description, node.ports, line.port
-            ));
+            let NodeSpec { description, ports, .. } = node;
+            let cause = format!("\"{description}\" has {ports} ports, so no port {}", line.port);
+            return Err(InputError::new(NoSuchPort, cause));
         }
         if !node.is_switch() && node.address(line.port).is_none() {
-            let (lid, lmc) = line.lid;
-            node.addresses.push(PortAddress { port: line.port, guid: line.guid, lid, lmc });
+            let (guid, (lid, lmc)) = (line.host_port_guid()?, line.lid_and_lmc);
+            node.addresses.push(PortAddress { port: line.port, guid, lid, lmc });
         }
         let end = End { node: index, port: line.port };
         if line.defines_alias {
             return self.draft.add_alias(&self.qualified(&format!("@{}", line.peer)), end);
         }
-        if let Some(word) = line.odd_rate {
+        self.line_ends.note(place, line.ending);
+        if let Some(word) = line.unknown_rate {
             self.draft.warn(place, &format!("the rate {word:?} is not known, and is left out"));
         }
-        if line.rate.is_none() && line.masks[0] == Some(4) {
+        if line.rate.is_none() && line.masks.width == Some(4) {
             self.draft.warn(place, "as in ibsim, w=4 is a mask and means 8x; 4x is w=2");
         }
         let rate = line.rate.or_else(|| self.rate_of_masks(line.masks));
-        let peer = self.draft.intern(&self.qualified(line.peer));
-        self.draft.add_claim(Claim { place, end, peer, peer_port: line.peer_port, rate })
+        let peer = self.draft.name_key(&self.qualified(line.peer));
+        self.draft.add_cable(CableLine { place, end, peer, peer_port: line.peer_port, rate })
     }
 
-    fn rate_of_masks(&self, own: [Option<u8>; 3]) -> Option<Rate> {
-        let fields = [RateMask::IB_WIDTH, RateMask::IB_SPEED, RateMask::IB_EXTENDED];
-        let masks = std::array::from_fn::<_, 3, _>(|index| own[index].or(self.masks[index]));
-        let given = fields.into_iter().zip(masks).filter_map(|(field, mask)| Some((field, mask?)));
-        given
-            .filter(|&(_, mask)| mask != 0)
-            .fold(None, |rates: Option<Rates>, (field, mask)| {
-                Some(rates.unwrap_or(DEFAULT_RATE.into()).with_mask(field, mask))
-            })
-            .and_then(Rates::best)
+    /// The best rate that a line's masks, or else the file's, allow. `None` if there are no masks.
+    fn rate_of_masks(&self, own: Masks) -> Option<Rate> {
+        let masks = [
+            (RateMask::IB_WIDTH, own.width.or(self.default_masks.width)),
+            (RateMask::IB_SPEED, own.speed.or(self.default_masks.speed)),
+            (RateMask::IB_EXTENDED, own.extended_speed.or(self.default_masks.extended_speed)),
+        ];
+        let mut rates: Option<Rates> = None;
+        for (field, mask) in masks {
+            if let Some(mask @ 1..) = mask {
+                rates = Some(rates.unwrap_or(DEFAULT_RATE.into()).with_mask(field, mask));
+            }
+        }
+        rates?.best()
+    }
+
+    /// Refuses output of `ibnetdiscover` that stops inside a line, or between a node's lines. A net
+    /// file may end in either way.
+    fn check_last_lines(&self, text: &str) -> Result<(), InputError> {
+        let refuse = |place, cause| Err(self.draft.locate(InputError::new(CutShort, cause), place));
+        if !self.draft.is_from_ibnetdiscover() {
+            return Ok(());
+        }
+        if let Some(place) = self.draft.last_cable_without_rate()
+            && !text.ends_with(['\n', '\r'])
+            && place.line == text.lines().count()
+        {
+            return refuse(place, "the file is cut short in this line");
+        }
+        match self.preamble.first_line {
+            Some(place) => refuse(place, "the file is cut short: no node follows this line"),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds the likely cause to an error in a file whose lines look wrapped or cut. If only the
+    /// last line does, it is the file that was cut.
+    fn blame_wrapping(&self, error: InputError, source: &Source<'_>) -> InputError {
+        let may_be_ibnetdiscover =
+            self.draft.is_from_ibnetdiscover() || self.draft.node_count() == 0;
+        match self.line_ends.damage() {
+            Some((first, _))
+                if may_be_ibnetdiscover && first.line < source.text.lines().count() =>
+            {
+                let first = self.draft.describe(first);
+                error.advise(&format!("lines look wrapped or cut, from {first} on: {REMEDY}"))
+            }
+            Some(_) | None => error,
+        }
+    }
+
+    fn warn_of_wrapping(&mut self, links: usize) {
+        for &place in &self.draft.cut_rates {
+            self.line_ends.note(place, Ending::Broken);
+        }
+        let Some((first, lines)) = self.line_ends.damage() else { return };
+        if !self.draft.is_from_ibnetdiscover() {
+            return;
+        }
+        let loss = match self.draft.links_without_rate {
+            0 => "so LIDs and rates may be wrong".into(),
+            lost => format!("so {lost} of {links} links have no rate and get {DEFAULT_RATE}"),
+        };
+        let cause = format!(
+            "lines look wrapped or cut ({lines} in all, from this one on), {loss}; {REMEDY}"
+        );
+        self.draft.warn_first(first, &cause);
+    }
+
+    fn warn_of_changed_descriptions(&mut self) {
+        if let Some((first, count)) = self.changed_descriptions {
+            self.draft.warn_first(first, &not_utf8(count));
+        }
     }
 }
 
-/// Where ibsim starts to number hosts (0) and switches (1).
-fn first_guid(kind: usize) -> u64 {
-    [0x10_0000, 0x20_0000][kind]
-}
+#[cfg(test)]
+mod tests {
+    use super::super::samples::{IBNETDISCOVER, read, refusal};
+    use super::*;
 
-/// The GUID in an id such as `H-0002c90300100002`.
-pub(super) fn guid_in_id(id: &str) -> Option<Guid> {
-    let (_, digits) =
-        id.split_once('-').filter(|(kind, digits)| kind.len() == 1 && digits.len() == 16)?;
-    u64::from_str_radix(digits, 16).ok().map(Guid)
-}
+    fn guids(text: &str) -> Vec<u64> {
+        read(text).nodes.iter().map(|node| node.guid.0).collect()
+    }
 
-pub(super) fn rate_of_cable(ends: [Option<Rate>; 2]) -> Rate {
-    ends.into_iter().flatten().reduce(Rate::lower).unwrap_or(DEFAULT_RATE)
+    fn rate_of(settings: &str, options: &str) -> String {
+        let text =
+            format!("{settings}\nHca 1 \"a\"\n[1] \"b\"[1] {options}\nHca 1 \"b\"\n[1] \"a\"[1]");
+        read(&text).links[0].rate.to_string()
+    }
+
+    #[test]
+    fn nodes_without_guids_are_numbered_as_in_ibsim() {
+        let text = "Hca 2 \"a\"\nHca 1 \"b\"\nSwitch 8 \"c\"\nSwitch 8 \"d\"";
+        assert_eq!(guids(text), [0x10_0000, 0x10_0003, 0x20_0000, 0x20_0001]);
+    }
+
+    #[test]
+    fn a_guid_with_a_plus_is_added_to_the_last_one_without() {
+        let text =
+            "hcaguids=0x500\nHca 1 \"a\"\nhcaguids+0x10\nHca 1 \"b\"\nhcaguids+0x20\nHca 1 \"c\"";
+        assert_eq!(guids(text), [0x500, 0x510, 0x520]);
+    }
+
+    #[test]
+    fn the_guid_in_an_id_counts_unless_a_line_gives_one() {
+        let text = "Ca 1 \"H-00000000000000a0\"\ncaguid=0x7\nCa 1 \"H-00000000000000b0\"";
+        assert_eq!(guids(text), [0xa0, 0x7]);
+    }
+
+    #[test]
+    fn a_cable_without_a_rate_is_4x_sdr() {
+        assert_eq!(rate_of("", ""), "4xSDR");
+    }
+
+    #[test]
+    fn a_lines_masks_win_over_the_files() {
+        assert_eq!(rate_of("width=2\nspeed=4", "w=1"), "1xQDR");
+    }
+
+    #[test]
+    fn a_module_goes_before_the_names_that_follow_it() {
+        assert_eq!(read("module=rack\nHca 1 \"a\"").nodes[0].id, "rack#a");
+    }
+
+    #[test]
+    fn a_setting_must_fit_its_field() {
+        assert_eq!(refusal("devid=0x10000").kind(), InvalidValue);
+    }
+
+    #[test]
+    fn a_long_description_is_cut_with_a_warning() {
+        let topology = read(&format!("Hca 1 \"{}\"", "x".repeat(65)));
+        assert!(topology.warnings()[0].contains("cut to the 64 bytes"));
+    }
+
+    #[test]
+    fn the_labels_of_ibdiagnet2_change_nothing() {
+        let labelled = IBNETDISCOVER
+            .replace("\n[1]\t", "\n[1](1/1/1) ")
+            .replace("\n[2]\t", "\n[2](FNM1) ")
+            .replace("\n[1](a7)", "\n[1](B24D0F0/0/0/1)(a7)")
+            .replace("\n[2](b2)", "\n[2](2)(b2)");
+        assert_eq!(read(&labelled), read(IBNETDISCOVER));
+    }
+
+    #[test]
+    fn a_hosts_port_guid_must_be_hexadecimal() {
+        let error = refusal(&IBNETDISCOVER.replace("\n[1](a7)", "\n[1](a7z)"));
+        assert_eq!((error.kind(), error.line()), (Syntax, Some(11)));
+    }
+
+    #[test]
+    fn a_file_that_ends_between_a_nodes_lines_is_cut_short() {
+        assert_eq!(refusal(&format!("{IBNETDISCOVER}\nvendid=0x2c9\n")).kind(), CutShort);
+    }
+
+    #[test]
+    fn an_include_is_found_beside_its_file() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("main.net"), "include \"part.net\"").unwrap();
+        std::fs::write(folder.path().join("part.net"), "Hca 1 \"a\"").unwrap();
+        assert_eq!(Topology::from_file(folder.path().join("main.net")).unwrap().nodes[0].id, "a");
+    }
+
+    #[test]
+    fn a_file_that_includes_itself_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("include \"{}\"", file.path().display())).unwrap();
+        assert_eq!(Topology::from_file(&file).unwrap_err().kind(), Limit);
+    }
+
+    #[test]
+    fn only_a_regular_file_is_included() {
+        assert!(refusal("include \"/dev/zero\"").to_string().contains("not a regular file"));
+    }
 }

@@ -1,0 +1,391 @@
+//! The faults of a fabric, indexed so that a packet meets only those that can apply to it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use madlab_mad::attr::carried_by;
+use madlab_mad::attr::opa::{Aggregate, segments};
+use madlab_mad::wire::{Attribute, Header, MgmtClass, Packet, Record, data_range};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS};
+use crate::{Fabric, InputError, InputErrorKind, NodeId, PortId};
+
+/// A reordered MAD is held back for up to this long, while later ones pass it.
+const REORDER_MICROS: u64 = 2000;
+
+/// What a packet is doing at a port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passage {
+    /// It starts at this end port.
+    Sent,
+    /// It leaves or enters by this port's link.
+    Crossing,
+    /// It ends at this end port.
+    Received,
+}
+
+/// Where a fault applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Site {
+    Everywhere,
+    /// To what the node itself sends or receives, and not to what it forwards.
+    Node(NodeId),
+    Port(PortId),
+}
+
+/// The class and the attribute that a fault is confined to.
+type Filter = (Option<MgmtClass>, Option<u16>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Entry {
+    active: ActiveFault,
+    /// Sorted.
+    sites: Vec<Site>,
+    /// The number of the last packet that it was tried on, since it gets one try at each.
+    last_packet: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Faults {
+    entries: BTreeMap<FaultId, Entry>,
+    /// The faults at each site whose count has not run out, sorted.
+    by_site: FxHashMap<Site, SmallVec<[(Filter, FaultId); 1]>>,
+    random: fastrand::Rng,
+    last_id: u64,
+    /// The number of the packet that is being carried.
+    packet: u64,
+    /// What faults have done to that packet.
+    pub effects: FaultEffects,
+}
+
+impl Faults {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            entries: BTreeMap::new(),
+            by_site: FxHashMap::default(),
+            random: fastrand::Rng::with_seed(seed),
+            last_id: 0,
+            packet: 0,
+            effects: FaultEffects::default(),
+        }
+    }
+
+    /// Whether no fault can apply to any packet.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.by_site.is_empty()
+    }
+
+    fn insert(&mut self, fault: Fault, sites: Vec<Site>) -> FaultId {
+        self.last_id += 1;
+        let id = FaultId(self.last_id);
+        if fault.count != Some(0) {
+            let key = ((fault.class, fault.attribute), id);
+            for &site in &sites {
+                let faults = self.by_site.entry(site).or_default();
+                faults.insert(faults.partition_point(|other| *other < key), key);
+            }
+        }
+        let active = ActiveFault { id, fault, hits: 0 };
+        self.entries.insert(id, Entry { active, sites, last_packet: 0 });
+        id
+    }
+
+    /// Takes a fault out of the index, so that it applies to no further packet.
+    fn retire(&mut self, id: FaultId) {
+        for site in &self.entries[&id].sites {
+            if let Some(faults) = self.by_site.get_mut(site) {
+                faults.retain(|(_, other)| *other != id);
+                if faults.is_empty() {
+                    self.by_site.remove(site);
+                }
+            }
+        }
+    }
+
+    /// Applies the faults at a port to a packet, oldest first. True if the packet is lost.
+    #[cold]
+    pub fn apply(
+        &mut self,
+        node: NodeId,
+        port: PortId,
+        passage: Passage,
+        packet: &mut Packet,
+    ) -> bool {
+        self.packet += u64::from(passage == Passage::Sent);
+        let sites: &[Site] = match passage {
+            Passage::Crossing => &[Site::Port(port)],
+            Passage::Sent | Passage::Received => {
+                &[Site::Port(port), Site::Node(node), Site::Everywhere]
+            }
+        };
+        if !sites.iter().any(|site| self.by_site.contains_key(site)) {
+            return false;
+        }
+        let header = Header::from_bytes(&packet.mad);
+        for id in self.candidates(sites, &header, &packet.mad) {
+            match self.try_on_packet(id, passage, &header) {
+                Some(Effect::Drop) => return true,
+                Some(Effect::Delay(delay)) => self.delay(delay),
+                Some(Effect::Reorder) => {
+                    let micros = self.random.u64(1..=REORDER_MICROS);
+                    self.delay(Duration::from_micros(micros));
+                }
+                Some(Effect::Duplicate) => {
+                    self.effects.copies = self.effects.copies.saturating_add(1);
+                }
+                Some(Effect::Corrupt) => {
+                    let bit = self.random.usize(..packet.mad.len() * 8);
+                    packet.mad[bit / 8] ^= 1 << (bit % 8);
+                    self.effects.corrupted = true;
+                }
+                Some(Effect::Busy) => self.effects.busy = true,
+                Some(Effect::Pause) => self.effects.paused = true,
+                None => {}
+            }
+        }
+        false
+    }
+
+    fn delay(&mut self, delay: Duration) {
+        self.effects.delay = self.effects.delay.saturating_add(delay);
+    }
+
+    /// The faults at these sites whose class and attribute fit a MAD, oldest first.
+    fn candidates(&self, sites: &[Site], header: &Header, mad: &[u8]) -> SmallVec<[FaultId; 8]> {
+        let mut classes = SmallVec::<[_; 3]>::from_slice(&[None, Some(header.class())]);
+        if header.class() == MgmtClass::SUBNET_DIRECTED {
+            classes.push(Some(MgmtClass::SUBNET));
+        }
+        let mut attributes = SmallVec::<[_; 8]>::from_slice(&[None, Some(header.attribute_id())]);
+        if carried_by(header) == Some(&Aggregate::SCHEMA) {
+            let data = mad.get(data_range(header).start..).unwrap_or_default();
+            attributes.extend(segments(data).map(|(segment, _)| Some(segment.attribute_id())));
+        }
+        let mut found = SmallVec::new();
+        for faults in sites.iter().filter_map(|site| self.by_site.get(site)) {
+            for &class in &classes {
+                for &attribute in &attributes {
+                    let wanted = (class, attribute);
+                    let rest = &faults[faults.partition_point(|&(filter, _)| filter < wanted)..];
+                    let fitting = rest.iter().take_while(|&&(filter, _)| filter == wanted);
+                    found.extend(fitting.map(|&(_, id)| id));
+                }
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// Gives a fault its one try at the packet. Returns its effect if it hits.
+    fn try_on_packet(&mut self, id: FaultId, passage: Passage, header: &Header) -> Option<Effect> {
+        let Entry { active: ActiveFault { fault, hits, .. }, last_packet, .. } =
+            self.entries.get_mut(&id)?;
+        let effect = fault.effect;
+        if (effect.acts_on_receiver() && passage != Passage::Received)
+            || (effect == Effect::Busy && header.is_response())
+            || *last_packet == self.packet
+        {
+            return None;
+        }
+        *last_packet = self.packet;
+        if self.random.f64() >= fault.probability {
+            return None;
+        }
+        *hits += 1;
+        fault.count = fault.count.map(|count| count - 1);
+        if fault.count == Some(0) {
+            self.retire(id);
+        }
+        Some(effect)
+    }
+}
+
+impl Fabric {
+    /// Sets the seed from which faults draw their chances.
+    pub fn seed(&mut self, seed: u64) {
+        self.faults.random.seed(seed);
+    }
+
+    /// Adds a fault.
+    pub fn add_fault(&mut self, fault: Fault) -> Result<FaultId, InputError> {
+        self.add_faults(vec![fault]).map(|ids| ids[0])
+    }
+
+    /// Adds all of these faults, or none if one is refused.
+    pub fn add_faults(&mut self, faults: Vec<Fault>) -> Result<Vec<FaultId>, InputError> {
+        let past_limit = |what: String| {
+            let cause = format!("the lab has reached its limit of {what}");
+            Err(InputError::new(InputErrorKind::Limit, cause))
+        };
+        if self.faults.entries.len() + faults.len() > MAX_FAULTS {
+            return past_limit(format!("{MAX_FAULTS} faults"));
+        }
+        let mut site_count: usize =
+            self.faults.entries.values().map(|entry| entry.sites.len()).sum();
+        let mut checked = Vec::new();
+        for fault in faults {
+            if !(0.0..=1.0).contains(&fault.probability) {
+                let cause = format!("a probability runs from 0 to 1, not to {}", fault.probability);
+                return Err(InputError::new(InputErrorKind::InvalidValue, cause));
+            }
+            let sites = self.sites_of(&fault)?;
+            site_count += sites.len();
+            if site_count > MAX_FAULT_SITES {
+                return past_limit(format!("{MAX_FAULT_SITES} nodes and ports named by faults"));
+            }
+            checked.push((fault, sites));
+        }
+        Ok(checked.into_iter().map(|(fault, sites)| self.faults.insert(fault, sites)).collect())
+    }
+
+    fn sites_of(&self, fault: &Fault) -> Result<Vec<Site>, InputError> {
+        let Some(name) = &fault.at else { return Ok(vec![Site::Everywhere]) };
+        let site = |(node, port)| match port {
+            Some(port) if fault.effect.acts_on_receiver() => Site::Port(self.end_port(port)),
+            Some(port) => Site::Port(port),
+            None => Site::Node(node),
+        };
+        let mut sites: Vec<Site> = self.find_all(name)?.into_iter().map(site).collect();
+        sites.sort_unstable();
+        sites.dedup();
+        Ok(sites)
+    }
+
+    /// The faults, oldest first.
+    pub fn faults(&self) -> impl Iterator<Item = &ActiveFault> {
+        self.faults.entries.values().map(|entry| &entry.active)
+    }
+
+    /// Removes one fault, or all.
+    pub fn clear_faults(&mut self, only: Option<FaultId>) -> Result<(), InputError> {
+        match only {
+            Some(id) if self.faults.entries.contains_key(&id) => {
+                self.faults.retire(id);
+                self.faults.entries.remove(&id);
+            }
+            Some(FaultId(number)) => {
+                let cause = format!("there is no fault {number}");
+                return Err(InputError::new(InputErrorKind::NoSuchFault, cause));
+            }
+            None => {
+                self.faults.entries.clear();
+                self.faults.by_site = FxHashMap::default();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a fault still keeps this end port from reading its receive queue.
+    pub fn is_paused(&self, port: PortId) -> bool {
+        let sites = [Site::Port(port), Site::Node(self[port].node), Site::Everywhere];
+        self.faults.entries.values().any(|entry| {
+            entry.active.fault.effect == Effect::Pause
+                && sites.iter().any(|site| entry.sites.binary_search(site).is_ok())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{generated, port};
+
+    fn drop_at(place: &str) -> Fault {
+        Fault::new(Effect::Drop).at(place)
+    }
+
+    /// The faults that a Get of PortCounters from node0001 has to be tried against.
+    fn candidates(fabric: &Fabric) -> usize {
+        let port = port(fabric, "node0001:1");
+        let sites = [Site::Port(port), Site::Node(fabric[port].node), Site::Everywhere];
+        let header = *Header::default().set_class(MgmtClass::PERFORMANCE).set_attribute_id(0x12);
+        fabric.faults.candidates(&sites, &header, header.as_bytes()).len()
+    }
+
+    #[test]
+    fn a_packet_is_not_tried_against_faults_elsewhere() {
+        let mut fabric = generated("star:3");
+        fabric.add_faults(vec![drop_at("node0003"); MAX_FAULTS - 1]).unwrap();
+        fabric.add_fault(drop_at("node0001")).unwrap();
+        assert_eq!(candidates(&fabric), 1);
+    }
+
+    #[test]
+    fn a_packet_is_not_tried_against_faults_of_other_classes_or_attributes() {
+        let mut fabric = generated("star:3");
+        let fault = || Fault::new(Effect::Drop);
+        let fitting = fault().class(MgmtClass::PERFORMANCE).attribute(0x12);
+        fabric
+            .add_faults(vec![fault().class(MgmtClass(0x30)), fitting, fault().attribute(7)])
+            .unwrap();
+        assert_eq!(candidates(&fabric), 1);
+    }
+
+    #[test]
+    fn a_fault_with_a_count_of_0_is_listed_but_never_tried() {
+        let mut fabric = generated("star:3");
+        fabric.add_fault(drop_at("node0001").count(0)).unwrap();
+        assert_eq!((fabric.faults().count(), candidates(&fabric)), (1, 0));
+    }
+
+    #[test]
+    fn faults_that_do_not_all_fit_the_limit_are_all_refused() {
+        let mut fabric = generated("star:2");
+        fabric.add_faults(vec![Fault::new(Effect::Drop); MAX_FAULTS - 1]).unwrap();
+        let error = fabric.add_faults(vec![Fault::new(Effect::Drop); 3]).unwrap_err();
+        assert_eq!(
+            (error.kind(), fabric.faults().count()),
+            (InputErrorKind::Limit, MAX_FAULTS - 1)
+        );
+    }
+
+    #[test]
+    fn one_bad_fault_keeps_the_others_out() {
+        let mut fabric = generated("star:2");
+        let before = fabric.clone();
+        let error = fabric.add_faults(vec![drop_at("node0001"), drop_at("nobody")]).unwrap_err();
+        assert_eq!((error.kind(), fabric), (InputErrorKind::NoSuchNode, before));
+    }
+
+    #[test]
+    fn the_sites_of_all_faults_have_a_limit() {
+        let mut fabric = generated("fat-tree:64,2");
+        let fitting = MAX_FAULT_SITES / fabric.find_all("*:*").unwrap().len();
+        let error = fabric.add_faults(vec![drop_at("*:*"); fitting + 1]).unwrap_err();
+        assert!(error.to_string().contains("named by faults"), "{error}");
+    }
+
+    #[test]
+    fn a_probability_runs_from_0_to_1() {
+        for probability in [-0.1, 1.1, f64::NAN] {
+            let added = generated("star:2").add_fault(drop_at("node0001").probability(probability));
+            assert_eq!(added.unwrap_err().kind(), InputErrorKind::InvalidValue);
+        }
+    }
+
+    #[test]
+    fn removing_one_fault_leaves_the_others() {
+        let mut fabric = generated("star:2");
+        let ids = fabric.add_faults(vec![drop_at("node0001"); 2]).unwrap();
+        fabric.clear_faults(Some(ids[0])).unwrap();
+        assert_eq!(fabric.faults().map(|active| active.id).collect::<Vec<_>>(), [ids[1]]);
+        assert_eq!(candidates(&fabric), 1);
+    }
+
+    #[test]
+    fn a_fault_that_is_not_there_cannot_be_removed() {
+        let error = generated("star:2").clear_faults(Some(FaultId(1))).unwrap_err();
+        assert_eq!(error.kind(), InputErrorKind::NoSuchFault);
+    }
+
+    #[test]
+    fn a_pause_at_any_port_of_a_switch_pauses_its_port_0() {
+        let mut fabric = generated("star:2");
+        fabric.add_fault(Fault::new(Effect::Pause).at("switch001:2")).unwrap();
+        assert!(fabric.is_paused(port(&fabric, "switch001:0")));
+        assert!(!fabric.is_paused(port(&fabric, "node0002:1")));
+    }
+}

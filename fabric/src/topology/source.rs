@@ -1,0 +1,98 @@
+//! Reading the bytes of a topology, within the limit on their number.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::MAX_FILE_BYTES;
+use crate::{InputError, InputErrorKind};
+
+/// Opening a file costs about as much as reading this many bytes, and counts as that at least.
+const MIN_FILE_COST: u64 = 4096;
+
+/// The text of a topology, or of a file that one includes.
+pub(super) struct Source<'a> {
+    /// What errors call it.
+    pub name: &'a Path,
+    /// Where the files that it includes are looked for first.
+    pub folder: Option<&'a Path>,
+    pub text: Cow<'a, str>,
+    /// Whether some bytes were not UTF-8, and are now U+FFFD.
+    has_replacements: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn decode(name: &'a Path, folder: Option<&'a Path>, bytes: &'a [u8]) -> Self {
+        let (text, _, has_replacements) = encoding_rs::UTF_8.decode(bytes);
+        Self { name, folder, text, has_replacements }
+    }
+
+    /// Whether decoding changed this part of the text.
+    pub fn was_changed(&self, part: &str) -> bool {
+        self.has_replacements && part.contains(char::REPLACEMENT_CHARACTER)
+    }
+}
+
+/// The warning for `count` descriptions that decoding changed. It is given at the first of them.
+pub(super) fn not_utf8(count: usize) -> String {
+    let which = match count {
+        1 => "this description is".into(),
+        _ => format!("this description and {} more are", count - 1),
+    };
+    format!("{which} not UTF-8, so bytes are replaced by U+FFFD; convert the file with iconv")
+}
+
+/// How many more bytes a topology, with the files that it includes, may have.
+pub(super) struct ByteLimit {
+    left: u64,
+}
+
+impl Default for ByteLimit {
+    fn default() -> Self {
+        Self { left: MAX_FILE_BYTES }
+    }
+}
+
+impl ByteLimit {
+    pub fn read_file(&mut self, path: &Path) -> Result<Vec<u8>, InputError> {
+        let file = File::open(path).map_err(InputError::io)?;
+        let size = file.metadata().map_or(0, |metadata| metadata.len());
+        self.read(file, size)
+    }
+
+    /// Reads all of `input`. Its `size` is 0 where that is not known, as for a pipe.
+    pub fn read(&mut self, input: impl Read, size: u64) -> Result<Vec<u8>, InputError> {
+        self.left_after(size)?;
+        let mut bytes = Vec::with_capacity(size as usize + 1);
+        input.take(self.left + 1).read_to_end(&mut bytes).map_err(InputError::io)?;
+        self.left = self.left_after(bytes.len() as u64)?;
+        Ok(bytes)
+    }
+
+    fn left_after(&self, size: u64) -> Result<u64, InputError> {
+        self.left.checked_sub(size.max(MIN_FILE_COST)).ok_or_else(|| {
+            let limit = MAX_FILE_BYTES >> 20;
+            let cause = format!("a topology, with all that it includes, holds up to {limit} MiB");
+            InputError::new(InputErrorKind::Limit, cause)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_input_is_refused_at_the_limit() {
+        let error = ByteLimit { left: 10_000 }.read(std::io::repeat(b'#'), 0).unwrap_err();
+        assert_eq!(error.kind(), InputErrorKind::Limit);
+    }
+
+    #[test]
+    fn even_an_empty_file_counts_against_the_limit() {
+        let mut limit = ByteLimit { left: MIN_FILE_COST };
+        assert!(limit.read(std::io::empty(), 0).is_ok());
+        assert!(limit.read(std::io::empty(), 0).is_err());
+    }
+}
