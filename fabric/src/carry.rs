@@ -71,9 +71,7 @@ impl Fabric {
         passage: Passage,
         packet: &mut Packet,
     ) -> Result<(), Loss> {
-        if !self.faults.is_empty()
-            && self.faults.apply(self.ports[port.index()].node, port, passage, packet)
-        {
+        if !self.faults.is_empty() && self.is_lost_to_fault(port, passage, packet) {
             return lost(port, DropReason::Fault);
         }
         Ok(())
@@ -206,8 +204,8 @@ impl Fabric {
         let grh = if packet.envelope().grh.is_some() { GRH_BYTES } else { 0 };
         let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
         self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
-        self.apply_faults(exit, Passage::Crossing, packet)?;
-        self.apply_faults(peer, Passage::Crossing, packet)?;
+        self.apply_faults(exit, Passage::Leaving, packet)?;
+        self.apply_faults(peer, Passage::Entering, packet)?;
         self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
         if lane == Lane::Data {
             self.check_entry(peer, packet.envelope().pkey)?;

@@ -9,6 +9,8 @@
 
 mod build;
 mod carry;
+#[cfg(test)]
+mod carry_tests;
 mod control;
 mod counters;
 mod fault;
@@ -30,7 +32,9 @@ use madlab_mad::wire::Flavor;
 
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
-pub use fault::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS};
+pub use fault::{
+    ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS,
+};
 pub use hardware::Hardware;
 pub use link::LinkChange;
 pub use madlab_mad::{InputError, InputErrorKind};

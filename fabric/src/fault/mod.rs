@@ -8,6 +8,7 @@ use std::time::Duration;
 use madlab_mad::wire::MgmtClass;
 use serde::{Deserialize, Serialize};
 
+pub use table::Delays;
 pub(crate) use table::{Faults, Passage};
 
 /// The most faults that a lab has at once.

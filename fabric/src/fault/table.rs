@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS};
-use crate::{Fabric, InputError, InputErrorKind, NodeId, PortId};
+use crate::{Counter, Fabric, InputError, InputErrorKind, NodeId, PortId};
 
 /// A reordered MAD is held back for up to this long, while later ones pass it.
 const REORDER_MICROS: u64 = 2000;
@@ -20,8 +20,10 @@ const REORDER_MICROS: u64 = 2000;
 pub(crate) enum Passage {
     /// It starts at this end port.
     Sent,
-    /// It leaves or enters by this port's link.
-    Crossing,
+    /// It leaves by this port's link.
+    Leaving,
+    /// It comes in by this port's link.
+    Entering,
     /// It ends at this end port.
     Received,
 }
@@ -58,6 +60,8 @@ pub(crate) struct Faults {
     packet: u64,
     /// What faults have done to that packet.
     pub effects: FaultEffects,
+    /// The parts of its delay.
+    delays: Delays,
 }
 
 impl Faults {
@@ -69,6 +73,7 @@ impl Faults {
             last_id: 0,
             packet: 0,
             effects: FaultEffects::default(),
+            delays: Delays::default(),
         }
     }
 
@@ -106,17 +111,13 @@ impl Faults {
     }
 
     /// Applies the faults at a port to a packet, oldest first. True if the packet is lost.
-    #[cold]
-    pub fn apply(
-        &mut self,
-        node: NodeId,
-        port: PortId,
-        passage: Passage,
-        packet: &mut Packet,
-    ) -> bool {
-        self.packet += u64::from(passage == Passage::Sent);
+    fn apply(&mut self, node: NodeId, port: PortId, passage: Passage, packet: &mut Packet) -> bool {
+        if passage == Passage::Sent {
+            self.packet += 1;
+            self.delays.0.clear();
+        }
         let sites: &[Site] = match passage {
-            Passage::Crossing => &[Site::Port(port)],
+            Passage::Leaving | Passage::Entering => &[Site::Port(port)],
             Passage::Sent | Passage::Received => {
                 &[Site::Port(port), Site::Node(node), Site::Everywhere]
             }
@@ -128,10 +129,10 @@ impl Faults {
         for id in self.candidates(sites, &header, &packet.mad) {
             match self.try_on_packet(id, passage, &header) {
                 Some(Effect::Drop) => return true,
-                Some(Effect::Delay(delay)) => self.delay(delay),
+                Some(Effect::Delay(delay)) => self.delay(id, delay),
                 Some(Effect::Reorder) => {
                     let micros = self.random.u64(1..=REORDER_MICROS);
-                    self.delay(Duration::from_micros(micros));
+                    self.delay(id, Duration::from_micros(micros));
                 }
                 Some(Effect::Duplicate) => {
                     self.effects.copies = self.effects.copies.saturating_add(1);
@@ -149,7 +150,8 @@ impl Faults {
         false
     }
 
-    fn delay(&mut self, delay: Duration) {
+    fn delay(&mut self, fault: FaultId, delay: Duration) {
+        self.delays.0.push((fault, delay));
         self.effects.delay = self.effects.delay.saturating_add(delay);
     }
 
@@ -203,7 +205,43 @@ impl Faults {
     }
 }
 
+/// How long each fault holds one packet back.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Delays(SmallVec<[(FaultId, Duration); 1]>);
+
 impl Fabric {
+    /// Applies the faults at a port to a packet. The port counts a packet that it loses as a
+    /// discard if it was to send it, and as a damaged packet if it was to receive it.
+    #[cold]
+    pub(crate) fn is_lost_to_fault(
+        &mut self,
+        port: PortId,
+        passage: Passage,
+        packet: &mut Packet,
+    ) -> bool {
+        let is_lost = self.faults.apply(self[port].node, port, passage, packet);
+        if is_lost {
+            let counter = match passage {
+                Passage::Sent | Passage::Leaving => Counter::PortXmitDiscards,
+                Passage::Entering | Passage::Received => Counter::PortRcvErrors,
+            };
+            self[port].counters.add(counter, 1);
+        }
+        is_lost
+    }
+
+    /// What makes up the delay of the packet that was last carried, if it has one.
+    pub fn last_delays(&self) -> Delays {
+        self.faults.delays.clone()
+    }
+
+    /// The delay that is due to the faults that have not been removed since.
+    pub fn remaining_delay(&self, delays: &Delays) -> Duration {
+        let remaining =
+            delays.0.iter().filter(|(fault, _)| self.faults.entries.contains_key(fault));
+        remaining.fold(Duration::ZERO, |sum, &(_, delay)| sum.saturating_add(delay))
+    }
+
     /// Sets the seed from which faults draw their chances.
     pub fn seed(&mut self, seed: u64) {
         self.faults.random.seed(seed);
