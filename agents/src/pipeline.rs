@@ -1,8 +1,12 @@
 //! Many SMPs in flight, each with what its sender needs to make sense of the response.
 
-use madlab_umad::file::{Message, Notice};
+use madlab_umad::file::Notice;
 use madlab_umad::{Address, Endpoint, Error, File, Mad, Result};
 use slab::Slab;
+
+/// How many responses a task deals with in one poll. With a window of requests on top, the sends of
+/// one poll still fit a send queue of the default depth.
+pub(crate) const BATCH: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct Pipeline<T> {
@@ -34,7 +38,7 @@ impl<T> Pipeline<T> {
         mad: &Mad<'_>,
         job: T,
     ) -> Option<(T, Error)> {
-        match self.endpoint.send(file, to, mad, self.in_flight.vacant_key() as u64) {
+        match self.endpoint.send(file, to, mad, self.in_flight.vacant_key() as u32) {
             Ok(_) => {
                 self.in_flight.insert(job);
                 None
@@ -43,19 +47,27 @@ impl<T> Pipeline<T> {
         }
     }
 
-    /// A request that has ended, with its response.
+    /// Shows `read` a request that has ended, with the data of its response or with why there is
+    /// none. False if none has ended.
     #[inline]
-    pub fn take(&mut self, file: &mut dyn File) -> Result<Option<(T, Result<Message>)>> {
+    pub fn take(
+        &mut self,
+        file: &mut dyn File,
+        read: impl FnOnce(T, Result<&[u8]>),
+    ) -> Result<bool> {
         while let Some(notice) = self.endpoint.take(file)? {
-            if let Notice::Ended(tag, ending) = notice
-                && let Some(job) = self.in_flight.try_remove(tag as usize)
-            {
-                return Ok(Some((
-                    job,
-                    ending.and_then(|response| response.ok_or(Error::Cancelled)),
-                )));
+            let Notice::Ended(number, ending) = notice else { continue };
+            let Some(job) = self.in_flight.try_remove(number as usize) else { continue };
+            match ending {
+                Ok(Some(response)) => {
+                    read(job, response.checked_data());
+                    file.recycle(response);
+                }
+                Ok(None) => read(job, Err(Error::Cancelled)),
+                Err(error) => read(job, Err(error)),
             }
+            return Ok(true);
         }
-        Ok(None)
+        Ok(false)
     }
 }

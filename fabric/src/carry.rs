@@ -52,7 +52,7 @@ fn lost<T>(at: PortId, reason: DropReason) -> Result<T, Loss> {
 impl Fabric {
     /// Takes a packet from the end port that sends it to the one that receives it. On the way it
     /// gets its source LID, and the switches move its directed route along.
-    #[inline(always)]
+    #[inline]
     pub fn carry(
         &mut self,
         from: PortId,
@@ -64,7 +64,7 @@ impl Fabric {
         Ok((delivery, self.faults.effects))
     }
 
-    #[inline(always)]
+    #[inline]
     fn apply_faults(
         &mut self,
         port: PortId,
@@ -77,7 +77,7 @@ impl Fabric {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn travel(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
         let source = &self[from];
         let (envelope, _) = packet.parts();
@@ -151,7 +151,7 @@ impl Fabric {
     }
 
     /// What a switch does with a packet that is at its port `at`: gives the exit, or keeps it.
-    #[inline(always)]
+    #[inline]
     fn switch(&mut self, at: PortId, packet: &mut Packet) -> Result<Option<PortId>, Loss> {
         let (own, entry) = (&self[self.end_port(at)], self[at].number);
         let by_lid =
@@ -194,7 +194,7 @@ impl Fabric {
     }
 
     /// Sends a packet over the link of `exit`, and gives the port at its other end.
-    #[inline(always)]
+    #[inline]
     fn cross(&mut self, exit: PortId, input: u8, packet: &mut Packet) -> Result<PortId, Loss> {
         let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
         let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
@@ -244,7 +244,7 @@ impl Fabric {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn arrive(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
         if !packet.is_smp() && self[port].state < PortState::ARMED {
             return lost(port, DropReason::PortNotActive);
@@ -252,7 +252,7 @@ impl Fabric {
         self.deliver(port, entry, packet)
     }
 
-    #[inline(always)]
+    #[inline]
     fn deliver(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
         if packet.is_smp() && self.flavor == Flavor::Ib {
             return Ok(Delivery { port, entry, pkey_index: 0 });

@@ -41,7 +41,12 @@ impl Task for Sender<'_> {
             let (to, timeout) = (Peer { lid, qp, ..Peer::default() }, Duration::from_millis(1));
             let outgoing = Outgoing { to, timeout, retries: 0, head: &mad, data: &[] };
             let agent = agents[qp as usize].clone()?;
-            _ = file.send(&Submission { agent, outgoing, report: Report::Silent, written: None });
+            _ = file.send(&Submission {
+                agent,
+                outgoing,
+                tag: Report::Silent.into(),
+                written: None,
+            });
         }
         Ok(Progress::Done)
     }

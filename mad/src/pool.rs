@@ -1,6 +1,6 @@
 //! The 256 B and 2 KB buffer pools.
 //!
-//! A [`Buffer`] owns its bytes and goes home when it is dropped, so no error path can leak one.
+//! A [`Buffer`] owns its bytes and returns to its pool when it is dropped, so no error path can leak one.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -37,18 +37,29 @@ pub struct PoolStats {
     pub refusals: u64,
 }
 
-/// A slot stays where it is while it is lent.
 type Slots = Vec<Box<Slot>>;
 
-/// All of a buffer, so that what moves from queue to queue is one pointer.
+/// A buffer's memory. It is one allocation, so that a packet moves as one pointer.
 #[derive(Debug)]
-struct Slot {
-    bytes: Box<[u8]>,
+struct Slot<Bytes: ?Sized = [u8]> {
     len: usize,
     /// Means something only while the buffer is a packet's.
     envelope: Envelope,
-    /// Where it goes when it is dropped, unless it is there.
-    home: Option<Arc<Mutex<Slots>>>,
+    /// Its pool's list of dropped buffers. It is `None` on that list, which must not own itself.
+    pool: Option<Arc<Mutex<Slots>>>,
+    bytes: Bytes,
+}
+
+impl Slot {
+    fn new(size: MadSize) -> Box<Self> {
+        fn of<const BYTES: usize>() -> Box<Slot> {
+            Box::new(Slot { len: 0, envelope: Envelope::default(), pool: None, bytes: [0; BYTES] })
+        }
+        match size {
+            MadSize::Small => of::<{ MadSize::Small.bytes() }>(),
+            MadSize::Jumbo => of::<{ MadSize::Jumbo.bytes() }>(),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -64,27 +75,23 @@ struct Pool {
 
 impl Pool {
     #[inline]
-    fn take(&mut self) -> Result<Box<Slot>, PoolEmpty> {
-        let slot = self.free.pop().map_or_else(|| self.restock(), Ok)?;
+    fn take(&mut self) -> Option<Box<Slot>> {
+        let slot = self.free.pop().or_else(|| self.refill())?;
         self.stats.allocations += 1;
-        Ok(slot)
+        Some(slot)
     }
 
-    fn restock(&mut self) -> Result<Box<Slot>, PoolEmpty> {
+    /// Takes back the buffers that were dropped, or else grows by one.
+    #[cold]
+    fn refill(&mut self) -> Option<Box<Slot>> {
         std::mem::swap(&mut self.free, &mut self.dropped.lock());
         if self.free.is_empty() && self.stats.peak < self.stats.capacity {
             self.stats.peak += 1;
-            let bytes = vec![0; self.size.bytes()].into();
-            self.free.push(Box::new(Slot {
-                bytes,
-                len: 0,
-                envelope: Envelope::default(),
-                home: None,
-            }));
+            self.free.push(Slot::new(self.size));
         }
-        self.free.iter_mut().for_each(|slot| slot.home = Some(Arc::clone(&self.dropped)));
+        self.free.iter_mut().for_each(|slot| slot.pool = Some(Arc::clone(&self.dropped)));
         self.stats.refusals += u64::from(self.free.is_empty());
-        self.free.pop().ok_or(PoolEmpty { size: self.size, capacity: self.stats.capacity })
+        self.free.pop()
     }
 }
 
@@ -104,7 +111,7 @@ impl Pools {
     }
 
     /// A buffer of `len` bytes: `head`, then `data`, then zeros. What does not fit is cut off.
-    #[inline(always)]
+    #[inline]
     pub fn fill(
         &mut self,
         size: MadSize,
@@ -112,46 +119,50 @@ impl Pools {
         data: &[u8],
         len: usize,
     ) -> Result<Buffer, PoolEmpty> {
-        let mut slot = self.0[size as usize].take()?;
-        let bytes = &mut slot.bytes;
-        let len = len.min(bytes.len());
-        let mut filled = 0;
+        let Some(mut slot) = self.0[size as usize].take() else { return Err(self.empty(size)) };
+        slot.len = len.min(slot.bytes.len());
+        let mut rest = &mut slot.bytes[..slot.len];
         for part in [head, data] {
             if !part.is_empty() {
-                let part = &part[..part.len().min(len - filled)];
-                bytes[filled..][..part.len()].copy_from_slice(part);
-                filled += part.len();
+                let (place, after) = rest.split_at_mut(part.len().min(rest.len()));
+                place.copy_from_slice(&part[..place.len()]);
+                rest = after;
             }
         }
-        if filled < len {
-            bytes[filled..len].fill(0);
+        if !rest.is_empty() {
+            rest.fill(0);
         }
-        slot.len = len;
         Ok(Buffer(Some(slot)))
     }
 
-    /// A second buffer with the same contents.
-    #[inline(always)]
+    /// A second buffer with the same MAD and the same envelope.
+    #[inline]
     pub fn copy(&mut self, buffer: &Buffer) -> Result<Buffer, PoolEmpty> {
-        self.fill(buffer.size(), buffer, &[], buffer.len())
+        let mut copy = self.fill(buffer.size(), buffer, &[], buffer.len())?;
+        *copy.parts().0 = *buffer.envelope();
+        Ok(copy)
     }
 
-    /// The same as dropping a buffer, but with no atomic operation.
-    #[inline(always)]
+    /// The same as dropping a buffer, but without taking a lock.
+    #[inline]
     pub fn recycle(&mut self, mut buffer: Buffer) {
         let Pool { free, dropped, .. } = &mut self.0[buffer.size() as usize];
         let is_own = |slot: &mut Box<Slot>| {
-            slot.home.as_ref().is_some_and(|home| Arc::ptr_eq(home, dropped))
+            slot.pool.as_ref().is_some_and(|pool| Arc::ptr_eq(pool, dropped))
         };
         if let Some(slot) = buffer.0.take_if(is_own) {
             free.push(slot);
         }
     }
 
+    /// The error that a pool gives when it has no buffer left.
+    pub fn empty(&self, size: MadSize) -> PoolEmpty {
+        PoolEmpty { size, capacity: self.0[size as usize].stats.capacity }
+    }
+
     /// A pool that has had to refuse a buffer, if there is one.
     pub fn exhausted(&self) -> Option<PoolEmpty> {
-        let pool = self.0.iter().find(|pool| pool.stats.refusals > 0)?;
-        Some(PoolEmpty { size: pool.size, capacity: pool.stats.capacity })
+        self.0.iter().find(|pool| pool.stats.refusals > 0).map(|pool| self.empty(pool.size))
     }
 
     /// The figures of one pool.
@@ -218,14 +229,15 @@ impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
         if let Some(slot) = self.0.take() {
-            send_home(slot);
+            return_to_pool(slot);
         }
     }
 }
 
-fn send_home(mut slot: Box<Slot>) {
-    if let Some(home) = slot.home.take() {
-        home.lock().push(slot);
+#[cold]
+fn return_to_pool(mut slot: Box<Slot>) {
+    if let Some(pool) = slot.pool.take() {
+        pool.lock().push(slot);
     }
 }
 

@@ -4,36 +4,49 @@ use madlab_agents::manager::Manager;
 use madlab_fabric::PortId;
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::wire::Flavor;
-use madlab_umad::file::{AgentId, Inbox, Notice, Order, SendId, Submission};
+use madlab_umad::file::{AgentId, Inbox, Message, Notice, Order, SendId, Submission};
 use madlab_umad::{File, Progress, Result, Task};
 
-use super::{Alarm, Engine, Sink};
+use super::{Alarm, Engine, Holder};
 
 #[derive(Debug)]
 pub(super) struct Builtin {
-    pub manager: Manager,
-    key: usize,
-    busy: bool,
+    /// It is taken out of here for its turn, in which it calls the engine.
+    manager: Option<Box<Manager>>,
+    file: usize,
+    /// Whether it ended its last turn with more to do.
+    is_busy: bool,
+    /// Whether it is to be told to sweep at its next turn.
+    sweep_requested: bool,
 }
 
 /// The manager's open file.
-struct Inside<'a>(&'a mut Engine, usize);
+struct ManagerFile<'a> {
+    engine: &'a mut Engine,
+    key: usize,
+}
 
-impl File for Inside<'_> {
+impl File for ManagerFile<'_> {
     fn kind(&self) -> PortKind {
-        self.0.kind(self.0.files[self.1].port)
+        self.engine.kind(self.engine.files[self.key].port)
     }
 
     fn register(&mut self, registration: Registration) -> Result<AgentId> {
-        self.0.register(self.1, registration)
+        self.engine.register(self.key, registration)
     }
 
     fn send(&mut self, submission: &Submission<'_>) -> Result<SendId> {
-        self.0.send(self.1, None, submission)
+        self.engine.send(self.key, submission)
     }
 
     fn take(&mut self, agent: AgentId) -> Result<Option<Notice>> {
-        self.0.file(self.1).inbox()?.take(agent)
+        self.engine.files[self.key].inbox()?.take(agent)
+    }
+
+    fn recycle(&mut self, message: Message) {
+        if let Ok(inbox) = self.engine.files[self.key].inbox() {
+            inbox.recycle(message.bytes);
+        }
     }
 }
 
@@ -41,69 +54,82 @@ impl Engine {
     /// Starts the manager on the switch next to the default port, so that every host's port is
     /// free; where there is none, on the host at the other end.
     pub fn start_builtin(&mut self) -> Result<()> {
-        let origin = self.fabric.origin();
-        let beside =
-            self.fabric[origin].peer().filter(|_| !self.fabric.node_of(origin).is_switch());
-        let port = self.fabric.end_port(beside.unwrap_or(origin));
-        let key = self.open(port, Sink::Builtin(Inbox::new(Order::ByAgent, self.cx.limits), false));
-        let limits = self.cx.limits;
-        let buffers = if self.fabric.flavor() == Flavor::Opa {
-            limits.jumbo_buffers
-        } else {
-            limits.small_buffers
-        };
-        let manager = Manager::new(
-            &mut Inside(self, key),
-            buffers.min(limits.sends_in_flight.saturating_mul(2)),
-        )?;
-        self.builtin = Some(Box::new(Builtin { manager, key, busy: true }));
-        self.chip(port).set_is_sm(true);
-        self.absorb_changes();
+        let (fabric, limits) = (&self.subnet.fabric, self.limits());
+        let origin = fabric.origin();
+        let beside = fabric[origin].peer().filter(|_| !fabric.node_of(origin).is_switch());
+        let port = fabric.end_port(beside.unwrap_or(origin));
+        let is_opa = fabric.flavor() == Flavor::Opa;
+        let pool = if is_opa { limits.jumbo_buffers } else { limits.small_buffers };
+        let buffers = pool.min(limits.sends_in_flight.saturating_mul(2));
+
+        let inbox = Inbox::new(Order::ByAgent, limits);
+        let file = self.open(port, Holder::Builtin { inbox, has_updates: false });
+        let manager = Manager::new(&mut ManagerFile { engine: self, key: file }, buffers)?;
+        let manager = Some(Box::new(manager));
+        self.builtin = Some(Builtin { manager, file, is_busy: true, sweep_requested: false });
+        tracing::info!(port = self.label(port), "the built-in subnet manager starts");
+        self.set_is_sm(port, true);
         Ok(())
     }
 
-    /// Gives the manager a turn, if it has a use for one.
     #[inline]
-    pub(super) fn poll_builtin(&mut self) -> bool {
-        let wants_turn = |builtin: &mut Box<Builtin>| match &mut self.files[builtin.key].sink {
-            Sink::Builtin(_, news) => std::mem::take(news) || builtin.busy,
-            _ => false,
-        };
-        let Some(mut builtin) = self.builtin.take_if(wants_turn) else { return false };
-        let progress = builtin.manager.poll(&mut Inside(self, builtin.key));
-        builtin.busy = progress == Ok(Progress::Busy);
-        if let Ok(Progress::Sleeping(pause)) = progress {
-            self.timers.set(self.cx.now + pause, Alarm::Manager);
+    pub(super) fn builtin_wants_turn(&self) -> bool {
+        self.builtin.as_ref().is_some_and(|builtin| {
+            let holder = &self.files[builtin.file].holder;
+            let has_updates = matches!(holder, Holder::Builtin { has_updates: true, .. });
+            has_updates || builtin.is_busy || builtin.sweep_requested
+        })
+    }
+
+    pub(super) fn give_builtin_a_turn(&mut self) {
+        let Some(builtin) = &mut self.builtin else { return };
+        let Some(mut manager) = builtin.manager.take() else { return };
+        let key = builtin.file;
+        if std::mem::take(&mut builtin.sweep_requested) {
+            manager.sweep();
         }
-        self.builtin = Some(builtin);
-        true
+        if let Holder::Builtin { has_updates, .. } = &mut self.files[key].holder {
+            *has_updates = false;
+        }
+        let progress = manager.poll(&mut ManagerFile { engine: self, key });
+        if let Ok(Progress::Sleeping(pause)) = progress {
+            self.timers.set(self.now() + pause, Alarm::Manager);
+        }
+        if let Some(builtin) = &mut self.builtin {
+            builtin.is_busy = progress == Ok(Progress::Busy);
+            builtin.manager = Some(manager);
+        }
     }
 
     /// A manager hears of its own node's links and LID as port events, and needs no trap for them.
     pub(super) fn tell_builtin_of_port(&mut self, port: PortId) {
-        if self.builtin.as_ref().is_some_and(|builtin| self.files[builtin.key].port == port) {
-            self.wake_builtin();
+        if self.builtin.as_ref().is_some_and(|builtin| self.files[builtin.file].port == port) {
+            self.request_sweep();
         }
     }
 
-    pub(super) fn wake_builtin(&mut self) {
+    pub(super) fn request_sweep(&mut self) {
         if let Some(builtin) = &mut self.builtin {
-            builtin.manager.sweep();
-            builtin.busy = true;
+            builtin.sweep_requested = true;
         }
+    }
+
+    fn manager(&self) -> Option<&Manager> {
+        self.builtin.as_ref()?.manager.as_deref()
     }
 
     /// What the manager is doing, unless it is between sweeps.
     pub fn sweep_activity(&self) -> Option<String> {
         let builtin = self.builtin.as_ref()?;
-        let has_trap_on_its_way = !self.senders.is_empty() && self.firmware.next_trap().is_some();
-        let starting = builtin.busy || has_trap_on_its_way;
-        builtin.manager.activity().or_else(|| starting.then(|| "starting".into()))
+        let has_trap_on_its_way =
+            !self.senders.is_empty() && self.subnet.firmware.next_trap().is_some();
+        let is_starting = builtin.is_busy || builtin.sweep_requested || has_trap_on_its_way;
+        self.manager()?.activity().or_else(|| is_starting.then(|| "starting".into()))
     }
 
     /// What failed in the manager's last sweep.
     pub fn sweep_problems(&self) -> &[String] {
-        self.builtin.as_ref().map_or(&[], |builtin| builtin.manager.problems())
+        self.manager().map_or(&[], Manager::problems)
     }
 
     /// Takes a port's `issm` device, unless it is held. The built-in manager goes for good.
@@ -111,19 +137,25 @@ impl Engine {
         if !self.issm.insert(port) {
             return false;
         }
+        tracing::info!(port = self.label(port), "a subnet manager has taken the issm device");
         if let Some(builtin) = self.builtin.take() {
-            let own = self.files[builtin.key].port;
-            self.remove(builtin.key);
-            self.chip(own).set_is_sm(false);
+            tracing::info!("the built-in subnet manager stops");
+            let own = self.files[builtin.file].port;
+            self.remove(builtin.file);
+            self.set_is_sm(own, false);
         }
-        self.chip(port).set_is_sm(true);
-        self.absorb_changes();
+        self.set_is_sm(port, true);
         true
     }
 
     pub fn release_issm(&mut self, port: PortId) {
+        tracing::info!(port = self.label(port), "a subnet manager has released the issm device");
         self.issm.remove(&port);
-        self.chip(port).set_is_sm(false);
+        self.set_is_sm(port, false);
+    }
+
+    fn set_is_sm(&mut self, port: PortId, is_sm: bool) {
+        self.subnet.firmware_of(port).set_is_sm(is_sm);
         self.absorb_changes();
     }
 }

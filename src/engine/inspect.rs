@@ -7,7 +7,7 @@ use madlab_mad::wire::{Flavor, Lid, MadSize, Method, printable};
 use madlab_umad::{Error, Result};
 
 use super::control::input;
-use super::{Engine, Sink};
+use super::{Engine, Holder};
 use crate::report::{
     AgentStats, Hop, NodeSummary, OpenPortStats, PortSummary, PortTraffic, Route, Stats,
 };
@@ -15,7 +15,7 @@ use crate::report::{
 impl Engine {
     pub(super) fn lid(&self, name: &str) -> Result<Lid> {
         let port = self.end_port(Some(name))?;
-        let status = self.firmware.status(&self.fabric, port);
+        let status = self.subnet.firmware.status(&self.subnet.fabric, port);
         // A LID from the topology file leads nowhere until a manager has routed it.
         let cause = match status.state {
             _ if status.lid.is_unicast() && status.sm_lid.is_unicast() => return Ok(status.lid),
@@ -31,19 +31,19 @@ impl Engine {
     pub(super) fn summaries(&self, name: Option<&str>) -> Result<Vec<NodeSummary>> {
         Ok(match name {
             Some(name) => {
-                let (node, port) = self.fabric.find(name).map_err(input)?;
+                let (node, port) = self.subnet.fabric.find(name).map_err(input)?;
                 let mut summary = self.summary(node);
-                summary
-                    .ports
-                    .retain(|own| port.is_none_or(|port| self.fabric[port].number == own.number));
+                summary.ports.retain(|own| {
+                    port.is_none_or(|port| self.subnet.fabric[port].number == own.number)
+                });
                 vec![summary]
             }
-            None => self.fabric.nodes().map(|node| self.summary(node)).collect(),
+            None => self.subnet.fabric.nodes().map(|node| self.summary(node)).collect(),
         })
     }
 
     fn summary(&self, node: NodeId) -> NodeSummary {
-        let (fabric, node) = (&self.fabric, &self.fabric[node]);
+        let (fabric, node) = (&self.subnet.fabric, &self.subnet.fabric[node]);
         let ports = node.ports().map(|id| PortSummary {
             number: fabric[id].number,
             guid: fabric[id].guid,
@@ -64,7 +64,7 @@ impl Engine {
 
     /// `to` is a name, or else a LID.
     pub(super) fn route(&self, from: &str, to: &str) -> Result<Route> {
-        let fabric = &self.fabric;
+        let fabric = &self.subnet.fabric;
         let source = self.end_port(Some(from))?;
         let lid = self.lid(to).or_else(|error| to.parse().map_err(|_| error))?;
         let (hops, loss) = fabric.route(source, lid);
@@ -78,7 +78,7 @@ impl Engine {
             rate: fabric[hop.from].rate(),
             mtu: fabric[hop.from].mtu,
             lanes: std::array::from_fn(|sl| match fabric.flavor() {
-                Flavor::Opa => self.firmware.opa_lane(source, hop.from, sl as u8),
+                Flavor::Opa => self.subnet.firmware.opa_lane(source, hop.from, sl as u8),
                 _ => fabric[hop.from].lane(hop.input, sl as u8),
             }),
         });
@@ -90,12 +90,14 @@ impl Engine {
 
     pub(super) fn stats(&self) -> Stats {
         let open_ports =
-            self.files.iter().filter(|(_, file)| !file.closed).filter_map(|(_, file)| {
-                let (pid, unread) = match &file.sink {
-                    Sink::Local(inbox, _) | Sink::Builtin(inbox, _) => (None, inbox.queued()),
-                    Sink::Remote { pid, outbox, .. } => (Some((*pid)?), outbox.unread()),
+            self.files.open.iter().filter(|(_, file)| !file.closed).filter_map(|(_, file)| {
+                let (pid, unread) = match &file.holder {
+                    Holder::Threads { inbox, .. } | Holder::Builtin { inbox, .. } => {
+                        (None, inbox.queued())
+                    }
+                    Holder::Client { pid, outbox, .. } => (Some((*pid)?), outbox.unread()),
                 };
-                let agents = file.binding.ledger.agents().map(|(_, agent)| AgentStats {
+                let agents = file.binding.account.agents().map(|(_, agent)| AgentStats {
                     class: agent.class,
                     version: agent.version,
                     oui: agent.oui,
@@ -105,35 +107,39 @@ impl Engine {
                         .collect(),
                 });
                 Some(OpenPortStats {
-                    port: self.fabric.label(file.port),
+                    port: self.subnet.fabric.label(file.port),
                     pid,
-                    builtin: matches!(file.sink, Sink::Builtin(..)),
+                    builtin: matches!(file.holder, Holder::Builtin { .. }),
                     agents: agents.collect(),
-                    sends_in_flight: file.binding.ledger.in_flight(),
+                    sends_in_flight: file.binding.account.in_flight(),
                     unread,
                 })
             });
         let senders =
-            || self.senders.iter().filter_map(|port| self.stations[port.index()].as_ref());
+            || self.senders.iter().filter_map(|port| self.end_ports[port.index()].as_ref());
         Stats {
             small: self.cx.pools.stats(MadSize::Small),
             jumbo: self.cx.pools.stats(MadSize::Jumbo),
             traffic: self.cx.traffic.clone(),
-            queued: [0, 1].map(|qp| senders().map(|station| station.core.queued()[qp]).sum()),
+            queued: [0, 1]
+                .map(|qp| senders().map(|end_port| end_port.core.waiting_packets()[qp]).sum()),
             open_ports: open_ports.collect(),
         }
     }
 
     pub(super) fn port_traffic(&self) -> Vec<PortTraffic> {
-        let ports = self.fabric.nodes().flat_map(|node| self.fabric[node].external_ports());
+        let ports =
+            self.subnet.fabric.nodes().flat_map(|node| self.subnet.fabric[node].external_ports());
         let traffic =
-            ports.filter(|&port| self.fabric[port].cabled_to().is_some()).map(|port| PortTraffic {
-                port: self.fabric.label(port),
-                wire_bytes_sent: self.fabric[port].counters.wire_bytes()[0],
-                wire_bytes_received: self.fabric[port].counters.wire_bytes()[1],
-                modelled_pcie_bytes: self.stations[port.index()]
-                    .as_ref()
-                    .map_or(0, |station| station.pcie_bytes),
+            ports.filter(|&port| self.subnet.fabric[port].cabled_to().is_some()).map(|port| {
+                PortTraffic {
+                    port: self.subnet.fabric.label(port),
+                    wire_bytes_sent: self.subnet.fabric[port].counters.wire_bytes()[0],
+                    wire_bytes_received: self.subnet.fabric[port].counters.wire_bytes()[1],
+                    modelled_pcie_bytes: self.end_ports[port.index()]
+                        .as_ref()
+                        .map_or(0, |end_port| end_port.pcie_bytes),
+                }
             });
         traffic.collect()
     }

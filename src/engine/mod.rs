@@ -1,127 +1,153 @@
 //! The state machine that joins the cores, the fabric, the firmware and the built-in agents.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `state` | The subnet, as plain data |
+//! | `calls` | The calls on an open file: a send starts here |
+//! | `environment` | What a core is given to call: its firmware, the wire, and the open files |
+//! | `transit` | A packet's way from the wire to the core that receives it |
+//! | `files` | The open files, which keep or pass on what a core gives them |
+//! | `observers` | sysfs, the capture and traces |
+//! | `builtin` | The built-in subnet manager's turns |
+//! | `control`, `inspect` | The commands that change the lab, and those that look at it |
 
 mod builtin;
+mod calls;
 pub mod control;
+mod environment;
 mod files;
 mod inspect;
-mod observe;
+mod observers;
+mod state;
 mod transit;
 
 use std::collections::VecDeque;
 
-use madlab_agents::firmware::{Firmware, PortFirmware, Report};
-use madlab_fabric::{Delivery, Fabric, FaultEffects, PortId};
+use madlab_agents::firmware::Report;
+use madlab_fabric::PortId;
+use madlab_mad::pool::PoolEmpty;
 use madlab_mad::stack::{Context, Core, PortKind};
-use madlab_mad::wire::{Flavor, MadSize, Packet};
+use madlab_mad::wire::Packet;
 use madlab_mad::{DropReason, Limits, Time, TimerKey, Timers};
-use madlab_umad::file::Site;
+use madlab_umad::file::Tag;
 use rustc_hash::FxHashSet;
-use slab::Slab;
 
-pub use files::{OpenFile, Sink};
+pub use files::Holder;
+pub use observers::TraceFeed;
+pub(crate) use state::SubnetState;
 
 use crate::capture::Capture;
-use crate::sysfs::Mirror;
+use environment::Environment;
+use files::Files;
+use observers::Observers;
 
+// What a step's budget is charged for each kind of work, in proportion to the time that it takes.
+const PACKET_COST: usize = 1;
+const TIMER_COST: usize = 32;
+const MANAGER_TURN_COST: usize = 64;
 /// The built-in manager gets a turn after this many packets, even if more are waiting.
-const PACKETS_PER_TURN: usize = 256;
-/// What a timer takes of a step's budget. It reaches memory that has long been cold, and is
-/// seldom the caller's own.
-const ROUNDS_PER_TIMER: usize = 32;
+const PACKETS_BETWEEN_TURNS: usize = 256;
 
 /// A whole lab, without a clock or a thread.
 #[derive(Debug)]
 pub struct Engine {
+    subnet: SubnetState,
     cx: Context,
-    fabric: Fabric,
-    firmware: Firmware,
-    /// By port. Only an end port that has been used has one.
-    stations: Vec<Option<Box<Station>>>,
-    /// The stations that have something to send, each of which sends one packet in its turn.
+    /// By port. Only an end port that has been used has an entry.
+    end_ports: Vec<Option<Box<EndPort>>>,
+    /// The open files.
+    pub files: Files,
+    /// The packets that the core which was called last has transmitted, each with its sender. A
+    /// core must not be called from inside itself, so they are carried when that call returns.
+    wire: VecDeque<(PortId, Packet)>,
+    /// The ports whose send queues hold packets that wait. They take turns, a packet at a time.
     senders: VecDeque<PortId>,
     timers: Timers<Alarm>,
-    files: Slab<OpenFile>,
-    /// The files of other processes that have been told something since they were last flushed.
-    told: Vec<usize>,
-    builtin: Option<Box<builtin::Builtin>>,
+    builtin: Option<builtin::Builtin>,
+    /// The ports whose `issm` device is held.
     issm: FxHashSet<PortId>,
+    /// The ports that a fault keeps from reading their receive queues.
     paused: Vec<PortId>,
-    mirrors: Vec<Mirror>,
-    traces: Slab<observe::Subscription>,
-    capture: Option<Capture>,
+    observers: Observers,
 }
 
 /// An end port's core, and where it stands in the engine's queues.
 #[derive(Debug)]
-struct Station {
-    core: Core,
+struct EndPort {
+    core: Core<Tag>,
+    /// Whether it is among the engine's senders.
     is_sender: bool,
     /// No later than the core's next deadline. It is not moved when a timer is cancelled, so a
     /// request that is answered in time costs the engine's queue nothing.
     alarm: Option<TimerKey>,
-    is_paused: bool,
     pcie_bytes: u64,
 }
 
-impl Station {
+impl EndPort {
     #[cold]
-    fn new(fabric: &Fabric, port: PortId) -> Box<Self> {
-        let core = Core::new(kind_of(fabric, port));
-        Box::new(Self { core, is_sender: false, alarm: None, is_paused: false, pcie_bytes: 0 })
+    fn new(kind: PortKind) -> Box<Self> {
+        Box::new(Self { core: Core::new(kind), is_sender: false, alarm: None, pcie_bytes: 0 })
     }
 }
 
 #[derive(Debug)]
 enum Alarm {
     Core(PortId),
-    /// A packet that a fault has delayed, and its sender.
-    Arrival(Box<(PortId, Packet, Delivery, FaultEffects)>),
+    Arrival(Box<transit::Delayed>),
     Manager,
 }
 
 impl Engine {
-    pub fn new(fabric: Fabric, limits: Limits, capture: Option<Capture>) -> Self {
+    /// Runs a subnet.
+    pub(crate) fn new(subnet: SubnetState, limits: Limits, capture: Option<Capture>) -> Self {
+        let mut cx = Context::new(limits);
+        cx.now = subnet.now;
         Self {
-            cx: Context::new(limits),
-            firmware: Firmware::new(&fabric),
-            stations: std::iter::repeat_with(|| None).take(fabric.port_slots()).collect(),
-            fabric,
+            cx,
+            end_ports: std::iter::repeat_with(|| None).take(subnet.fabric.port_slots()).collect(),
+            subnet,
+            files: Files::default(),
+            wire: VecDeque::new(),
             senders: VecDeque::new(),
             timers: Timers::default(),
-            files: Slab::new(),
-            told: Vec::new(),
             builtin: None,
             issm: FxHashSet::default(),
             paused: Vec::new(),
-            mirrors: Vec::new(),
-            traces: Slab::new(),
-            capture,
+            observers: Observers::new(capture),
         }
     }
 
-    #[inline]
     pub fn now(&self) -> Time {
-        self.cx.now
+        self.subnet.now
     }
 
     /// Moves the present forward, never back.
-    #[inline]
     pub fn set_now(&mut self, now: Time) {
-        self.cx.now = self.cx.now.max(now);
+        self.subnet.now = self.subnet.now.max(now);
+        self.cx.now = self.subnet.now;
     }
 
     pub fn limits(&self) -> Limits {
         self.cx.limits
     }
 
-    pub fn exhausted_pool(&self) -> Option<madlab_mad::pool::PoolEmpty> {
+    pub fn kind(&self, port: PortId) -> PortKind {
+        self.subnet.kind(port)
+    }
+
+    /// A port's name, as `NODE:PORT`.
+    pub fn label(&self, port: PortId) -> String {
+        self.subnet.fabric.label(port)
+    }
+
+    pub fn exhausted_pool(&self) -> Option<PoolEmpty> {
         self.cx.pools.exhausted()
     }
 
     /// When a step next has something to do, if it has nothing now.
     #[inline]
     pub fn next_deadline(&self) -> Option<Time> {
-        match (self.timers.next(), self.firmware.next_trap()) {
+        match (self.timers.next(), self.subnet.firmware.next_trap()) {
             (Some(timer), Some(trap)) => Some(timer.min(trap)),
             (timer, trap) => timer.or(trap),
         }
@@ -132,163 +158,132 @@ impl Engine {
         self.timers.next().is_none()
     }
 
-    /// Does up to `budget` rounds of what is due. Packets and timers take turns, so that neither
-    /// can starve the other. True if there may be more.
+    /// Does what has had to wait: queued packets, timers that are due, and the built-in manager.
+    /// They take turns, so that none can starve another. True if the budget ran out first.
     #[inline]
     pub fn step(&mut self, budget: usize) -> bool {
-        let mut timers_left = budget.div_ceil(ROUNDS_PER_TIMER);
-        for round in 1..=budget {
-            let sender = self.senders.pop_front();
-            if let Some(port) = sender {
-                self.transmit(port);
-            }
-            let due = self.next_deadline().is_some_and(|deadline| deadline <= self.cx.now);
-            if due {
-                self.fire();
-                timers_left -= 1;
-                if timers_left == 0 {
-                    break;
-                }
-            }
-            let polled =
-                (self.senders.is_empty() || round % PACKETS_PER_TURN == 0) && self.poll_builtin();
-            if self.senders.is_empty()
-                && !due
-                && !polled
-                && self.next_deadline().is_none_or(|at| at > self.cx.now)
-            {
-                return false;
-            }
-        }
-        true
+        self.cx.poll_completion_queues();
+        self.has_work() && self.work(budget)
     }
 
-    fn fire(&mut self) {
-        match self.timers.pop_due(self.cx.now) {
-            Some(Alarm::Core(port)) => {
-                self.station(port).alarm = None;
-                self.on_core(port, |site, _| site.core.handle_timeout(site.cx));
-            }
-            Some(Alarm::Arrival(delayed)) => {
-                let (from, packet, delivery, effects) = *delayed;
-                self.arrive(from, packet, delivery, effects);
-            }
-            Some(Alarm::Manager) => self.wake_builtin(),
-            None => {}
-        }
-        match self.firmware.poll_trap(&self.fabric, &mut self.cx.pools, self.cx.now) {
-            Some((port, to, Ok(mad))) => {
-                self.on_core(port, |site, chip| site.core.send_for_driver(site.cx, chip, &to, mad))
-            }
-            Some(_) => self.cx.dropped(DropReason::PoolEmpty),
-            None => {}
-        }
-    }
-
-    pub fn kind(&self, port: PortId) -> PortKind {
-        kind_of(&self.fabric, port)
-    }
-
-    #[inline(always)]
-    fn station(&mut self, port: PortId) -> &mut Station {
-        self.parts(port).0
-    }
-
-    /// A station, and what its core is called with.
-    #[inline(always)]
-    fn parts(
-        &mut self,
-        port: PortId,
-    ) -> (&mut Station, &mut Context, PortFirmware<'_>, &mut Slab<OpenFile>) {
-        let Self { stations, cx, firmware, fabric, files, .. } = self;
-        let station = stations[port.index()].get_or_insert_with(|| Station::new(fabric, port));
-        let chip = PortFirmware { firmware, fabric, port, now: cx.now, busy: false };
-        (station, cx, chip, files)
-    }
-
-    /// Calls a core, and then deals with all that this has led to.
     #[inline]
-    fn on_core<T>(
+    fn has_work(&self) -> bool {
+        !self.senders.is_empty() || self.has_timer_due() || self.builtin_wants_turn()
+    }
+
+    #[inline]
+    fn has_timer_due(&self) -> bool {
+        self.next_deadline().is_some_and(|deadline| deadline <= self.now())
+    }
+
+    fn work(&mut self, budget: usize) -> bool {
+        let (mut spent, mut packets_since_turn) = (0, 0);
+        while self.has_work() {
+            if spent >= budget {
+                return true;
+            }
+            if let Some(port) = self.senders.pop_front() {
+                self.end_port_mut(port).is_sender = false;
+                self.run_core(port, |core, cx, env| core.transmit_waiting(cx, env));
+                spent += PACKET_COST;
+                packets_since_turn += 1;
+            }
+            if self.has_timer_due() {
+                self.fire_timer();
+                spent += TIMER_COST;
+            }
+            let is_managers_turn =
+                self.senders.is_empty() || packets_since_turn >= PACKETS_BETWEEN_TURNS;
+            if is_managers_turn && self.builtin_wants_turn() {
+                self.give_builtin_a_turn();
+                spent += MANAGER_TURN_COST;
+                packets_since_turn = 0;
+            }
+            self.cx.poll_completion_queues();
+        }
+        false
+    }
+
+    /// Fires the first alarm and sends the first trap, each if it is due.
+    fn fire_timer(&mut self) {
+        match self.timers.pop_due(self.now()) {
+            Some(Alarm::Core(port)) => {
+                self.end_port_mut(port).alarm = None;
+                self.run_core(port, |core, cx, env| core.handle_timeout(cx, env));
+            }
+            Some(Alarm::Arrival(delayed)) => self.end_delay(*delayed),
+            Some(Alarm::Manager) => self.request_sweep(),
+            None => {}
+        }
+        let SubnetState { fabric, firmware, now } = &mut self.subnet;
+        match firmware.poll_trap(fabric, &mut self.cx.pools, *now) {
+            Some((port, to, Ok(mad))) => {
+                self.run_core(port, |core, cx, env| core.send_for_driver(cx, env, &to, mad));
+            }
+            Some((_, _, Err(_))) => self.cx.dropped(DropReason::PoolEmpty),
+            None => {}
+        }
+    }
+
+    fn end_port_mut(&mut self, port: PortId) -> &mut EndPort {
+        self.end_ports[port.index()].get_or_insert_with(|| EndPort::new(self.subnet.kind(port)))
+    }
+
+    /// Calls a core, and then carries all the packets that this leads to.
+    #[inline]
+    fn run_core<T>(
         &mut self,
         port: PortId,
-        call: impl FnOnce(Site<'_>, &mut PortFirmware<'_>) -> T,
+        call: impl FnOnce(&mut Core<Tag>, &mut Context, &mut Environment<'_>) -> T,
     ) -> T {
-        let (station, cx, mut chip, _) = self.parts(port);
-        let result = call(Site { core: &mut station.core, cx }, &mut chip);
-        self.follow_up(port);
+        let result = self.call_core(port, call);
+        self.carry_packets();
         result
     }
 
-    #[inline(always)]
-    fn follow_up(&mut self, port: PortId) {
-        if self.fabric.has_changes() || self.firmware.has_reports() {
+    /// Calls a core, and notes what it is left waiting for. What it transmits stays on the wire.
+    #[inline]
+    fn call_core<T>(
+        &mut self,
+        port: PortId,
+        call: impl FnOnce(&mut Core<Tag>, &mut Context, &mut Environment<'_>) -> T,
+    ) -> T {
+        let Self { subnet, cx, end_ports, files, wire, senders, timers, .. } = self;
+        let end_port =
+            end_ports[port.index()].get_or_insert_with(|| EndPort::new(subnet.kind(port)));
+        let EndPort { core, is_sender, alarm, pcie_bytes } = &mut **end_port;
+        let firmware = subnet.firmware_of(port);
+        let result = call(core, cx, &mut Environment { firmware, files, wire, pcie_bytes });
+
+        if !*is_sender && core.waiting_packets() != [0, 0] {
+            *is_sender = true;
+            senders.push_back(port);
+        }
+        if let Some(deadline) = core.next_deadline()
+            && alarm.is_none_or(|alarm| deadline < alarm.at)
+            && let Some(later) = alarm.replace(timers.set(deadline, Alarm::Core(port)))
+        {
+            timers.cancel(later);
+        }
+        if subnet.fabric.has_changes() || subnet.firmware.has_reports() {
             self.absorb_changes();
         }
-        if !self.cx.events.is_empty() {
-            self.dispatch_events();
-        }
-        let Some(station) = &mut self.stations[port.index()] else { return };
-        if station.core.has_work() && !std::mem::replace(&mut station.is_sender, true) {
-            self.senders.push_back(port);
-        }
-        if let Some(deadline) = station.core.next_deadline()
-            && station.alarm.is_none_or(|alarm| deadline < alarm.at)
-        {
-            self.set_alarm(port, deadline);
-        }
+        result
     }
 
-    fn set_alarm(&mut self, port: PortId, deadline: Time) {
-        let alarm = self.timers.set(deadline, Alarm::Core(port));
-        if let Some(later) = self.station(port).alarm.replace(alarm) {
-            self.timers.cancel(later);
-        }
-    }
-
-    /// Tells the firmware of links that have changed, and sysfs of ports that have. This comes
-    /// before the response to the SMP that caused it is sent or read.
+    /// Tells the firmware of links that have changed, and the observers of ports that have. This
+    /// comes before the response to the SMP that caused it is carried or read.
     fn absorb_changes(&mut self) {
-        while let Some(change) = self.fabric.take_change() {
-            let port = self.fabric.end_port(change.port);
-            self.chip(port).link_changed(change);
+        while let Some(change) = self.subnet.fabric.take_change() {
+            let port = self.subnet.fabric.end_port(change.port);
+            self.subnet.firmware_of(port).link_changed(change);
             self.tell_builtin_of_port(port);
         }
-        while let Some(report) = self.firmware.take_report() {
+        while let Some(report) = self.subnet.firmware.take_report() {
             match report {
                 Report::Refused(_, reason) => self.cx.dropped(reason),
-                Report::Changed(port) => self.refresh_mirrors(port),
+                Report::Changed(port) => self.observers.port_changed(&self.subnet, port),
             }
         }
-    }
-
-    fn refresh_mirrors(&mut self, port: PortId) {
-        for mirror in self.mirrors.iter_mut().filter(|mirror| mirror.node == self.fabric[port].node)
-        {
-            // Its owner removes the directory when it has no more use for it.
-            _ = mirror.update(&self.fabric, &self.firmware, port);
-        }
-    }
-
-    fn chip(&mut self, port: PortId) -> PortFirmware<'_> {
-        PortFirmware {
-            firmware: &mut self.firmware,
-            fabric: &mut self.fabric,
-            port,
-            now: self.cx.now,
-            busy: false,
-        }
-    }
-}
-
-fn kind_of(fabric: &Fabric, port: PortId) -> PortKind {
-    PortKind {
-        flavor: if fabric.hardware(port).max_mad == MadSize::Jumbo {
-            Flavor::Opa
-        } else {
-            Flavor::Ib
-        },
-        subnet: fabric.flavor(),
-        number: fabric[port].number,
-        node_ports: fabric.node_of(port).port_count,
     }
 }

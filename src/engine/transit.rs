@@ -4,43 +4,77 @@ use madlab_fabric::{Delivery, FaultEffects, Loss, PortId};
 use madlab_mad::DropReason;
 use madlab_mad::wire::Packet;
 
+use super::observers::sighting;
 use super::{Alarm, Engine};
 
+/// A packet that has crossed the fabric, and that a fault keeps from arriving yet.
+#[derive(Debug)]
+pub(super) struct Delayed {
+    from: PortId,
+    packet: Packet,
+    delivery: Delivery,
+    effects: FaultEffects,
+}
+
 impl Engine {
-    /// Has a station send its next packet.
-    #[inline(always)]
-    pub(super) fn transmit(&mut self, from: PortId) {
-        let (station, cx, ..) = self.parts(from);
-        station.is_sender = false;
-        let packet = station.core.poll_transmit(cx);
-        self.follow_up(from);
-        let Some(mut packet) = packet else { return };
-        let carried = self.fabric.carry(from, &mut packet);
-        if let Some(capture) = &self.capture {
-            capture.add(self.fabric.flavor(), self.cx.now - madlab_mad::Time::ZERO, &packet);
-        }
-        match carried {
-            Ok((delivery, effects)) if effects == FaultEffects::default() => {
-                self.arrive(from, packet, delivery, effects)
+    /// Carries the packets on the wire, and those that they lead to. This ends, because each packet
+    /// keeps its slot of a send queue until the next step, and one that finds no slot waits.
+    pub(super) fn carry_packets(&mut self) {
+        while let Some((from, mut packet)) = self.wire.pop_front() {
+            let carried = self.subnet.fabric.carry(from, &mut packet);
+            self.observers.packet_carried(&self.subnet, &packet);
+            match carried {
+                Ok((delivery, effects)) if effects == FaultEffects::default() => {
+                    self.arrive(from, packet, delivery, false);
+                }
+                Ok((delivery, effects)) => self.apply_effects(from, packet, delivery, effects),
+                Err(loss) => self.lose(from, &packet, loss),
             }
-            Ok((delivery, effects)) => self.arrive_with_effects(from, packet, delivery, effects),
-            Err(loss) => self.lose(from, &packet, loss),
         }
+    }
+
+    /// Gives a packet to its core, whose firmware may be `busy`.
+    #[inline]
+    fn arrive(&mut self, from: PortId, packet: Packet, delivery: Delivery, busy: bool) {
+        if self.observers.has_traces() {
+            self.receive_and_trace(from, packet, delivery, busy);
+        } else {
+            self.receive(packet, delivery, busy);
+        }
+    }
+
+    fn receive(&mut self, packet: Packet, delivery: Delivery, busy: bool) {
+        self.call_core(delivery.port, |core, cx, env| {
+            env.firmware.busy = busy;
+            core.receive(cx, env, packet, delivery.entry, delivery.pkey_index);
+        });
+    }
+
+    #[cold]
+    fn receive_and_trace(&mut self, from: PortId, packet: Packet, delivery: Delivery, busy: bool) {
+        let entry = self.subnet.fabric.node_of(delivery.port).port(delivery.entry);
+        let sighting = sighting(&self.subnet, from, entry.unwrap_or(delivery.port), &packet);
+        // If the core or the firmware drops the packet, the counter that moves gives the reason.
+        let before = self.cx.traffic.drops.clone();
+        self.receive(packet, delivery, busy);
+        let moved = self.cx.traffic.drops.iter().find(|&(reason, count)| count > before.of(reason));
+        self.observers.packet_ended(&sighting, moved.map(|(reason, _)| reason));
     }
 
     #[cold]
     fn lose(&mut self, from: PortId, packet: &Packet, Loss { at, reason }: Loss) {
         self.cx.dropped(reason);
-        if reason == DropReason::BadPkey && self.fabric.end_port(at) == at {
-            self.chip(at).bad_pkey(packet.envelope());
+        if reason == DropReason::BadPkey && self.subnet.fabric.end_port(at) == at {
+            self.subnet.firmware_of(at).bad_pkey(packet.envelope());
         }
-        if let Some(sighting) = self.sight(from, at, packet) {
-            self.record(&sighting, Some(reason));
+        if self.observers.has_traces() {
+            self.observers.packet_ended(&sighting(&self.subnet, from, at, packet), Some(reason));
         }
     }
 
+    /// Duplicates and delays a packet, as the faults on its way have it.
     #[cold]
-    fn arrive_with_effects(
+    fn apply_effects(
         &mut self,
         from: PortId,
         packet: Packet,
@@ -50,63 +84,42 @@ impl Engine {
         let mut packets = Vec::new();
         for _ in 0..effects.copies {
             match self.cx.pools.copy(&packet.mad) {
-                Ok(mad) => packets.push(Packet::new(packet.envelope().clone(), mad)),
+                Ok(mad) => packets.push(Packet { mad }),
                 Err(_) => self.cx.dropped(DropReason::PoolEmpty),
             }
         }
         for packet in packets.into_iter().chain([packet]) {
+            let delayed = Delayed { from, packet, delivery, effects };
             if effects.delay.is_zero() {
-                self.arrive(from, packet, delivery, effects);
+                self.arrive_with_effects(delayed);
             } else {
-                self.timers.set(
-                    self.cx.now + effects.delay,
-                    Alarm::Arrival(Box::new((from, packet, delivery, effects))),
-                );
+                self.timers.set(self.now() + effects.delay, Alarm::Arrival(Box::new(delayed)));
             }
         }
     }
 
-    #[inline(always)]
-    pub(super) fn arrive(
-        &mut self,
-        from: PortId,
-        packet: Packet,
-        delivery: Delivery,
-        effects: FaultEffects,
-    ) {
-        let Delivery { port, entry, pkey_index } = delivery;
-        let entered = self.fabric.node_of(port).port(entry).unwrap_or(port);
-        let watched = self
-            .sight(from, entered, &packet)
-            .map(|sighting| (sighting, Box::new(self.cx.traffic.drops.clone())));
-        if effects.paused
-            && self.fabric.is_paused(port)
-            && !std::mem::replace(&mut self.station(port).is_paused, true)
-        {
-            self.paused.push(port);
+    /// Lets a delayed packet arrive, and carries what that leads to.
+    pub(super) fn end_delay(&mut self, delayed: Delayed) {
+        self.arrive_with_effects(delayed);
+        self.carry_packets();
+    }
+
+    fn arrive_with_effects(&mut self, Delayed { from, packet, delivery, effects }: Delayed) {
+        // The fault may have been cleared while the packet was delayed.
+        let pauses = effects.paused && self.subnet.fabric.is_paused(delivery.port);
+        if pauses && self.end_port_mut(delivery.port).core.pause() {
+            self.paused.push(delivery.port);
         }
-        let (station, cx, mut chip, _) = self.parts(port);
-        station.core.receive(cx, packet, entry, pkey_index);
-        if !station.is_paused {
-            chip.busy = effects.busy;
-            station.core.process_arrivals(cx, &mut chip);
-        }
-        self.follow_up(port);
-        if let Some((sighting, before)) = watched {
-            let reason =
-                self.cx.traffic.drops.iter().find(|&(reason, count)| count > before.of(reason));
-            self.record(&sighting, reason.map(|(reason, _)| reason));
-        }
+        self.arrive(from, packet, delivery, effects.busy);
     }
 
     /// Lets the ports that no fault pauses any more deal with what they have queued.
-    pub(super) fn resume(&mut self) {
+    pub(super) fn resume_ports(&mut self) {
         for port in std::mem::take(&mut self.paused) {
-            if self.fabric.is_paused(port) {
+            if self.subnet.fabric.is_paused(port) {
                 self.paused.push(port);
             } else {
-                self.station(port).is_paused = false;
-                self.on_core(port, |site, chip| site.core.process_arrivals(site.cx, chip));
+                self.run_core(port, |core, cx, env| core.resume(cx, env));
             }
         }
     }

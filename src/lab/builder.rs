@@ -12,7 +12,7 @@ use madlab_umad::{Error, Result};
 use super::runtime::{BUDGET, Running};
 use super::{Clock, Lab, Place};
 use crate::capture::Capture;
-use crate::engine::Engine;
+use crate::engine::{Engine, SubnetState};
 
 const DEFAULT_TOPOLOGY: &str = "fat-tree:8,2";
 
@@ -149,7 +149,7 @@ impl Builder {
             .capture
             .map(|path| Capture::create(&path, epoch, self.on_capture_cut))
             .transpose()?;
-        let mut engine = Engine::new(fabric, self.limits, capture);
+        let mut engine = Engine::new(SubnetState::new(fabric), self.limits, capture);
         if self.manager == SubnetManager::Builtin {
             sweep(&mut engine, &mut progress)?;
             warnings.extend(

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::sync::Condvar;
-use madlab_umad::file::{AgentId, Inbox, Order, SendId, Submission};
+use madlab_umad::file::{AgentId, Ending, Inbox, Order, SendId, Submission};
 use madlab_umad::{Backend, PortStatus, Result};
 
 use super::runtime::Running;
-use crate::engine::Sink;
+use crate::engine::Holder;
 
 pub(super) struct Local {
     running: Arc<Running>,
@@ -22,10 +22,8 @@ impl Local {
     pub fn open(running: &Arc<Running>, name: Option<&str>) -> Result<Self> {
         let engine = &mut running.shared.lock().engine;
         let (port, waiters) = (engine.end_port(name)?, Arc::new(Condvar::default()));
-        let key = engine.open(
-            port,
-            Sink::Local(Inbox::new(Order::ByAgent, engine.limits()), Arc::clone(&waiters)),
-        );
+        let inbox = Inbox::new(Order::ByAgent, engine.limits());
+        let key = engine.open(port, Holder::Threads { inbox, waiters: Arc::clone(&waiters) });
         Ok(Self { running: Arc::clone(running), key, kind: engine.kind(port), waiters })
     }
 }
@@ -48,7 +46,7 @@ impl Backend for Local {
     }
 
     fn send(&self, submission: &Submission<'_>) -> Result<SendId> {
-        self.running.shared.run(|engine| engine.send(self.key, None, submission))
+        self.running.shared.run(|engine| engine.send(self.key, submission))
     }
 
     fn set_timeout(&self, send: SendId, timeout: Duration) {
@@ -57,9 +55,8 @@ impl Backend for Local {
 
     fn forget(&self, send: SendId, cancel: bool) {
         let mut state = self.running.shared.lock();
-        let file = state.engine.file(self.key);
-        if !file.binding.ledger.silence(send) {
-            _ = file.inbox().map(|inbox| inbox.take_ending(send));
+        if !state.engine.silence(self.key, send) {
+            _ = state.engine.files[self.key].inbox().map(|inbox| inbox.take_ending(send));
         } else if cancel {
             drop(state);
             self.set_timeout(send, Duration::ZERO);
@@ -71,9 +68,25 @@ impl Backend for Local {
         timeout: Option<Duration>,
         found: &mut dyn FnMut(&mut Inbox) -> bool,
     ) -> Result<bool> {
-        self.running
-            .shared
-            .wait(&self.waiters, timeout, |engine| engine.file(self.key).inbox().map(&mut *found))
+        let shared = &self.running.shared;
+        shared.wait(shared.lock(), &self.waiters, timeout, |engine| {
+            engine.files[self.key].inbox().map(&mut *found)
+        })
+    }
+
+    /// Firmware answers during the send, so the lock is taken only once.
+    fn send_and_wait(
+        &self,
+        submission: &Submission<'_>,
+        read: &mut dyn FnMut(&Ending),
+    ) -> Result<()> {
+        let shared = &self.running.shared;
+        let mut state = shared.lock();
+        let id = shared.run_locked(&mut state, |engine| engine.send(self.key, submission))?;
+        let waited = shared.wait(state, &self.waiters, None, |engine| {
+            Ok(engine.files[self.key].inbox()?.read_ending(id, read))
+        });
+        waited.map(drop).inspect_err(|_| self.forget(id, true))
     }
 
     fn close(&self) {

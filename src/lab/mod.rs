@@ -15,7 +15,7 @@ use madlab_fabric::PortId;
 use madlab_mad::wire::Flavor;
 use madlab_umad::file::Order;
 use madlab_umad::remote::socket::Socket;
-use madlab_umad::remote::{Connection, Hello};
+use madlab_umad::remote::{Connection, Hello, decode, encode};
 use madlab_umad::{Backend, Error, Port, Result};
 
 pub use builder::{Builder, SubnetManager};
@@ -105,7 +105,7 @@ impl Lab {
             Place::Here(running) => Arc::new(local::Local::open(running, name)?),
             Place::Server(_, path) => Arc::new(Connection::open(
                 path,
-                &Hello::Open(name.map(Into::into), Order::ByAgent),
+                &Hello::Open { port: name.map(Into::into), order: Order::ByAgent },
             )?),
         }))
     }
@@ -147,12 +147,7 @@ impl Lab {
     fn command(&self, command: Command) -> Result<Reply> {
         match &self.0 {
             Place::Here(running) => running.shared.run(|engine| engine.control(command, None)),
-            Place::Server(connection, _) => {
-                let reply = connection.control(
-                    &postcard::to_stdvec(&command).map_err(crate::engine::control::input)?,
-                )?;
-                postcard::from_bytes(&reply).map_err(|_| misunderstood())
-            }
+            Place::Server(connection, _) => decode(&connection.control(&encode(&command)?)?),
         }
     }
 }

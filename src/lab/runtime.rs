@@ -11,10 +11,10 @@ use madlab_umad::{Error, Result};
 
 use crate::engine::Engine;
 
-/// The rounds that one caller steps the engine for before others get the lock: a few milliseconds.
+/// How much work one caller does before others get the lock: a few milliseconds of it.
 pub(crate) const BUDGET: usize = 8192;
 /// How long a wait with no end of its own lets the virtual clock run for a trap that may yet come.
-const TRAP_PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_WAIT_FOR_TRAP: Duration = Duration::from_secs(60);
 
 /// What a lab's timeouts run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,10 +113,15 @@ impl Shared {
     /// Calls the engine, and then does what that has led to.
     #[inline]
     pub fn run<T>(&self, call: impl FnOnce(&mut Engine) -> T) -> T {
-        let mut state = self.lock();
-        self.tick(&mut state);
+        self.run_locked(&mut self.lock(), call)
+    }
+
+    /// The same, for a caller that has the lock.
+    #[inline]
+    pub fn run_locked<T>(&self, state: &mut State, call: impl FnOnce(&mut Engine) -> T) -> T {
+        self.tick(state);
         let result = call(&mut state.engine);
-        self.work(&mut state);
+        self.step_and_publish(state);
         result
     }
 
@@ -141,14 +146,15 @@ impl Shared {
         more
     }
 
-    /// [`Shared::step`] for a thread other than the server's, which knows when not to ring.
+    /// [`Shared::step`] for a thread other than the server's. It does not know which clients are
+    /// busy, so it rings the doorbell of each that it has written to.
     #[inline]
-    fn work(&self, state: &mut State) -> bool {
+    fn step_and_publish(&self, state: &mut State) -> bool {
         let more = self.step(state);
-        state.engine.flush(|_, outbox| {
+        state.engine.files.publish(|_, outbox| {
             // The server hangs up on a corrupt ring when it next looks at it.
-            _ = outbox.flush();
-            outbox.remind(None);
+            _ = outbox.publish();
+            outbox.signal_unread();
         });
         more
     }
@@ -158,7 +164,7 @@ impl Shared {
         while state.timekeeper != Timekeeper::Dismissed {
             state.timekeeper = Timekeeper::Awake;
             self.tick(&mut state);
-            if self.work(&mut state) {
+            if self.step_and_publish(&mut state) {
                 state = self.state.share(state);
                 continue;
             }
@@ -177,26 +183,26 @@ impl Shared {
         let end = state.engine.now() + span;
         while let Some(next) = state.engine.next_deadline().filter(|&next| next <= end) {
             state.engine.set_now(next);
-            self.work(&mut state);
+            self.step_and_publish(&mut state);
         }
         state.engine.set_now(end);
-        state.engine.wake_all();
+        state.engine.files.wake_all_threads();
     }
 
     /// Waits until `found` says so, or until `timeout` is over. Whatever could change its answer
     /// notifies `waiters`.
     #[inline]
-    pub fn wait(
-        &self,
+    pub fn wait<'a>(
+        &'a self,
+        mut state: Guard<'a>,
         waiters: &Condvar,
         timeout: Option<Duration>,
         mut found: impl FnMut(&mut Engine) -> Result<bool>,
     ) -> Result<bool> {
-        let mut state = self.lock();
         let mut started = None;
         while !found(&mut state.engine)? {
             self.tick(&mut state);
-            let more = self.work(&mut state);
+            let more = self.step_and_publish(&mut state);
             if found(&mut state.engine)? {
                 break;
             }
@@ -213,7 +219,7 @@ impl Shared {
                 Clock::Virtual => {
                     let hopeless = deadline.is_none()
                         && state.engine.has_only_traps()
-                        && now - started > TRAP_PATIENCE;
+                        && now - started > LONGEST_WAIT_FOR_TRAP;
                     let next = [state.engine.next_deadline(), deadline].into_iter().flatten().min();
                     state
                         .engine

@@ -2,8 +2,9 @@
 
 use madlab_umad::Result;
 
-use super::{Lab, ask};
+use super::{Lab, Place, ask};
 use crate::Sighting;
+use crate::engine::TraceFeed;
 use crate::engine::control::Command;
 
 /// The MADs that have crossed a lab's fabric, or tried to. It never slows the lab to its own
@@ -11,14 +12,25 @@ use crate::engine::control::Command;
 #[derive(Debug)]
 pub struct Trace {
     lab: Lab,
-    key: usize,
+    source: Source,
     missed: u64,
+}
+
+#[derive(Debug)]
+enum Source {
+    Here(TraceFeed),
+    /// The server has the feed, under this number.
+    Server(usize),
 }
 
 impl Lab {
     /// Starts to note every MAD.
     pub fn trace(&self) -> Result<Trace> {
-        Ok(Trace { key: ask!(self, Command::StartTrace, Trace)?, lab: self.clone(), missed: 0 })
+        let source = match &self.0 {
+            Place::Here(running) => Source::Here(running.shared.lock().engine.start_trace()),
+            Place::Server(..) => Source::Server(ask!(self, Command::StartTrace, Trace)?),
+        };
+        Ok(Trace { lab: self.clone(), source, missed: 0 })
     }
 }
 
@@ -26,7 +38,10 @@ impl Trace {
     /// The MADs since the last call, oldest first.
     pub fn take(&mut self) -> Result<Vec<Sighting>> {
         let sightings;
-        (sightings, self.missed) = ask!(self.lab, Command::TakeTrace(self.key), Sightings)?;
+        (sightings, self.missed) = match &self.source {
+            Source::Here(feed) => feed.take(),
+            Source::Server(key) => ask!(self.lab, Command::TakeTrace(*key), Sightings)?,
+        };
         Ok(sightings)
     }
 
@@ -38,7 +53,9 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        // A server that has gone has no trace to stop.
-        _ = self.lab.command(Command::StopTrace(self.key));
+        if let Source::Server(key) = self.source {
+            // A server that has gone has no trace to stop.
+            _ = self.lab.command(Command::StopTrace(key));
+        }
     }
 }

@@ -1,7 +1,17 @@
 //! Serving a lab to other processes.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `reactor` | The thread's loop |
+//! | `listener`, `clients` | The socket, and how clients join and leave |
+//! | `polling` | Which clients' rings are polled |
+//! | `session` | What is done for each frame in a ring |
+//! | `placement` | Which CPU the thread runs on |
 
+mod clients;
 mod listener;
 mod placement;
+mod polling;
 mod reactor;
 mod session;
 

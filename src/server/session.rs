@@ -1,111 +1,123 @@
-//! Carrying out the calls of one client.
+//! Carrying out what one client has written into its ring.
 
-use madlab_mad::stack::Outgoing;
-use madlab_umad::file::{Order, Submission, Update};
-use madlab_umad::remote::{Answer, Call, Intake};
+use madlab_umad::file::{Order, SendId, Submission};
+use madlab_umad::remote::{Answer, Call, Intake, Outbox, Received, decode, encode};
 use madlab_umad::{Error, Result};
 
-use crate::engine::control::input;
+use crate::engine::Engine;
 use crate::lab::runtime::{Shared, State};
 
-/// How many of one client's calls are carried out before the engine runs and others get a turn.
+/// How many of one client's frames are carried out before it sees the results, and others get a turn.
 const BATCH: usize = 16;
 
 /// A client that has rings.
 #[derive(Debug)]
 pub(super) struct Session {
     pub intake: Intake,
-    /// Its file in the engine.
+    pub file: ClientFile,
+}
+
+/// A client's open file in the engine.
+#[derive(Debug)]
+pub(super) struct ClientFile {
     pub key: usize,
-    pub order: Order,
+    order: Order,
+    /// The core's id for the last send that each slot of the client's ledger has held.
+    sends: Vec<Option<SendId>>,
 }
 
 impl Session {
-    /// Carries out some calls. True if anything came out of the ring.
-    #[inline]
+    pub fn new(intake: Intake, key: usize, order: Order) -> Self {
+        Self { intake, file: ClientFile { key, order, sends: Vec::new() } }
+    }
+
+    /// Carries out a batch of frames. True if anything came out of the ring. An error says how the
+    /// client broke the protocol.
     pub fn serve(&mut self, shared: &Shared, state: &mut State) -> Result<bool> {
-        let (key, before) = (self.key, self.intake.position());
-        if state.engine.outbox(key).is_none_or(|outbox| outbox.is_choked()) {
+        // Even if no frame comes, there may be room now for the outbox's backlog.
+        state.engine.files.mark_unpublished(self.file.key);
+        if self.file.outbox(&mut state.engine)?.is_full() || !self.intake.refresh()? {
             return Ok(false);
         }
-        for served in 0..BATCH {
-            let Some((call, raw)) = self.intake.next_call()? else {
-                return Ok(served > 0 || self.intake.position() != before);
-            };
-            // What the client sent before an answered call has left by the time that takes effect.
-            if !matches!(call, Call::Send { .. } | Call::SetTimeout(..)) {
-                shared.step(state);
-            }
-            if let Some(answer) = carry_out(state, key, self.order, call, raw) {
-                shared.step(state);
-                let (answer, raw) = answer.map_or_else(
-                    |error| (Err(error), Vec::new()),
-                    |(answer, raw)| (Ok(answer), raw),
-                );
-                state
-                    .engine
-                    .outbox(key)
-                    .into_iter()
-                    .for_each(|outbox| outbox.answer(answer.clone(), &raw));
-            }
+        for _ in 0..BATCH {
+            let Some(received) = self.intake.receive()? else { break };
+            self.file.carry_out(shared, state, received)?;
         }
         Ok(true)
     }
 }
 
-/// Gives the call's answer and its raw bytes, if it has one.
-#[inline]
-fn carry_out(
-    state: &mut State,
-    key: usize,
-    order: Order,
-    call: Call,
-    raw: &[u8],
-) -> Option<Result<(Answer, Vec<u8>)>> {
-    let engine = &mut state.engine;
-    let answer = match call {
-        Call::Send { id, agent, to, timeout, retries, report, confirm } => {
-            let outgoing = Outgoing { to, timeout, retries, head: raw, data: &[] };
-            match engine.send(key, Some(id), &Submission { agent, outgoing, report, written: None })
-            {
-                sent if confirm => sent.map(|_| Answer::Done),
-                Ok(_) => return None,
-                Err(error) => {
-                    engine.tell(key, Update::Ended(id, agent, report, Err(error)));
-                    return None;
+impl ClientFile {
+    pub fn outbox<'a>(&self, engine: &'a mut Engine) -> Result<&'a mut Outbox> {
+        engine.files[self.key].outbox().ok_or(Error::Closed)
+    }
+
+    /// A call is answered only after all that was sent before it has left, and after all that it
+    /// leads to at once has happened. The engine is stepped before and after it for that.
+    fn carry_out(&mut self, shared: &Shared, state: &mut State, asked: Received<'_>) -> Result<()> {
+        match asked {
+            Received::Send { submission, confirm } => {
+                self.send(&mut state.engine, &submission, confirm)?;
+            }
+            Received::SetTimeout(slot, timeout) => {
+                if let Some(&Some(send)) = self.sends.get(slot as usize) {
+                    state.engine.set_timeout(self.key, send, timeout);
                 }
             }
+            Received::Call(call) => {
+                shared.step(state);
+                let answer = call.and_then(|call| self.call(&mut state.engine, call));
+                shared.step(state);
+                self.outbox(&mut state.engine)?.answer(&answer);
+            }
+            Received::Control(command) => {
+                shared.step(state);
+                let reply = decode(command)
+                    .and_then(|command| state.engine.control(command, Some(self.key)))
+                    .and_then(|reply| encode(&reply));
+                shared.step(state);
+                self.outbox(&mut state.engine)?.answer_command(reply);
+            }
         }
-        Call::SetTimeout(send, timeout) => {
-            engine.set_timeout(key, send, timeout);
-            return None;
+        Ok(())
+    }
+
+    fn send(&mut self, engine: &mut Engine, send: &Submission<'_>, confirm: bool) -> Result<()> {
+        // A ledger takes a new slot only when all that it has are in use.
+        let slot = send.tag.number as usize;
+        if slot == self.sends.len() && slot < engine.limits().sends_in_flight {
+            self.sends.push(None);
         }
-        Call::Register(registration) => engine.register(key, registration).map(Answer::Registered),
-        Call::Unregister(agent) => {
-            engine
-                .outbox(key)
-                .filter(|_| order == Order::ByAgent)
-                .into_iter()
-                .for_each(|outbox| outbox.announce_unregistered());
-            engine.unregister(key, agent).map(|()| Answer::Done)
+        let Some(id) = self.sends.get_mut(slot) else {
+            return Err(Error::Protocol(format!("no ledger would give a send slot {slot}")));
+        };
+        let sent = engine.send(self.key, send);
+        *id = sent.as_ref().ok().copied();
+        match sent {
+            sent if confirm => self.outbox(engine)?.answer(&sent.map(|_| Answer::Done)),
+            Err(error) => self.outbox(engine)?.refuse(send, error),
+            Ok(_) => {}
         }
-        Call::Status => engine.status(key).map(|status| Answer::Status(Box::new(status))),
-        Call::Sync => Ok(Answer::Done),
-        Call::Close => {
-            engine.close(key);
-            Ok(Answer::Done)
+        Ok(())
+    }
+
+    fn call(&self, engine: &mut Engine, call: Call) -> Result<Answer> {
+        match call {
+            Call::Register(registration) => {
+                engine.register(self.key, registration).map(Answer::Registered)
+            }
+            Call::Unregister(agent) => {
+                if self.order == Order::ByAgent {
+                    self.outbox(engine)?.announce_unregistered();
+                }
+                engine.unregister(self.key, agent).map(|()| Answer::Done)
+            }
+            Call::Status => engine.status(self.key).map(|status| Answer::Status(Box::new(status))),
+            Call::Sync => Ok(Answer::Done),
+            Call::Close => {
+                engine.close(self.key);
+                Ok(Answer::Done)
+            }
         }
-        Call::Control => {
-            let command = postcard::from_bytes(raw).map_err(|_| {
-                Error::Protocol(
-                    "the server does not know this command; it may be an older madlab".into(),
-                )
-            });
-            let reply = command.and_then(|command| engine.control(command, Some(key)));
-            return Some(reply.and_then(|reply| {
-                Ok((Answer::Done, postcard::to_stdvec(&reply).map_err(input)?))
-            }));
-        }
-    };
-    Some(answer.map(|answer| (answer, Vec::new())))
+    }
 }

@@ -1,9 +1,14 @@
 //! What holds for any input. The cases come from a fixed seed.
 
 use madlab::{Address, DrPath, Effect, Fault, Mad, MgmtClass, Rmpp, Status};
+use madlab_umad::remote::channel::{Channel, End, words_for};
+use madlab_umad::remote::ring::{Reader, Writer};
+use madlab_umad::remote::{Call, Memory, decode};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crate::*;
 
@@ -132,9 +137,16 @@ proptest! {
     fn no_bytes_make_a_capture_or_a_frame_panic(bytes in vec(prop_oneof![Just(0u8), 0..32u8, any::<u8>()], 0..400)) {
         let header = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 0xffff, 197, 0, 0, bytes.len() as u32, bytes.len() as u32].map(u32::to_le_bytes);
         prop_assert!(madlab::read_capture(&[header.as_flattened(), &bytes].concat()[..], |_| true).is_ok());
-        let mut frames = madlab_umad::remote::Decoder::new(200);
-        frames.extend(bytes.len()).copy_from_slice(&bytes);
-        let calls = std::iter::from_fn(|| frames.take::<madlab_umad::remote::Call>().ok().flatten().map(drop));
-        prop_assert!(calls.count() <= bytes.len() / 8);
+        let memory = Arc::new(Memory::on_heap(words_for(64)));
+        let [client, server] = [End::Client, End::Server].map(|end| Channel::new(Arc::clone(&memory), end, ()));
+        let mut writer = Writer::<1>::default();
+        writer.write(&client, [0], &bytes, &[]);
+        writer.publish(&client).unwrap();
+        // What the writer laid out as a payload now stands where the heads of frames are expected.
+        memory.words()[words_for(64) - 64].store(0, Ordering::Relaxed);
+        let mut reader = Reader::<1>::new(200);
+        reader.refresh(&server).unwrap();
+        let calls = std::iter::from_fn(|| reader.read(&server).ok().flatten().map(|_| decode::<Call>(&reader.payload)));
+        prop_assert!(calls.count() <= 1 + bytes.len().div_ceil(8));
     }
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use madlab::attr::ib::NodeInfo;
 use madlab::{DropReason, Error, Limits, Rmpp, Server, Status};
 use madlab_umad::file::Order;
-use madlab_umad::remote::channel::Channel;
+use madlab_umad::remote::channel::{Channel, End};
+use madlab_umad::remote::ring::Writer;
 use madlab_umad::remote::socket::Socket;
-use madlab_umad::remote::{Call, Encoder, Hello};
+use madlab_umad::remote::{HEAD_WORDS, Hello};
 use tempfile::TempDir;
 
 use crate::*;
@@ -105,28 +106,44 @@ fn a_client_that_stops_reading_harms_only_itself() {
     assert_eq!((pair.drops(DropReason::UnreadLimit), pair.unread()), (1999, 1001));
 }
 
-#[test]
-fn a_client_that_writes_nonsense_or_dies_in_a_message_harms_only_itself() {
+/// Joins, and writes one frame whose head starts with these words, as far as the ring has room for it. Checks that
+/// the server then lets the client go, at once if it `stays`, and that the lab is unharmed.
+fn write_raw_frame(first_words: [u64; 2], payload: &[u8], stays: bool) {
     let served = serve(Lab::builder());
     let open_ports = || served.lab.stats().unwrap().open_ports.len();
-    let misdeeds: [fn(&mut Encoder); 3] = [
-        |frames| frames.push(&[0xffu8; 16], &[]),
-        |frames| frames.push(&Call::Control, &[&[0xff; 100]]),
-        |frames| frames.push(&Call::Control, &[&[0; 1 << 20]]),
-    ];
-    for (index, misdeed) in misdeeds.into_iter().enumerate() {
-        let (socket, _, memory) =
-            Socket::greet(&served.socket, &Hello::Open(None, Order::Arrival)).unwrap();
-        let (channel, mut frames) =
-            (Channel::new(Arc::new(memory.unwrap()), false, socket), Encoder::default());
-        assert_eq!(open_ports(), 2);
-        misdeed(&mut frames);
-        channel.flush(&mut frames).unwrap();
-        channel.wake_peer();
-        if index > 0 {
-            drop(channel);
-        }
-        eventually(|| open_ports() == 1);
-    }
+    let hello = Hello::Open { port: None, order: Order::Arrival };
+    let (socket, _, memory) = Socket::greet(&served.socket, &hello).unwrap();
+    let channel = Channel::new(Arc::new(memory.unwrap()), End::Client, socket);
+    assert_eq!(open_ports(), 2);
+    let (mut frames, mut head) = (Writer::default(), [0; HEAD_WORDS]);
+    head[..2].copy_from_slice(&first_words);
+    frames.write(&channel, head, payload, &[]);
+    frames.publish(&channel).unwrap();
+    channel.wake_peer();
+    let _kept = stays.then_some(channel);
+    eventually(|| open_ports() == 1);
     crate::subnet::assert_all_reachable(&served.lab);
+}
+
+/// The first word of a frame that holds a command for the lab.
+const COMMAND: u64 = 3 << 32;
+
+#[test]
+fn the_server_hangs_up_on_a_frame_of_no_known_kind() {
+    write_raw_frame([0xff << 32, 0], &[], true);
+}
+
+#[test]
+fn the_server_hangs_up_on_a_send_in_a_slot_that_no_ledger_would_give() {
+    write_raw_frame([0, u32::MAX.into()], &[0; 256], true);
+}
+
+#[test]
+fn a_client_that_sends_nonsense_for_a_command_harms_only_itself() {
+    write_raw_frame([COMMAND, 0], &[0xff; 100], false);
+}
+
+#[test]
+fn a_client_that_dies_inside_a_frame_harms_only_itself() {
+    write_raw_frame([COMMAND, 0], &[0; 1 << 20], false);
 }

@@ -7,7 +7,7 @@ use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::wire::{Gid, Guid, Lid, PKey};
 use serde::{Deserialize, Serialize};
 
-use crate::file::{AgentId, Inbox, SendId, Submission};
+use crate::file::{AgentId, Ending, Inbox, SendId, Submission};
 use crate::{Address, Result};
 
 /// What a host knows of its own port without sending a MAD.
@@ -78,6 +78,18 @@ pub trait Backend: Send + Sync {
         timeout: Option<Duration>,
         found: &mut dyn FnMut(&mut Inbox) -> bool,
     ) -> Result<bool>;
+
+    /// Sends a request that is reported by its id, waits for its end, and shows that to `read`,
+    /// which runs under a lock. If the wait fails, the request is cancelled.
+    fn send_and_wait(
+        &self,
+        submission: &Submission<'_>,
+        read: &mut dyn FnMut(&Ending),
+    ) -> Result<()> {
+        let id = self.send(submission)?;
+        let waited = self.wait(None, &mut |inbox| inbox.read_ending(id, read));
+        waited.map(drop).inspect_err(|_| self.forget(id, true))
+    }
 
     /// Whether it takes a thread in [`Backend::wait`] for anything to reach the inbox.
     fn fills_only_while_waited_on(&self) -> bool {

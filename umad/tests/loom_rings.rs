@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use loom::thread;
 use madlab_mad::sync::{Condvar, Mutex};
-use madlab_umad::remote::channel::{Channel, Doorbell, words_for};
-use madlab_umad::remote::{Decoder, Encoder, Memory};
+use madlab_umad::remote::Memory;
+use madlab_umad::remote::channel::{Channel, Doorbell, End, words_for};
+use madlab_umad::remote::ring::{Reader, Writer};
 
 /// The socket's stand-in: the rings that are pending at each end.
 struct Bell(Arc<[(Mutex<u32>, Condvar); 2]>, usize);
@@ -19,7 +20,7 @@ impl Doorbell for Bell {
         sleeper.notify_all();
     }
 
-    fn take(&self) -> bool {
+    fn clear(&self) -> bool {
         std::mem::take(&mut *self.0[self.1].0.lock()) > 0
     }
 }
@@ -40,40 +41,45 @@ fn explore(ring_words: usize, server: fn(Channel<Bell>), client: fn(Channel<Bell
     model.check(move || {
         let (memory, bells) = (Arc::new(Memory::on_heap(words_for(ring_words))), Arc::default());
         let end =
-            |side| Channel::new(Arc::clone(&memory), side == 0, Bell(Arc::clone(&bells), side));
-        let far = end(0);
+            |end| Channel::new(Arc::clone(&memory), end, Bell(Arc::clone(&bells), end as usize));
+        let far = end(End::Server);
         let serving = thread::spawn(move || server(far));
-        client(end(1));
+        client(end(End::Client));
         serving.join().unwrap();
     });
 }
 
-fn receive(channel: &Channel<Bell>, frames: &mut Decoder) -> (u8, Vec<u8>) {
+/// A frame's mark, which is in the upper half of its head, and its payload.
+fn receive(channel: &Channel<Bell>, frames: &mut Reader<1>) -> (u64, Vec<u8>) {
     loop {
-        if let Some((head, raw)) = frames.take().unwrap() {
-            return (head, raw.into());
+        if !frames.refresh(channel).unwrap() {
+            channel.sleep_unless_words_after(frames.position(), Bell::sleep);
+            continue;
         }
-        if channel.fill(frames).unwrap() {
-            channel.offer_room();
-        } else {
-            channel.sleep_unless_news(frames.position(), Bell::sleep);
+        let head = frames.read(channel).unwrap();
+        channel.offer_room();
+        if let Some([head]) = head {
+            return (head >> 32, frames.payload.clone());
         }
     }
 }
 
 /// As the server does it, which sleeps when the ring is full.
-fn send(channel: &Channel<Bell>, frames: &mut Encoder, head: u8, raw: &[u8]) {
-    frames.push(&head, &[raw]);
-    while frames.backlog() > 0 {
-        if !channel.flush(frames).unwrap() {
-            channel.silence();
-            channel.set_dozing(true);
-            if !channel.flush(frames).unwrap() {
+fn send(channel: &Channel<Bell>, frames: &mut Writer<1>, mark: u64, payload: &[u8]) {
+    frames.write(channel, [mark << 32], payload, &[]);
+    loop {
+        if !frames.publish(channel).unwrap() {
+            channel.clear_doorbell();
+            channel.ask_for_doorbell();
+            if !frames.publish(channel).unwrap() {
                 channel.bell.sleep();
             }
-            channel.set_dozing(false);
+            channel.decline_doorbell();
         }
         channel.wake_peer();
+        if frames.backlog() == 0 {
+            return;
+        }
     }
 }
 
@@ -82,13 +88,13 @@ fn pass_two_frames(ring_words: usize) {
     explore(
         ring_words,
         |server| {
-            let mut frames = Encoder::default();
-            (1..=2).for_each(|head| send(&server, &mut frames, head, b"mad"));
+            let mut frames = Writer::default();
+            (1..=2).for_each(|mark| send(&server, &mut frames, mark, b"mad"));
         },
         |client| {
-            let mut frames = Decoder::new(64);
+            let mut frames = Reader::new(64);
             (1..=2)
-                .for_each(|head| assert_eq!(receive(&client, &mut frames), (head, b"mad".into())));
+                .for_each(|mark| assert_eq!(receive(&client, &mut frames), (mark, b"mad".into())));
         },
     );
 }
@@ -107,7 +113,7 @@ fn a_writer_that_finds_the_ring_full_is_woken_when_it_has_been_read() {
 fn a_writer_that_lacks_room_is_woken_when_there_is_some() {
     explore(
         2,
-        |server| send(&server, &mut Encoder::default(), 1, b"in two parts"),
-        |client| assert_eq!(receive(&client, &mut Decoder::new(64)), (1, b"in two parts".into())),
+        |server| send(&server, &mut Writer::default(), 1, b"in two parts"),
+        |client| assert_eq!(receive(&client, &mut Reader::new(64)), (1, b"in two parts".into())),
     );
 }

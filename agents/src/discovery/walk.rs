@@ -9,10 +9,8 @@ use madlab_umad::{Error, File, Mad, Progress, Result};
 use rustc_hash::FxHashMap;
 
 use super::{Node, NodePort, PortInfo, Problem, Subnet, SwitchInfo};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{BATCH, Pipeline};
 
-/// How many responses one poll deals with.
-const BATCH: usize = 256;
 /// How many Omni-Path PortInfos fit a directed-route SMP.
 const PORTS_PER_MAD: u8 = 7;
 
@@ -29,7 +27,7 @@ pub(crate) enum Job {
     Ports(End, u8),
     Mellanox(End),
     /// Omni-Path: in one Aggregate, a new node's description, its end port, and its SwitchInfo.
-    Introduce(End),
+    Aggregate(End),
 }
 
 #[derive(Debug)]
@@ -57,13 +55,13 @@ impl Walk {
             {
                 self.start(file, pipeline, job);
             }
-            let Some((job, response)) = pipeline.take(file)? else {
+            let has_ended = pipeline.take(file, |job, data| {
+                if let Err(error) = data.and_then(|data| self.absorb(job, data)) {
+                    self.fail(job, error);
+                }
+            })?;
+            if !has_ended {
                 return Ok(if pipeline.is_empty() { Progress::Done } else { Progress::Waiting });
-            };
-            if let Err(error) =
-                response.and_then(|response| self.absorb(job, response.checked_data()?))
-            {
-                self.fail(job, error);
             }
         }
         Ok(Progress::Busy)
@@ -103,7 +101,7 @@ impl Walk {
             Job::Switch(node) => (Some(nodes[node].path), "SwitchInfo"),
             Job::Ports(end, _) => (Some(self.subnet.path_to(end)), "PortInfo"),
             Job::Mellanox(end) => (Some(self.subnet.path_to(end)), "MlnxExtPortInfo"),
-            Job::Introduce(end) => (Some(self.subnet.path_to(end)), "Aggregate"),
+            Job::Aggregate(end) => (Some(self.subnet.path_to(end)), "Aggregate"),
         }
     }
 
@@ -119,7 +117,7 @@ impl Walk {
             Job::Ports((_, first), count) => get(ib::PortInfo::ID)
                 .modifier(opa::modifier(if opa { count } else { 0 }, first.into())),
             Job::Mellanox((_, port)) => get(ib::MlnxExtPortInfo::ID).modifier(port.into()),
-            Job::Introduce((node, port)) => {
+            Job::Aggregate((node, port)) => {
                 let switch = self.subnet.nodes[node].is_switch();
                 opa::push_segment(&mut segments, 0, &opa::NodeDescription::default());
                 opa::push_segment(
@@ -180,7 +178,7 @@ impl Walk {
                     rate.speed = Speed::Fdr10;
                 }
             }
-            Job::Introduce(end) => {
+            Job::Aggregate(end) => {
                 let parts = [Job::Describe(end.0), Job::Ports(end, 1), Job::Switch(end.0)];
                 return parts
                     .into_iter()
@@ -233,7 +231,7 @@ impl Walk {
         }
         let opa = self.subnet.flavor == Flavor::Opa;
         match (is_new, opa) {
-            (true, true) => self.jobs.push_back(Job::Introduce(own)),
+            (true, true) => self.jobs.push_back(Job::Aggregate(own)),
             (true, false) => self.jobs.extend([Job::Describe(index), Job::Ports(own, 1)]),
             (false, _) => self.jobs.push_back(Job::Ports(own, 1)),
         }

@@ -12,7 +12,7 @@ use super::{ib, opa};
 impl Driver for PortFirmware<'_> {
     #[inline]
     fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
-        let header = Header::from_bytes(mad);
+        let header = arrival.header;
         match header.method() {
             Method::GET => self.serve(Operation::Get, arrival, header, mad),
             Method::SET => self.serve(Operation::Set, arrival, header, mad),

@@ -120,7 +120,9 @@ impl Star {
         let table = self.fabric.pkeys(self.port(at));
         let pkey = PKeyChoice::Index(PKeyChoice::Key(mad.pkey).index_in(table).unwrap());
         let from = Peer { lid: SM_LID, pkey, ..Peer::default() };
-        self.process_bytes(at, &Arrival { from, entry: 1, local: false }, &mad.bytes())
+        let arrival =
+            Arrival { header: Header::from_bytes(&mad.bytes()), from, entry: 1, local: false };
+        self.process_bytes(at, &arrival, &mad.bytes())
     }
 
     pub fn process_bytes(&mut self, at: &str, arrival: &Arrival, mad: &[u8]) -> (Verdict, Vec<u8>) {

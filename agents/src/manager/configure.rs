@@ -11,9 +11,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::addressing::{AddressBook, Lids};
 use super::routing::Router;
 use crate::discovery::{PortInfo, Subnet, SwitchInfo};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{BATCH, Pipeline};
 
-const BATCH: usize = 256;
 /// How many blocks of a forwarding table, and how many ports' states, fit a directed jumbo SMP.
 const BLOCKS_PER_MAD: usize = 29;
 const STATES_PER_MAD: usize = 234;
@@ -108,15 +107,11 @@ impl Configuration {
         memory: &mut Memory,
     ) -> Result<Progress> {
         for _ in 0..BATCH {
-            let ended = pipeline.take(file)?;
-            let is_quiet = ended.is_none();
-            if let Some((step, response)) = ended {
-                if let Err(error) = response.and_then(|response| {
-                    response.checked_data().map(|data| self.absorb(step, data))
-                }) {
-                    self.fail(step, &error, memory);
-                }
-            } else if !pipeline.has_room() {
+            let has_ended = pipeline.take(file, |step, data| match data {
+                Ok(data) => self.absorb(step, data),
+                Err(error) => self.fail(step, &error, memory),
+            })?;
+            if !has_ended && !pipeline.has_room() {
                 return Ok(Progress::Waiting);
             }
             if let Some(step) = self.steps.pop_front() {
@@ -125,10 +120,11 @@ impl Configuration {
                 }
             } else if !self.plan(memory) {
                 // Each stage needs the one before it to be complete.
-                match (pipeline.is_empty(), is_quiet) {
-                    (false, true) => return Ok(Progress::Waiting),
-                    (false, false) => continue,
-                    (true, _) => {}
+                if !pipeline.is_empty() {
+                    if has_ended {
+                        continue;
+                    }
+                    return Ok(Progress::Waiting);
                 }
                 if self.stage == Stage::Addressing {
                     self.router = Router::new(&self.subnet);

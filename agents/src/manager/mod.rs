@@ -123,6 +123,9 @@ impl Manager {
 
     fn finish_sweep(&mut self, subnet: Option<Subnet>, problems: Vec<String>) -> Progress {
         self.sweeps += 1;
+        let nodes = subnet.as_ref().map_or(0, |subnet| subnet.nodes.len());
+        tracing::info!(sweep = self.sweeps, nodes, problems = problems.len(), "a sweep has ended");
+        problems.iter().for_each(|problem| tracing::debug!("the sweep's {problem}"));
         if let Some(subnet) = subnet {
             self.administrator.learn(subnet, sm_info(self.flavor, self.guid, self.sweeps));
         }
@@ -188,6 +191,7 @@ impl Task for Manager {
                 self.finish_sweep(Some(subnet), problems)
             }
             Phase::Idle | Phase::Pausing => {
+                tracing::info!(sweep = self.sweeps + 1, "a sweep begins");
                 (self.phase, self.stale) = (Phase::Discovering(Walk::new(self.flavor, 0)), false);
                 Progress::Busy
             }

@@ -1,156 +1,50 @@
 //! Registering and unregistering agents.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-use slab::Slab;
-
-use super::claims::MAX_OUIS;
 use super::reassembly::Reassembly;
-use super::{Context, Core, Outcome};
-use crate::wire::{Method, MgmtClass, rmpp};
+use super::{Context, Core, Environment, Outcome, RegisterError, Registration};
+use crate::SendId;
 
-/// The highest class version that an agent can claim.
-const MAX_CLASS_VERSION: u8 = 0x82;
-
-/// What an agent asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Registration {
-    /// 0 for subnet management, 1 for every other class.
-    pub qp: u8,
-    /// The class whose requests it gets. An agent with none only sends.
-    pub class: Option<MgmtClass>,
-    /// The class version whose requests it gets.
-    pub version: u8,
-    /// One bit for each method whose requests it gets.
-    pub methods: u128,
-    /// In the classes 0x30 to 0x4f, the vendor whose requests it gets.
-    pub oui: u32,
-    /// 1 if it uses RMPP, else 0.
-    pub rmpp_version: u8,
-    /// Whether it does RMPP itself, and gets each segment as it comes.
-    pub own_rmpp: bool,
-    /// Whether its requests wait their turn when too many await a response, as in later kernels.
-    pub flow_control: bool,
-    /// Whether each request ends with its response, or not before timeout × (retries + 1).
-    /// Linux gives up earlier on one that went by RMPP, and never times one that stayed local.
-    /// What is on the wire is the same either way.
-    pub patient: bool,
-}
-
-impl Registration {
-    /// Whether the core does RMPP for it.
-    #[inline]
-    pub fn stack_rmpp(&self) -> bool {
-        self.rmpp_version != 0 && !self.own_rmpp
-    }
-
-    /// Whether it gets the RMPP packets of a response that end no send. One that does its own RMPP
-    /// needs them, and Linux gives them to one with no RMPP too.
-    pub fn takes_stray_segments(&self) -> bool {
-        self.own_rmpp || (self.rmpp_version == 0 && !self.patient)
-    }
-
-    /// Refuses what no port would register.
-    pub fn check(&self) -> Result<(), RegisterError> {
-        use RegisterError::*;
-        let refusal = match self.class {
-            _ if self.qp > 1 => NoSuchQp(self.qp),
-            _ if self.rmpp_version > rmpp::VERSION => RmppVersion(self.rmpp_version),
-            None if self.own_rmpp => OwnRmppWithoutClass,
-            None => return Ok(()),
-            Some(_) if self.version > MAX_CLASS_VERSION => ClassVersion(self.version),
-            Some(class) if !(1..0x50).contains(&class.0) && !class.is_subnet() => Class(class),
-            Some(class) if self.oui >> 24 != 0 || (class.has_oui() && self.oui == 0) => Oui(class),
-            Some(class) if self.rmpp_version != 0 && !class.has_rmpp() => NoRmpp(class),
-            Some(class) if class.is_subnet() != (self.qp == 0) => WrongQp(class, self.qp),
-            Some(_) => return Ok(()),
-        };
-        Err(refusal)
-    }
-
-    /// How many of its requests flow control lets await a response.
-    pub fn allowance(&self, receive_depth: usize) -> Option<usize> {
-        let share = match self.class {
-            _ if !self.flow_control => return None,
-            Some(MgmtClass::SUBNET_ADMIN) => 32,
-            Some(class) if !is_flow_controlled(class) => return None,
-            _ => 4,
-        };
-        Some((receive_depth / share).max(1))
-    }
-}
-
-/// Whether flow control applies to the requests of a class.
-pub fn is_flow_controlled(class: MgmtClass) -> bool {
-    class.is_subnet() || matches!(class, MgmtClass::SUBNET_ADMIN | MgmtClass::COMMUNICATION)
-}
-
-/// Why an agent was not registered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[non_exhaustive]
-pub enum RegisterError {
-    /// Only QP0 and QP1 carry MADs.
-    #[error("there is no QP{0} for MADs; use QP0 or QP1")]
-    NoSuchQp(u8),
-    /// RMPP has one version.
-    #[error("RMPP has no version {0}")]
-    RmppVersion(u8),
-    /// An agent that does its own RMPP needs a class.
-    #[error("an agent that does its own RMPP needs a class")]
-    OwnRmppWithoutClass,
-    /// The class version is beyond Linux's table.
-    #[error("class version {0:#04x} is above {MAX_CLASS_VERSION:#04x}")]
-    ClassVersion(u8),
-    /// The class is beyond Linux's table.
-    #[error("class {0} cannot be registered; classes run from 0x01 to 0x4f, and 0x81")]
-    Class(MgmtClass),
-    /// The OUI is missing or too wide.
-    #[error("class {0} needs an OUI from 0x000001 to 0xffffff")]
-    Oui(MgmtClass),
-    /// RMPP was asked for in a class that has no RMPP header.
-    #[error("class {0} has no RMPP")]
-    NoRmpp(MgmtClass),
-    /// Subnet management goes on QP0, and everything else on QP1.
-    #[error("class {0} does not travel on QP{1}")]
-    WrongQp(MgmtClass, u8),
-    /// Another agent on the port has one of the methods.
-    #[error("another agent on this port already serves {1} in class {0}")]
-    MethodTaken(MgmtClass, Method),
-    /// The class and version has no room for another vendor.
-    #[error("class {0} already has {MAX_OUIS} OUIs on this port, which is the limit")]
-    TooManyOuis(MgmtClass),
-}
-
-/// A registered agent, until it is given back to [`Core::unregister`].
-#[derive(Debug)]
+/// Names a registered agent, until it is given to [`Core::unregister`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AgentHandle {
-    pub(super) key: usize,
+    /// The open file that it belongs to, by the number that the core's owner gave.
+    pub file: u32,
+    /// Its number on that file.
+    pub number: u8,
     /// What the core puts in the upper half of the TID of each of its requests.
     pub high_tid: u32,
+    key: u32,
+}
+
+impl AgentHandle {
+    pub(super) fn key(self) -> usize {
+        self.key as usize
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Agent {
-    pub owner: usize,
-    pub high_tid: u32,
+    pub handle: AgentHandle,
     pub registration: Registration,
-    /// The keys of its sends that have not ended.
-    pub sends: Slab<usize>,
+    /// How many of its sends have not ended.
+    pub sends: usize,
     /// How many more requests flow control admits, if it applies.
     pub allowance: Option<usize>,
-    /// The requests that flow control holds back, by serial number.
-    pub backlog: BTreeMap<u64, usize>,
+    /// The requests that flow control holds back, oldest first.
+    pub backlog: BTreeSet<SendId>,
     pub reassembly: Reassembly,
 }
 
-impl Core {
-    /// Registers an agent. Its events will carry `owner`.
+impl<T> Core<T> {
+    /// Registers agent `number` of the open file `file`.
     pub fn register(
         &mut self,
         cx: &mut Context,
         registration: Registration,
-        owner: usize,
+        file: u32,
+        number: u8,
     ) -> Result<AgentHandle, RegisterError> {
         registration.check()?;
         let key = self.agents.vacant_key();
@@ -160,30 +54,36 @@ impl Core {
             high_tid = cx.next_high_tid();
         }
         self.by_tid.insert(high_tid, key);
+        let handle = AgentHandle { file, number, high_tid, key: key as u32 };
         self.agents.insert(Agent {
-            owner,
-            high_tid,
+            handle,
             registration,
-            sends: Slab::new(),
+            sends: 0,
             allowance: registration.allowance(cx.limits.receive_depth),
-            backlog: BTreeMap::new(),
+            backlog: BTreeSet::new(),
             reassembly: Reassembly::default(),
         });
-        Ok(AgentHandle { key, high_tid })
+        Ok(handle)
     }
 
     /// Frees an agent's methods, and ends each of its sends as cancelled.
-    pub fn unregister(&mut self, cx: &mut Context, handle: AgentHandle) {
-        let agent = &mut self.agents[handle.key];
+    pub fn unregister(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        handle: AgentHandle,
+    ) {
+        let agent = &mut self.agents[handle.key()];
         // Otherwise each cancellation would admit a request that was held back.
         agent.backlog.clear();
-        let sends: Vec<usize> = agent.sends.iter().map(|(_, &key)| key).collect();
-        for key in sends {
-            self.end(cx, key, Outcome::Cancelled);
+        let own = self.sends.iter().filter(|(_, send)| send.agent == handle);
+        let own: Vec<SendId> = own.map(|(id, _)| id).take(agent.sends).collect();
+        for id in own {
+            self.complete(cx, env, id.slot(), Outcome::Cancelled);
         }
-        let agent = self.agents.remove(handle.key);
+        let agent = self.agents.remove(handle.key());
         agent.reassembly.timers().for_each(|timer| self.timers.cancel(timer));
-        self.claims.release(&agent.registration, handle.key);
-        self.by_tid.remove(&agent.high_tid);
+        self.claims.release(&agent.registration, handle.key());
+        self.by_tid.remove(&handle.high_tid);
     }
 }

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::smi::{self, Departure};
-use super::{Outgoing, PortKind, Registration};
+use super::{Outgoing, PortKind, Registration, Transaction};
 use crate::Limits;
 use crate::pool::PoolEmpty;
-use crate::wire::rmpp::{self, RmppHeader};
+use crate::wire::rmpp;
 use crate::wire::{Header, MadSize, MgmtClass, PKey, Record};
 
 /// Why a send was refused.
@@ -64,33 +64,40 @@ pub enum SendError {
     PoolEmpty(#[from] PoolEmpty),
 }
 
-/// What a send that passed its checks is.
+/// A send that has passed its checks, with all that they found out, so that no later step has to
+/// read its headers again.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    /// Its header, as given.
+pub struct CheckedSend {
+    /// Its header, with the TID that it has on the wire.
     pub header: Header,
+    /// What its answer will have in common with it.
+    pub transaction: Transaction,
+    /// Whether other sends in flight may be of the same transaction, as the segments of an agent
+    /// that does its own RMPP are.
+    pub may_share_tid: bool,
     pub(super) size: MadSize,
     pub(super) segmented: bool,
     pub(super) departure: Option<Departure>,
 }
 
-/// Checks the length, class and directed route of a send.
-#[inline(always)]
+/// Checks the length, class and directed route of a send by the agent that has `high_tid`.
+#[inline]
 pub fn check_send(
     port: PortKind,
     agent: &Registration,
+    high_tid: u32,
     limits: &Limits,
     outgoing: &Outgoing<'_>,
-) -> Result<Shape, SendError> {
-    let header = Header::from_bytes(outgoing.head);
+) -> Result<CheckedSend, SendError> {
+    let mut header = Header::from_bytes(outgoing.head);
     let (class, len) = (header.class(), outgoing.total_len());
     let least = class.header_len().max(rmpp::HEADER_END);
     if len < least || outgoing.head.len() < class.header_len() {
         return Err(SendError::TooShort { len, least });
     }
     let size = MadSize::of(port.flavor, header.base_version());
-    let segmented =
-        agent.stack_rmpp() && class.has_rmpp() && RmppHeader::of(outgoing.head).active();
+    let uses_rmpp = rmpp::is_active(outgoing.head);
+    let segmented = uses_rmpp && agent.stack_rmpp();
     if !segmented && len > size.bytes() {
         return Err(SendError::TooLong { len, size });
     }
@@ -107,5 +114,10 @@ pub fn check_send(
         }
         _ => None,
     };
-    Ok(Shape { header, size, segmented, departure })
+    if !header.is_response() {
+        header.set_tid(header.tid().with_high(high_tid));
+    }
+    let transaction = Transaction::of_send(&header, &outgoing.to);
+    let may_share_tid = uses_rmpp && !segmented;
+    Ok(CheckedSend { header, transaction, may_share_tid, size, segmented, departure })
 }

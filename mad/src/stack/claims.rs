@@ -2,12 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::registration::MAX_OUIS;
 use super::{RegisterError, Registration};
 use crate::wire::rmpp::HEADER_END;
 use crate::wire::{Header, Method, MgmtClass, Record, VendorHeader};
-
-/// Vendors in one class and version of one port.
-pub(super) const MAX_OUIS: usize = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Claims(FxHashMap<(MgmtClass, u8), Vec<MethodTable>>);

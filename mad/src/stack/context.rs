@@ -1,10 +1,9 @@
 //! What the cores of one lab share.
 
-use super::{Event, EventKind};
 use crate::pool::Pools;
 use crate::{DropReason, Limits, Time, Traffic};
 
-/// The time, the pools, the counters, and the events that the cores have produced.
+/// The time, the limits, the pools and the counters.
 #[derive(Debug)]
 pub struct Context {
     /// The present. The owner moves it forward.
@@ -15,8 +14,8 @@ pub struct Context {
     pub pools: Pools,
     /// What the cores have counted.
     pub traffic: Traffic,
-    /// What has happened to agents. The owner empties it after every call to a core.
-    pub events: Vec<Event>,
+    /// How often [`Context::poll_completion_queues`] has been called.
+    pub(super) completion_polls: u64,
     last_high_tid: u32,
 }
 
@@ -28,9 +27,17 @@ impl Context {
             limits,
             pools: Pools::new(limits.small_buffers, limits.jumbo_buffers),
             traffic: Traffic::default(),
-            events: Vec::new(),
+            completion_polls: 0,
             last_high_tid: 0,
         }
+    }
+
+    /// Frees the send queue slots of all packets that have left any port.
+    ///
+    /// As on hardware, a packet keeps its slot until the completion queue is polled, so a burst of
+    /// more than [`Limits::send_depth`] sends overflows. The owner polls between bursts.
+    pub fn poll_completion_queues(&mut self) {
+        self.completion_polls += 1;
     }
 
     /// Counts a MAD that goes no further.
@@ -43,11 +50,5 @@ impl Context {
     pub(super) fn next_high_tid(&mut self) -> u32 {
         self.last_high_tid = (self.last_high_tid + 1) & 0x00ff_ffff;
         self.last_high_tid
-    }
-
-    #[inline(always)]
-    pub(super) fn emit(&mut self, owner: usize, kind: EventKind) {
-        self.traffic.sends_ended += u64::from(matches!(kind, EventKind::Ended(..)));
-        self.events.push(Event { owner, kind });
     }
 }

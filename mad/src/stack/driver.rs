@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Peer;
 use crate::pool::Buffer;
-use crate::wire::{Flavor, Gid, PKey};
+use crate::wire::{Flavor, Gid, Header, PKey};
 
 /// The facts about an end port that never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ impl PortKind {
 /// How a MAD came to a port.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
+    /// Its header.
+    pub header: Header,
     /// Who sent it.
     pub from: Peer,
     /// The external port that it came in by; the port's own number if it crossed no link.

@@ -1,12 +1,13 @@
 //! What goes into a core from above, and what comes out.
 
-use std::ops::Deref;
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Driver, SendError};
-use crate::pool::{Buffer, PoolEmpty, Pools};
+use super::{AgentHandle, Driver, SendError};
+use crate::SendId;
+use crate::pool::PoolEmpty;
 use crate::wire::rmpp::RmppStatus;
 use crate::wire::{Envelope, Flavor, Gid, Grh, Lid, PKey};
 
@@ -74,7 +75,7 @@ impl PKeyChoice {
 impl Peer {
     /// The headers of a packet to this peer. The source LID holds only the path bits: the port
     /// adds its base LID when the packet leaves.
-    #[inline(always)]
+    #[inline]
     pub(super) fn envelope(
         &self,
         source_qp: u8,
@@ -88,18 +89,13 @@ impl Peer {
             let table = driver.pkeys();
             table.get(usize::from(self.pkey.index_in(table)?)).copied().unwrap_or_default()
         };
-        let grh = self.global.map(
-            |GlobalRoute { gid, gid_index, hop_limit, traffic_class, flow_label }| {
+        let grh = match self.global {
+            Some(GlobalRoute { gid: dgid, gid_index, hop_limit, traffic_class, flow_label }) => {
                 let sgid = driver.gid(gid_index).ok_or(SendError::NoSuchGid(gid_index))?;
-                Ok::<_, SendError>(Box::new(Grh {
-                    sgid,
-                    dgid: gid,
-                    hop_limit,
-                    traffic_class,
-                    flow_label,
-                }))
-            },
-        );
+                Some(Grh { sgid, dgid, hop_limit, traffic_class, flow_label })
+            }
+            None => None,
+        };
         Ok(Envelope {
             slid: Lid(self.path_bits.into()),
             dlid: self.lid,
@@ -108,7 +104,7 @@ impl Peer {
             source_qp,
             dest_qp: self.qp & 0x00ff_ffff,
             exit: None,
-            grh: grh.transpose()?,
+            grh,
         })
     }
 }
@@ -122,7 +118,7 @@ pub struct Outgoing<'a> {
     pub timeout: Duration,
     /// How many more attempts follow the first.
     pub retries: u32,
-    /// Its start, which has all of its headers.
+    /// Its start, which has all of its headers. If `data` follows, its length is a multiple of 8.
     pub head: &'a [u8],
     /// The rest of it, which saves the caller from joining the two.
     pub data: &'a [u8],
@@ -136,95 +132,46 @@ impl Outgoing<'_> {
     }
 }
 
-/// The bytes of something that has arrived.
-#[derive(Debug)]
-pub enum Payload {
-    /// One MAD, still in the buffer that crossed the fabric.
-    Pooled(Buffer),
-    /// An RMPP message: the headers of its first segment, then all the data.
-    Reassembled(Vec<u8>),
-}
-
-impl Deref for Payload {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Pooled(buffer) => buffer,
-            Self::Reassembled(bytes) => bytes,
-        }
-    }
-}
-
 /// Something that has arrived for an agent.
 #[derive(Debug)]
-pub struct Incoming {
+pub struct Incoming<'a> {
     /// Who sent it.
-    pub from: Peer,
-    /// What it is.
-    pub mad: Payload,
+    pub from: &'a Peer,
+    /// One MAD, borrowed from the buffer that crossed the fabric. Or a whole RMPP message: the
+    /// headers of its first segment, then all the data.
+    pub mad: Cow<'a, [u8]>,
 }
 
 /// How a send ended. Each ends exactly once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Outcome<M> {
+#[derive(Debug)]
+pub enum Outcome<'a> {
     /// It needed no response, and has left the port; by RMPP, has been acknowledged.
     Sent,
     /// Its response came.
-    Response(M),
+    Response(Incoming<'a>),
     /// Its retries ran out.
     TimedOut,
-    /// Its retries ran out, and the last had no buffer to leave in.
-    Starved(PoolEmpty),
+    /// Its last attempt found no buffer to leave in.
+    NoBuffer(PoolEmpty),
     /// It was cancelled, or its agent was unregistered.
     Cancelled,
     /// One side gave up its RMPP transfer.
     Aborted(RmppStatus),
 }
 
-impl<M> Outcome<M> {
-    /// The same outcome, with a response in another form.
-    #[inline]
-    pub fn map<N>(self, convert: impl FnOnce(M) -> N) -> Outcome<N> {
-        match self {
-            Self::Sent => Outcome::Sent,
-            Self::Response(response) => Outcome::Response(convert(response)),
-            Self::TimedOut => Outcome::TimedOut,
-            Self::Starved(pool) => Outcome::Starved(pool),
-            Self::Cancelled => Outcome::Cancelled,
-            Self::Aborted(status) => Outcome::Aborted(status),
-        }
-    }
-}
-
-/// Something that happened to an agent.
+/// A send that has ended.
 #[derive(Debug)]
-pub struct Event {
-    /// What the agent was registered with.
-    pub owner: usize,
-    /// What happened.
-    pub kind: EventKind,
-}
-
-impl Event {
-    /// Gives its buffer back, if it has one.
-    #[inline(always)]
-    pub fn recycle(self, pools: &mut Pools) {
-        if let EventKind::Received(incoming) | EventKind::Ended(_, Outcome::Response(incoming)) =
-            self.kind
-            && let Payload::Pooled(buffer) = incoming.mad
-        {
-            pools.recycle(buffer);
-        }
-    }
-}
-
-/// See [`Event`].
-#[derive(Debug)]
-pub enum EventKind {
-    /// A MAD arrived that ends no send.
-    Received(Incoming),
-    /// The send that was given this cookie ended.
-    Ended(u64, Outcome<Incoming>),
+pub struct Completion<T> {
+    /// What [`super::Core::send`] gave for it, or is about to give.
+    pub id: SendId,
+    /// The agent that sent it.
+    pub agent: AgentHandle,
+    /// What it was sent with.
+    pub tag: T,
+    /// Its whole length.
+    pub len: usize,
+    /// How long each attempt waited for a response.
+    pub timeout: Duration,
+    /// How many attempts could follow the first.
+    pub retries: u32,
 }

@@ -1,67 +1,81 @@
 //! The MAD core of one port: agents, queues, response matching, timers and RMPP.
 //!
-//! The owner of a [`Core`] calls it with a [`Context`], which all cores of a lab share, and then
-//! takes what happened from [`Context::events`] and what to send from [`Core::poll_transmit`].
+//! A [`Core`] does nothing by itself. Its owner calls it with a send, a packet or a timeout, and
+//! the core runs that to completion: before it returns, it has called the [`Driver`] below it and
+//! the [`Sink`] with all that follows. Only what has to wait is queued.
+//!
+//! | File | Step |
+//! |---|---|
+//! | `check` | A send is checked, and its headers are read, once |
+//! | `send` | It gets its one record, and is admitted, timed, retried and completed |
+//! | `transmit` | Its packet takes a slot of the send queue, and goes to the sink |
+//! | `receive` | A packet goes to the driver, or else to an agent or the request that it answers |
+//! | `local` | A directed route that ends where it starts skips both queues |
+//! | `rmpp`, `segmenter`, `reassembly` | Messages of many MADs |
 
 mod agents;
 mod check;
 mod claims;
 mod context;
 mod driver;
+mod local;
 mod message;
 mod reassembly;
 mod receive;
+mod record;
+mod registration;
 mod rmpp;
 mod segmenter;
 mod send;
-mod sends;
+mod sink;
 pub mod smi;
+#[cfg(all(test, not(loom)))]
+mod tests;
 mod transaction;
 mod transmit;
-
-use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-pub use agents::{AgentHandle, RegisterError, Registration, is_flow_controlled};
-pub use check::{SendError, Shape, check_send};
+pub use agents::AgentHandle;
+pub use check::{CheckedSend, SendError, check_send};
 pub use context::Context;
 pub use driver::{Arrival, Driver, PortKind, Verdict};
-pub use message::{
-    Event, EventKind, GlobalRoute, Incoming, Outcome, Outgoing, PKeyChoice, Payload, Peer,
-};
-pub use send::ACK_TIMEOUT;
-pub use sends::SendHandle;
+pub use message::{Completion, GlobalRoute, Incoming, Outcome, Outgoing, PKeyChoice, Peer};
+pub use record::ACK_TIMEOUT;
+pub use registration::{Policy, RegisterError, Registration, is_flow_controlled};
+pub use sink::{Environment, Sink};
 pub use transaction::Transaction;
 
-use crate::{Time, Timers};
+use crate::{SendTable, Time, Timers};
 
-/// The MAD layer of one end port. Until it is used it holds no memory but itself.
+/// The MAD layer of one end port. Each send carries a tag of type `T`, which is its owner's and
+/// comes back in its [`Completion`]. Until it is used, a core holds no memory but itself.
 #[derive(Debug)]
-pub struct Core {
+pub struct Core<T> {
     port: PortKind,
     agents: Slab<agents::Agent>,
     /// Responses find their agent by the upper half of the TID.
     by_tid: FxHashMap<u32, usize>,
     claims: claims::Claims,
-    sends: sends::Sends,
-    /// For QP0 and QP1: the send queue, continued by the overflow list.
-    send_queues: [VecDeque<transmit::Work>; 2],
-    /// QP0's and QP1's arrivals, in the order of their shared completion queue.
-    arrivals: VecDeque<receive::Unprocessed>,
-    /// How many of `arrivals` each QP has.
-    arrived: [usize; 2],
+    sends: SendTable<Transaction, record::Send<T>>,
+    /// For QP0 and QP1.
+    send_queues: [transmit::SendQueue; 2],
+    receive_queues: receive::ReceiveQueues,
     timers: Timers<Timer>,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Timer {
-    Send(usize),
-    Reassembly { agent: usize, transfer: usize },
+    /// The wait of the send in this slot.
+    Send(u32),
+    Reassembly {
+        agent: usize,
+        transfer: usize,
+    },
 }
 
-impl Core {
+impl<T> Core<T> {
     /// The core of a port with no agents.
     pub fn new(port: PortKind) -> Self {
         Self {
@@ -69,17 +83,11 @@ impl Core {
             agents: Slab::new(),
             by_tid: FxHashMap::default(),
             claims: claims::Claims::default(),
-            sends: sends::Sends::default(),
+            sends: SendTable::default(),
             send_queues: Default::default(),
-            arrivals: VecDeque::new(),
-            arrived: [0; 2],
+            receive_queues: Default::default(),
             timers: Timers::default(),
         }
-    }
-
-    /// What kind of port this is.
-    pub fn port(&self) -> PortKind {
-        self.port
     }
 
     /// When [`Core::handle_timeout`] next has something to do.
@@ -89,11 +97,11 @@ impl Core {
 
     /// Fires the first timer, if it is due. One at a time, so that a mass of timeouts cannot
     /// starve other work.
-    pub fn handle_timeout(&mut self, cx: &mut Context) {
+    pub fn handle_timeout(&mut self, cx: &mut Context, env: &mut impl Environment<T>) {
         match self.timers.pop_due(cx.now) {
-            Some(Timer::Send(key)) => self.send_timed_out(cx, key),
+            Some(Timer::Send(slot)) => self.send_timed_out(cx, env, slot),
             Some(Timer::Reassembly { agent, transfer }) => {
-                self.reassembly_timed_out(cx, agent, transfer);
+                self.reassembly_timed_out(cx, env, agent, transfer);
             }
             None => {}
         }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Peer;
 use crate::pool::Buffer;
 use crate::wire::rmpp::{HEADER_END, RmppHeader};
-use crate::wire::{Envelope, Header, Lid, MadSize, Method, MgmtClass, Record, Tid};
+use crate::wire::{Header, Lid, MadSize, Method, MgmtClass, Record, Tid};
 use crate::{Limits, Time, TimerKey};
 
 /// A transfer must be whole this long after its first segment, whatever its progress.
@@ -40,26 +40,28 @@ struct Transfer {
     transaction: Transaction,
     method: Method,
     qp: u32,
-    // Signed, as in Linux.
+    /// The last segment up to which none is missing. Segment numbers are signed, as in Linux.
     in_order: i32,
+    /// The last segment that an ACK has gone out for.
     acknowledged: i32,
+    /// The last segment that the sender has been allowed.
     window: i32,
     /// The window that the sender has offered for a response.
     offered: i32,
     unfinished: Option<Box<Partial>>,
 }
 
+/// What there is of a message that is not whole yet.
 #[derive(Debug)]
 pub(super) struct Partial {
     pub from: Peer,
-    /// Where an ABORT goes.
-    pub back: Envelope,
     pub timer: Option<TimerKey>,
     /// The first segment's headers, then the data of the segments so far.
     pub message: Vec<u8>,
     pub size: MadSize,
     /// Segments that came before their turn. The window bounds them.
     early: BTreeMap<i32, Box<[u8]>>,
+    /// Its share of [`Reassembly::held`].
     held: usize,
 }
 
@@ -89,13 +91,7 @@ impl Reassembly {
     }
 
     /// Starts a transfer that `segment` is about to be added to, if there is room for another.
-    pub fn open(
-        &mut self,
-        limits: &Limits,
-        from: Peer,
-        back: Envelope,
-        segment: &Buffer,
-    ) -> Option<usize> {
+    pub fn open(&mut self, limits: &Limits, from: Peer, segment: &Buffer) -> Option<usize> {
         if self.transfers.len() >= limits.unread {
             // Forgetting early risks a repeat being delivered; refusing would lose a message.
             let (_, oldest) = self.finished.pop_front()?;
@@ -105,8 +101,7 @@ impl Reassembly {
         let mut message = Vec::with_capacity(segment.len());
         extend_padded(&mut message, segment, header.class().header_len());
         let size = segment.size();
-        let partial =
-            Partial { from, back, timer: None, message, size, early: BTreeMap::new(), held: 0 };
+        let partial = Partial { from, timer: None, message, size, early: BTreeMap::new(), held: 0 };
         let key = self.transfers.insert(Transfer {
             transaction: transaction(&header, &from),
             method: header.method(),
@@ -207,6 +202,7 @@ impl Reassembly {
             .map_or(1, |request| request.offered)
     }
 
+    /// The timers of the transfers that are not finished.
     pub fn timers(&self) -> impl Iterator<Item = TimerKey> {
         self.transfers.iter().filter_map(|(_, transfer)| transfer.unfinished.as_ref()?.timer)
     }
@@ -240,8 +236,8 @@ impl Partial {
 
     fn append_one(&mut self, segment: &[u8], header_len: usize) -> RmppHeader {
         let data = segment.get(header_len..).unwrap_or_default();
-        // Growing by steps would copy it again. The announced length is believed once a good
-        // part of it has come.
+        // Growing by steps would copy the message again and again. But the sender may announce
+        // any length, so all the room is reserved only once a sixteenth of it has come.
         let announced = RmppHeader::of(&self.message).length_or_window() as usize;
         if (self.message.capacity()..16 * self.message.len()).contains(&announced) {
             self.message.reserve_exact(announced + 2 * self.size.bytes() - self.message.len());

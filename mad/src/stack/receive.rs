@@ -1,9 +1,12 @@
 //! The receive queues, and the way from them to the driver or an agent.
 
-use super::sends::Identity;
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use super::record::Send;
 use super::{
-    Arrival, Context, Core, Driver, EventKind, GlobalRoute, Incoming, Outcome, PKeyChoice, Payload,
-    Peer, Verdict, smi,
+    Arrival, Context, Core, Driver, Environment, GlobalRoute, Incoming, Outcome, PKeyChoice, Peer,
+    Policy, Transaction, Verdict, smi,
 };
 use crate::DropReason;
 use crate::pool::Buffer;
@@ -14,90 +17,109 @@ use crate::wire::{
 
 const CLASS_PORT_INFO: u16 = 1;
 
-/// A packet on a receive queue.
-#[derive(Debug)]
-pub(super) struct Unprocessed {
-    packet: Packet,
-    entry: u8,
-    pkey_index: u16,
+/// The receive queues of QP0 and QP1. They hold packets only while the port is paused.
+#[derive(Debug, Default)]
+pub(super) struct ReceiveQueues {
+    paused: bool,
+    /// The packets of both QPs, in the order of their shared completion queue. Each has the port
+    /// that it came in by, and the index of the P_Key that it matched.
+    packets: VecDeque<(Packet, u8, u16)>,
+    /// How many of them each QP has.
+    lengths: [usize; 2],
 }
 
-impl Core {
-    /// Puts a packet on its QP's receive queue, if there is room. It came in by the external port
-    /// `entry`, and matched the P_Key at `pkey_index`.
-    #[inline(always)]
-    pub fn receive(&mut self, cx: &mut Context, packet: Packet, entry: u8, pkey_index: u16) {
+impl<T> Core<T> {
+    /// Takes in a packet that came in by the external port `entry`, and matched the P_Key at
+    /// `pkey_index`. Unless the port is paused, it is dealt with at once.
+    #[inline]
+    pub fn receive(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        packet: Packet,
+        entry: u8,
+        pkey_index: u16,
+    ) {
         // QP0 takes only what came on VL 15, and that goes to no other QP.
         let qp = packet.envelope().source_qp;
         if packet.envelope().dest_qp != u32::from(qp) {
             return cx.dropped(DropReason::WrongQp);
         }
-        let arrived = &mut self.arrived[usize::from(qp)];
-        if *arrived >= cx.limits.receive_depth {
+        let queues = &mut self.receive_queues;
+        if queues.lengths[usize::from(qp)] >= cx.limits.receive_depth {
             return cx.dropped(DropReason::ReceiveQueueFull);
         }
-        *arrived += 1;
-        self.arrivals.push_back(Unprocessed { packet, entry, pkey_index });
-    }
-
-    /// Deals with everything on the receive queues.
-    #[inline(always)]
-    pub fn process_arrivals(&mut self, cx: &mut Context, driver: &mut impl Driver) {
-        while let Some(next) = self.arrivals.pop_front() {
-            self.arrived[usize::from(next.packet.envelope().source_qp)] -= 1;
-            cx.traffic.received += 1;
-            if let Err(reason) = self.process(cx, driver, next) {
-                cx.dropped(reason);
-            }
+        if queues.paused {
+            queues.lengths[usize::from(qp)] += 1;
+            return queues.packets.push_back((packet, entry, pkey_index));
+        }
+        cx.traffic.received += 1;
+        if let Err(reason) = self.process(cx, env, packet.mad, entry, pkey_index) {
+            cx.dropped(reason);
         }
     }
 
-    #[inline(always)]
+    /// Stops reading the receive queues, which then fill. False if that had stopped already.
+    pub fn pause(&mut self) -> bool {
+        !std::mem::replace(&mut self.receive_queues.paused, true)
+    }
+
+    /// Deals with everything on the receive queues, and goes on reading them.
+    pub fn resume(&mut self, cx: &mut Context, env: &mut impl Environment<T>) {
+        for (packet, entry, pkey_index) in std::mem::take(&mut self.receive_queues).packets {
+            self.receive(cx, env, packet, entry, pkey_index);
+        }
+    }
+
+    /// Linux's order: the checks, the step of a directed route, the driver, an agent, and at last
+    /// the "unsupported" reply.
     fn process(
         &mut self,
         cx: &mut Context,
-        driver: &mut impl Driver,
-        next: Unprocessed,
+        env: &mut impl Environment<T>,
+        mut mad: Buffer,
+        entry: u8,
+        pkey_index: u16,
     ) -> Result<(), DropReason> {
-        let Unprocessed { packet: Packet { mut mad }, entry, pkey_index } = next;
-        let header = Header::from_bytes(&mad);
+        let mut header = Header::from_bytes(&mad);
         self.validate(&header, mad.envelope().source_qp)?;
-        if header.class() == MgmtClass::SUBNET_DIRECTED
-            && !smi::arrive(self.port, entry, &header, &mut mad)
-        {
-            return Err(DropReason::BadDirectedRoute);
-        }
-        let mut from = sender(mad.envelope(), pkey_index, driver)?;
-        let verdict = driver.process(&Arrival { from, entry, local: false }, &mut mad);
-        let receiver = match verdict {
-            Verdict::Consumed | Verdict::Reply(_) => None,
-            _ => self
-                .answerer_of_set(driver, &header, &from, &mad)
-                .or_else(|| self.receiver_of(&header, &mad)),
-        };
-        match (verdict, receiver) {
-            (Verdict::Consumed, _) => {}
-            (Verdict::Reply(index), _) => {
-                from.pkey = PKeyChoice::Index(index);
-                self.send_for_driver(cx, driver, &from, mad);
+        if header.class() == MgmtClass::SUBNET_DIRECTED {
+            if !smi::arrive(self.port, entry, &header, &mut mad) {
+                return Err(DropReason::BadDirectedRoute);
             }
-            (_, Some(agent)) => return self.dispatch(cx, driver, agent, &header, from, mad),
-            (Verdict::Pass, None) if matches!(header.method(), Method::GET | Method::SET) => {
+            // That step has moved the hop pointer, which is in the header.
+            header = Header::from_bytes(&mad);
+        }
+        let from = sender(mad.envelope(), pkey_index, env)?;
+        let mut arrival = Arrival { header, from, entry, local: false };
+        match env.process(&arrival, &mut mad) {
+            Verdict::Consumed => return Ok(()),
+            Verdict::Reply(index) => arrival.from.pkey = PKeyChoice::Index(index),
+            verdict @ (Verdict::Pass | Verdict::Failed) => {
+                let agent = self.answerer_of_set(env, &arrival, &mad);
+                if let Some(agent) = agent.or_else(|| self.receiver_of(&header, &mad)) {
+                    let delivered = self.deliver(cx, env, agent, &arrival, &mad);
+                    cx.pools.recycle(mad);
+                    return delivered;
+                }
+                if header.is_response() {
+                    return Err(DropReason::Unmatched);
+                }
+                if verdict == Verdict::Failed
+                    || !matches!(header.method(), Method::GET | Method::SET)
+                {
+                    return Err(DropReason::Unclaimed);
+                }
                 make_unsupported_reply(&mut mad);
-                self.send_for_driver(cx, driver, &from, mad);
             }
-            (_, None) if header.is_response() => return Err(DropReason::Unmatched),
-            (_, None) => return Err(DropReason::Unclaimed),
         }
+        self.send_for_driver(cx, env, &arrival.from, mad);
         Ok(())
     }
 
-    #[inline(always)]
     fn validate(&self, header: &Header, qp: u8) -> Result<(), DropReason> {
-        if ![Flavor::Ib, self.port.flavor]
-            .map(Flavor::base_version)
-            .contains(&header.base_version())
-        {
+        let version = header.base_version();
+        if version != Flavor::Ib.base_version() && version != self.port.flavor.base_version() {
             return Err(DropReason::BadBaseVersion);
         }
         if header.class().is_subnet() != (qp == 0) {
@@ -111,7 +133,7 @@ impl Core {
     }
 
     /// The agent that a MAD is for.
-    #[inline(always)]
+    #[inline]
     pub(super) fn receiver_of(&self, header: &Header, mad: &[u8]) -> Option<usize> {
         if header.is_response() {
             self.by_tid.get(&header.tid().high()).copied()
@@ -121,102 +143,117 @@ impl Core {
     }
 
     /// A Set is answered by a GetResp, whose ACKs have the method Get. Linux gives them to the
-    /// agent that serves Get; a patient agent gets those of its own responses.
+    /// agent that serves Get. Under [`Policy::Full`] they go to the agent that sent the response.
     fn answerer_of_set(
         &self,
         driver: &impl Driver,
-        header: &Header,
-        from: &Peer,
+        arrival: &Arrival,
         mad: &[u8],
     ) -> Option<usize> {
-        let is_control = header.method() == Method::GET
+        let Arrival { header, from, .. } = arrival;
+        let is_ack_or_refusal = header.method() == Method::GET
             && rmpp::is_active(mad)
             && RmppHeader::of(mad).kind() != RmppType::DATA;
-        let agent =
-            is_control.then(|| self.claims.find(header.clone().set_method(Method::SET), mad))??;
-        (self.agents[agent].registration.patient
-            && self.concerned(driver, agent, header, from).is_some())
-        .then_some(agent)
+        if !is_ack_or_refusal {
+            return None;
+        }
+        let agent = self.claims.find(header.clone().set_method(Method::SET), mad)?;
+        let is_its_own = self.agents[agent].registration.policy == Policy::Full
+            && self.send_answered_by(driver, agent, header, from).is_some();
+        is_its_own.then_some(agent)
     }
 
-    /// The send that a response or an RMPP control packet concerns.
-    #[inline(always)]
-    pub(super) fn concerned(
+    /// The slot of the agent's send that a response, or an RMPP ACK, STOP or ABORT, is for.
+    #[inline]
+    pub(super) fn send_answered_by(
         &self,
         driver: &impl Driver,
         agent: usize,
         header: &Header,
         from: &Peer,
-    ) -> Option<usize> {
-        // A response may come from anywhere, but must be addressed to where the request was from.
-        let unchecked = header.class() == MgmtClass::SUBNET_DIRECTED || !header.is_response();
-        self.sends.find(&Identity::answered_by(agent, header, from), |send| {
-            unchecked
-                || match (&send.envelope.grh, from.global) {
-                    (None, None) => {
-                        let mask = (1 << driver.lmc()) - 1;
-                        (send.envelope.slid.0 ^ u16::from(from.path_bits)) & mask == 0
-                    }
-                    (Some(grh), Some(global)) => driver.gid(global.gid_index) == Some(grh.sgid),
-                    _ => false,
-                }
+    ) -> Option<u32> {
+        let checks_address = header.is_response() && header.class() != MgmtClass::SUBNET_DIRECTED;
+        self.sends.find(&Transaction::answered_by(header, from), |send| {
+            send.agent.key() == agent
+                && send.can_be_answered()
+                && (!checks_address || came_to_source_of(send, from, driver))
         })
     }
 
-    #[inline(always)]
-    fn dispatch(
+    /// Gives a MAD to an agent: to its RMPP, to the request that it answers, or as it is.
+    fn deliver(
         &mut self,
         cx: &mut Context,
-        driver: &impl Driver,
+        env: &mut impl Environment<T>,
         agent: usize,
-        header: &Header,
-        from: Peer,
-        mad: Buffer,
+        arrival: &Arrival,
+        mad: &Buffer,
     ) -> Result<(), DropReason> {
-        let registration = self.agents[agent].registration;
-        let rmpp_active = rmpp::is_active(&mad);
-        let incoming = if registration.stack_rmpp() && rmpp_active {
-            let message = self.receive_rmpp(cx, driver, agent, from, &mad)?;
-            cx.pools.recycle(mad);
-            let Some(message) = message else { return Ok(()) };
-            message
+        let Arrival { header, from, .. } = arrival;
+        let uses_rmpp = rmpp::is_active(mad);
+        let first_sender;
+        let incoming = if uses_rmpp && self.agents[agent].registration.stack_rmpp() {
+            let Some(whole) = self.receive_rmpp(cx, env, agent, arrival, mad)? else {
+                return Ok(());
+            };
+            first_sender = whole.from;
+            Incoming { from: &first_sender, mad: Cow::Owned(whole.message) }
         } else {
-            Incoming { from, mad: Payload::Pooled(mad) }
+            Incoming { from, mad: Cow::Borrowed(mad) }
         };
-        let request = header.is_response().then(|| self.concerned(driver, agent, header, &from));
-        match request {
-            Some(Some(key)) => self.end(cx, key, Outcome::Response(incoming)),
-            Some(None) if !(rmpp_active && registration.takes_stray_segments()) => {
+        if header.is_response() {
+            if let Some(request) = self.send_answered_by(env, agent, header, from) {
+                self.complete(cx, env, request, Outcome::Response(incoming));
+                return Ok(());
+            }
+            if !(uses_rmpp && self.agents[agent].registration.takes_stray_segments()) {
                 return Err(DropReason::Unmatched);
             }
-            _ => cx.emit(self.agents[agent].owner, EventKind::Received(incoming)),
         }
-        Ok(())
+        env.deliver(self.agents[agent].handle, incoming)
     }
 }
 
+/// A response may come from anywhere, but must be addressed to the LID or GID that its request was
+/// sent from.
+fn came_to_source_of<T>(request: &Send<T>, response: &Peer, driver: &impl Driver) -> bool {
+    request.envelope().is_some_and(|sent| match (sent.grh, response.global) {
+        (None, None) => {
+            path_bits(sent.slid.0, driver) == path_bits(response.path_bits.into(), driver)
+        }
+        (Some(grh), Some(global)) => driver.gid(global.gid_index) == Some(grh.sgid),
+        (None, Some(_)) | (Some(_), None) => false,
+    })
+}
+
+/// The bits of one of the port's LIDs that tell it from the port's others.
+fn path_bits(lid: u16, driver: &impl Driver) -> u8 {
+    (lid & ((1 << driver.lmc()) - 1)) as u8
+}
+
 /// Where a packet came from, as an address to answer to.
-#[inline(always)]
+#[inline]
 fn sender(envelope: &Envelope, pkey_index: u16, driver: &impl Driver) -> Result<Peer, DropReason> {
-    let global = envelope.grh.as_ref().map(|grh| {
-        let own = (0..=u8::MAX).find(|&index| driver.gid(index) == Some(grh.dgid));
-        Ok(GlobalRoute {
-            gid: grh.sgid,
-            gid_index: own.ok_or(DropReason::WrongAddress)?,
-            hop_limit: u8::MAX,
-            traffic_class: grh.traffic_class,
-            flow_label: grh.flow_label,
-        })
-    });
-    let own_bits =
-        if envelope.dlid.is_unicast() { envelope.dlid.0 & ((1 << driver.lmc()) - 1) } else { 0 };
+    let global = match &envelope.grh {
+        Some(grh) => {
+            let own = (0..=u8::MAX).find(|&index| driver.gid(index) == Some(grh.dgid));
+            Some(GlobalRoute {
+                gid: grh.sgid,
+                gid_index: own.ok_or(DropReason::WrongAddress)?,
+                hop_limit: u8::MAX,
+                traffic_class: grh.traffic_class,
+                flow_label: grh.flow_label,
+            })
+        }
+        None => None,
+    };
     Ok(Peer {
         lid: envelope.slid,
         qp: envelope.source_qp.into(),
         sl: envelope.sl,
-        path_bits: own_bits as u8,
+        path_bits: if envelope.dlid.is_unicast() { path_bits(envelope.dlid.0, driver) } else { 0 },
         pkey: PKeyChoice::Index(pkey_index),
-        global: global.transpose()?,
+        global,
     })
 }
 

@@ -1,96 +1,103 @@
 //! RMPP packets that arrive for an agent whose RMPP the core does, and the answers to them.
 
 use super::reassembly::{Partial, Progress, TIME_TO_FINISH};
+use super::record::{Body, State};
 use super::segmenter::Ack;
-use super::sends::{Body, State};
-use super::transmit::Work;
-use super::{Context, Core, Driver, Incoming, Outcome, Payload, Peer, Timer};
+use super::{Arrival, Context, Core, Environment, Outcome, Peer, Policy, Timer};
 use crate::DropReason;
 use crate::pool::Buffer;
 use crate::wire::rmpp::{RmppHeader, RmppStatus, RmppType, VERSION};
-use crate::wire::{Envelope, Header, MadSize, Packet, Record};
+use crate::wire::{Header, MadSize, Packet, Record};
 
 /// How often a request answers ACKs once it is all acknowledged. Linux has no limit, and the
 /// "unsupported" reply to such an answer is an ACK again: on a virtual clock that would never end.
 const MAX_TURNAROUNDS: u8 = 64;
 
-/// An RMPP packet that has arrived.
-struct Arrived<'a> {
-    agent: usize,
-    from: Peer,
-    /// The way back to its sender.
-    back: Envelope,
-    header: Header,
-    rmpp: RmppHeader,
-    mad: &'a Buffer,
+/// The packet that an ACK, STOP or ABORT answers.
+#[derive(Clone, Copy)]
+struct Answered<'a> {
+    from: &'a Peer,
+    /// It is the packet's headers that matter.
+    mad: &'a [u8],
+    size: MadSize,
 }
 
-impl Core {
+/// What the core answers an RMPP packet with.
+#[derive(Clone, Copy)]
+enum Answer {
+    Ack { segment: i32, window: i32 },
+    Stop,
+    Abort(RmppStatus),
+}
+
+impl Partial {
+    fn first_segment(&self) -> Answered<'_> {
+        Answered { from: &self.from, mad: &self.message, size: self.size }
+    }
+}
+
+impl<T> Core<T> {
     /// Takes in an RMPP packet, and gives the message if it is now whole.
     pub(super) fn receive_rmpp(
         &mut self,
         cx: &mut Context,
-        driver: &impl Driver,
+        env: &mut impl Environment<T>,
         agent: usize,
-        from: Peer,
+        arrival: &Arrival,
         mad: &Buffer,
-    ) -> Result<Option<Incoming>, DropReason> {
-        let back =
-            from.envelope(1, self.port.flavor, driver).map_err(|_| DropReason::WrongAddress)?;
-        let (header, rmpp) = (Header::from_bytes(mad), RmppHeader::of(mad));
-        let packet = Arrived { agent, from, back, header, rmpp, mad };
-        let send = self.concerned(driver, agent, &header, &from);
+    ) -> Result<Option<Box<Partial>>, DropReason> {
+        let Arrival { header, from, .. } = arrival;
+        let (rmpp, packet) = (RmppHeader::of(mad), Answered { from, mad, size: mad.size() });
+        let send = self.send_answered_by(env, agent, header, from);
         if rmpp.kind() == RmppType::DATA && header.is_response() && send.is_none() {
             return Err(DropReason::Unmatched);
         }
-        let status = rmpp.status();
-        let fault = match rmpp.kind() {
-            _ if rmpp.version() != VERSION => RmppStatus::UNSUPPORTED_VERSION,
-            RmppType::DATA => {
-                let fault = match status {
-                    RmppStatus::NORMAL if rmpp.first() != (rmpp.segment() == 1) => {
-                        RmppStatus::BAD_SEGMENT
-                    }
-                    RmppStatus::NORMAL => return self.receive_segment(cx, packet, send),
-                    _ => RmppStatus::ILLEGAL_STATUS,
+        let violation = match (violation_in(&rmpp), rmpp.kind()) {
+            (Some(violation), _) => violation,
+            (None, RmppType::DATA) => return self.receive_data(cx, env, agent, arrival, mad, send),
+            (None, RmppType::ACK) => {
+                let taken = match send {
+                    Some(slot) => self.receive_ack(cx, env, slot, packet),
+                    None => self.receive_ack_of_no_send(cx, agent, arrival, &rmpp),
                 };
-                self.refuse(cx, packet.back, mad, mad.size(), RmppType::ABORT, fault);
-                return Err(DropReason::RmppMalformed);
+                let Err(violation) = taken else { return Ok(None) };
+                violation
             }
-            RmppType::ACK if status == RmppStatus::NORMAL => {
-                match self.receive_ack(cx, &packet, send) {
-                    Ok(()) => return Ok(None),
-                    Err(fault) => fault,
-                }
-            }
-            RmppType::STOP | RmppType::ABORT if is_reason_for(rmpp.kind(), status) => {
-                self.abort(cx, send, status);
+            (None, _stop_or_abort) => {
+                self.abort_transfer(cx, env, send, rmpp.status());
                 return Ok(None);
             }
-            RmppType::ACK | RmppType::STOP | RmppType::ABORT => RmppStatus::ILLEGAL_STATUS,
-            _ => RmppStatus::BAD_TYPE,
         };
-        self.abort(cx, send, fault);
-        self.refuse(cx, packet.back, mad, mad.size(), RmppType::ABORT, fault);
+        // As in Linux, a bad DATA segment of a known version leaves the request alive.
+        if rmpp.kind() != RmppType::DATA || rmpp.version() != VERSION {
+            self.abort_transfer(cx, env, send, violation);
+        }
+        self.answer(cx, env, packet, Answer::Abort(violation));
         Err(DropReason::RmppMalformed)
     }
 
-    fn receive_segment(
+    /// Takes in a DATA segment. If it is part of a response, `request` is the slot of that send.
+    fn receive_data(
         &mut self,
         cx: &mut Context,
-        packet: Arrived<'_>,
-        request: Option<usize>,
-    ) -> Result<Option<Incoming>, DropReason> {
-        let Arrived { agent, from, back, header, rmpp, mad } = packet;
+        env: &mut impl Environment<T>,
+        agent: usize,
+        Arrival { header, from, .. }: &Arrival,
+        mad: &Buffer,
+        request: Option<u32>,
+    ) -> Result<Option<Box<Partial>>, DropReason> {
+        let (rmpp, packet) = (RmppHeader::of(mad), Answered { from, mad, size: mad.size() });
         let reassembly = &mut self.agents[agent].reassembly;
-        let transfer = match reassembly.find(cx.now, &header, &from) {
+        let transfer = match reassembly.find(cx.now, header, from) {
             Some(transfer) => transfer,
             None if !rmpp.first() => return Err(DropReason::RmppUnexpected),
             None => {
-                let Some(transfer) = reassembly.open(&cx.limits, from, back.clone(), mad) else {
-                    return Err(self.stop(cx, back, mad, mad.size(), request));
+                let Some(transfer) = reassembly.open(&cx.limits, *from, mad) else {
+                    return Err(self.stop(cx, env, packet, request));
                 };
-                if let (false, Some(partial)) = (rmpp.last(), reassembly.partial(transfer)) {
+                if !rmpp.last()
+                    && let Some(partial) = reassembly.partial(transfer)
+                {
                     let timer = Timer::Reassembly { agent, transfer };
                     partial.timer = Some(self.timers.set(cx.now + TIME_TO_FINISH, timer));
                 }
@@ -101,19 +108,24 @@ impl Core {
             Progress::Stored => Ok(None),
             Progress::Ignored => Err(DropReason::RmppUnexpected),
             Progress::Acknowledge(segment, window) => {
-                self.acknowledge(cx, back, mad, mad.size(), segment, window);
+                self.answer(cx, env, packet, Answer::Ack { segment, window });
                 Ok(None)
             }
-            Progress::Finished(segment, window, partial) => {
-                let Partial { from, back, timer, message, size, .. } = *partial;
-                timer.into_iter().for_each(|timer| self.timers.cancel(timer));
-                self.acknowledge(cx, back, &message, size, segment, window);
-                Ok(Some(Incoming { from, mad: Payload::Reassembled(message) }))
+            Progress::Finished(segment, window, whole) => {
+                self.stop_timer_of(&whole);
+                self.answer(cx, env, whole.first_segment(), Answer::Ack { segment, window });
+                Ok(Some(whole))
             }
             Progress::TooLarge(partial) => {
-                partial.timer.into_iter().for_each(|timer| self.timers.cancel(timer));
-                Err(self.stop(cx, back, mad, mad.size(), request))
+                self.stop_timer_of(&partial);
+                Err(self.stop(cx, env, packet, request))
             }
+        }
+    }
+
+    fn stop_timer_of(&mut self, partial: &Partial) {
+        if let Some(timer) = partial.timer {
+            self.timers.cancel(timer);
         }
     }
 
@@ -121,50 +133,44 @@ impl Core {
     fn stop(
         &mut self,
         cx: &mut Context,
-        back: Envelope,
-        mad: &[u8],
-        size: MadSize,
-        request: Option<usize>,
+        env: &mut impl Environment<T>,
+        packet: Answered<'_>,
+        request: Option<u32>,
     ) -> DropReason {
-        self.refuse(cx, back, mad, size, RmppType::STOP, RmppStatus::RESOURCES_EXHAUSTED);
-        let patient = |&key: &usize| self.agents[self.sends[key].agent].registration.patient;
-        if let Some(key) = request.filter(patient) {
-            self.end(cx, key, Outcome::Aborted(RmppStatus::RESOURCES_EXHAUSTED));
+        self.answer(cx, env, packet, Answer::Stop);
+        if let Some(slot) = request
+            && self.agents[self.sends[slot].agent.key()].registration.policy == Policy::Full
+        {
+            self.complete(cx, env, slot, Outcome::Aborted(RmppStatus::RESOURCES_EXHAUSTED));
         }
         DropReason::RmppLimit
     }
 
-    pub(super) fn reassembly_timed_out(&mut self, cx: &mut Context, agent: usize, transfer: usize) {
+    pub(super) fn reassembly_timed_out(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        agent: usize,
+        transfer: usize,
+    ) {
         if let Some(partial) = self.agents[agent].reassembly.remove(transfer) {
-            let Partial { back, message, size, .. } = *partial;
-            self.refuse(cx, back, &message, size, RmppType::ABORT, RmppStatus::TOTAL_TIME_TOO_LONG);
+            let abort = Answer::Abort(RmppStatus::TOTAL_TIME_TOO_LONG);
+            self.answer(cx, env, partial.first_segment(), abort);
             cx.dropped(DropReason::RmppTooSlow);
         }
     }
 
+    /// Takes in an ACK for the send in `slot`. The error is the rule that the ACK breaks.
     fn receive_ack(
         &mut self,
         cx: &mut Context,
-        packet: &Arrived<'_>,
-        send: Option<usize>,
+        env: &mut impl Environment<T>,
+        slot: u32,
+        ack: Answered<'_>,
     ) -> Result<(), RmppStatus> {
-        let (segment, window) =
-            (packet.rmpp.segment() as i32, packet.rmpp.length_or_window() as i32);
-        if window < segment {
-            return Err(RmppStatus::WINDOW_TOO_SMALL);
-        }
-        let Some(key) = send else {
-            // An ACK of segment 0 turns a transaction around, and offers the response a window.
-            let reassembly = &mut self.agents[packet.agent].reassembly;
-            match reassembly.find(cx.now, &packet.header, &packet.from) {
-                Some(request) if segment == 0 => reassembly.offer_window(request, window),
-                _ if segment == 0 => {}
-                _ => cx.dropped(DropReason::RmppUnexpected),
-            }
-            return Ok(());
-        };
-        let send = &mut self.sends[key];
-        let waiting = matches!(send.state, State::Waiting(_));
+        let (segment, window) = segment_and_window(&RmppHeader::of(ack.mad))?;
+        let send = &mut self.sends[slot];
+        let is_waiting = matches!(send.state, State::Waiting(_));
         if let Body::Segmented(segmenter) = &mut send.body
             && !segmenter.is_acknowledged()
         {
@@ -175,94 +181,117 @@ impl Core {
                 Ack::Stale => return Ok(()),
             }
             if !segmenter.is_acknowledged() {
-                if waiting && segmenter.window_is_open() {
-                    self.queue(cx, key);
+                if is_waiting && segmenter.window_is_open() {
+                    self.post_send(cx, env, slot);
                 }
                 return Ok(());
             }
             if send.timeout.is_zero() {
-                self.end(cx, key, Outcome::Sent);
+                self.complete(cx, env, slot, Outcome::Sent);
                 return Ok(());
             }
-            if waiting {
-                self.await_answer(cx, key);
+            if is_waiting {
+                self.await_answer(cx, env, slot);
             }
         }
-        let send = &mut self.sends[key];
+        // The request is all there. An ACK of segment 0 turns the transaction around.
+        let send = &mut self.sends[slot];
         if send.turnarounds < MAX_TURNAROUNDS {
             send.turnarounds += 1;
-            self.acknowledge(cx, packet.back.clone(), packet.mad, packet.mad.size(), 0, 1);
+            self.answer(cx, env, ack, Answer::Ack { segment: 0, window: 1 });
         }
         Ok(())
     }
 
-    /// Ends a send whose transfer is still going on.
-    fn abort(&mut self, cx: &mut Context, send: Option<usize>, status: RmppStatus) {
-        if let Some(key) = send
-            && matches!(&self.sends[key].body, Body::Segmented(segmenter) if !segmenter.is_acknowledged())
-        {
-            self.end(cx, key, Outcome::Aborted(status));
+    /// An ACK of segment 0 comes from the sender of a request, and offers the response a window.
+    fn receive_ack_of_no_send(
+        &mut self,
+        cx: &mut Context,
+        agent: usize,
+        Arrival { header, from, .. }: &Arrival,
+        ack: &RmppHeader,
+    ) -> Result<(), RmppStatus> {
+        let (segment, window) = segment_and_window(ack)?;
+        let reassembly = &mut self.agents[agent].reassembly;
+        if segment != 0 {
+            cx.dropped(DropReason::RmppUnexpected);
+        } else if let Some(request) = reassembly.find(cx.now, header, from) {
+            reassembly.offer_window(request, window);
+        }
+        Ok(())
+    }
+
+    /// Ends a send, if its transfer is still going on.
+    fn abort_transfer(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        send: Option<u32>,
+        status: RmppStatus,
+    ) {
+        if let Some(slot) = send.filter(|&slot| self.sends[slot].is_transferring()) {
+            self.complete(cx, env, slot, Outcome::Aborted(status));
         }
     }
 
-    fn acknowledge(
-        &mut self,
-        cx: &mut Context,
-        back: Envelope,
-        mad: &[u8],
-        size: MadSize,
-        segment: i32,
-        window: i32,
-    ) {
-        let mut ack = RmppHeader::of(mad);
-        ack.set_kind(RmppType::ACK).set_segment(segment as u32).set_length_or_window(window as u32);
-        self.answer(cx, back, mad, size, ack);
-    }
-
-    fn refuse(
-        &mut self,
-        cx: &mut Context,
-        back: Envelope,
-        mad: &[u8],
-        size: MadSize,
-        kind: RmppType,
-        status: RmppStatus,
-    ) {
-        let mut refusal = RmppHeader::of(mad);
-        refusal
-            .set_version(VERSION)
-            .set_kind(kind)
-            .set_status(status)
-            .set_segment(0)
-            .set_length_or_window(0);
-        self.answer(cx, back, mad, size, refusal);
-    }
-
-    /// Sends the headers of `mad` the other way, with this RMPP header. It is 256 bytes long at
-    /// either size.
+    /// Sends a packet's headers back with another RMPP header. That is 256 bytes at either size.
     fn answer(
         &mut self,
         cx: &mut Context,
-        envelope: Envelope,
-        mad: &[u8],
-        size: MadSize,
-        mut rmpp: RmppHeader,
+        env: &mut impl Environment<T>,
+        Answered { from, mad, size }: Answered<'_>,
+        answer: Answer,
     ) {
+        let Ok(envelope) = from.envelope(1, self.port.flavor, env) else {
+            return cx.dropped(DropReason::WrongAddress);
+        };
         let mut header = Header::from_bytes(mad);
         let headers = &mad[..mad.len().min(header.class().header_len())];
-        let Ok(mut answer) = cx.pools.fill(size, headers, &[], MadSize::Small.bytes()) else {
+        let Ok(mut buffer) = cx.pools.fill(size, headers, &[], MadSize::Small.bytes()) else {
             return cx.dropped(DropReason::PoolEmpty);
         };
-        header.set_method(header.method().reversed()).write_to(&mut answer);
-        rmpp.set_first(false).set_last(false).put(&mut answer);
-        self.post(cx, 1, Work::Packet(Packet::new(envelope, answer)));
+        let (kind, status, segment, window) = match answer {
+            Answer::Ack { segment, window } => (RmppType::ACK, RmppStatus::NORMAL, segment, window),
+            Answer::Stop => (RmppType::STOP, RmppStatus::RESOURCES_EXHAUSTED, 0, 0),
+            Answer::Abort(status) => (RmppType::ABORT, status, 0, 0),
+        };
+        header.set_method(header.method().reversed()).write_to(&mut buffer);
+        RmppHeader::of(mad)
+            .set_version(VERSION)
+            .set_kind(kind)
+            .set_first(false)
+            .set_last(false)
+            .set_status(status)
+            .set_segment(segment as u32)
+            .set_length_or_window(window as u32)
+            .put(&mut buffer);
+        self.post_packet(cx, env, Packet::new(envelope, buffer));
     }
 }
 
-/// Whether a STOP or an ABORT may carry this status.
-fn is_reason_for(kind: RmppType, status: RmppStatus) -> bool {
-    match kind {
-        RmppType::STOP => status == RmppStatus::RESOURCES_EXHAUSTED,
-        _ => (RmppStatus::TOTAL_TIME_TOO_LONG..=RmppStatus::UNSPECIFIED).contains(&status),
+/// The rule of the protocol that an RMPP header breaks by itself, if any.
+fn violation_in(rmpp: &RmppHeader) -> Option<RmppStatus> {
+    if rmpp.version() != VERSION {
+        return Some(RmppStatus::UNSUPPORTED_VERSION);
     }
+    let status = rmpp.status();
+    let status_is_legal = match rmpp.kind() {
+        RmppType::DATA | RmppType::ACK => status == RmppStatus::NORMAL,
+        RmppType::STOP => status == RmppStatus::RESOURCES_EXHAUSTED,
+        RmppType::ABORT => {
+            (RmppStatus::TOTAL_TIME_TOO_LONG..=RmppStatus::UNSPECIFIED).contains(&status)
+        }
+        _unknown => return Some(RmppStatus::BAD_TYPE),
+    };
+    if !status_is_legal {
+        return Some(RmppStatus::ILLEGAL_STATUS);
+    }
+    let is_misnumbered = rmpp.kind() == RmppType::DATA && rmpp.first() != (rmpp.segment() == 1);
+    is_misnumbered.then_some(RmppStatus::BAD_SEGMENT)
+}
+
+/// What an ACK acknowledges and allows. Linux takes both numbers as signed.
+fn segment_and_window(ack: &RmppHeader) -> Result<(i32, i32), RmppStatus> {
+    let (segment, window) = (ack.segment() as i32, ack.length_or_window() as i32);
+    if window < segment { Err(RmppStatus::WINDOW_TOO_SMALL) } else { Ok((segment, window)) }
 }

@@ -1,12 +1,13 @@
 //! The sending side of RMPP: which segment goes next, and what an ACK changes.
 
 use super::Outgoing;
-use crate::pool::{Buffer, PoolEmpty, Pools};
+use crate::pool::{PoolEmpty, Pools};
 use crate::wire::rmpp::{HEADER_END, RmppHeader};
-use crate::wire::{Header, MadSize, Record};
+use crate::wire::{Envelope, Header, MadSize, Packet, Record};
 
 #[derive(Debug)]
 pub(super) struct Segmenter {
+    pub envelope: Envelope,
     /// The headers that every segment repeats, then all the data.
     message: Vec<u8>,
     header_len: usize,
@@ -31,17 +32,23 @@ pub(super) enum Ack {
 
 impl Segmenter {
     /// The caller has checked that `outgoing.head` covers the class header.
-    pub fn new(header: &Header, size: MadSize, outgoing: &Outgoing<'_>, window: i32) -> Self {
+    pub fn new(
+        envelope: Envelope,
+        header: &Header,
+        size: MadSize,
+        outgoing: &Outgoing<'_>,
+        window: i32,
+    ) -> Self {
         let header_len = header.class().header_len();
         let mut message = [outgoing.head, outgoing.data].concat();
         header.write_to(&mut message);
         let count = (message.len() - header_len).div_ceil(size.bytes() - header_len).max(1);
         let count = count.try_into().unwrap_or(i32::MAX);
-        Self { message, header_len, size, count, sent: 0, acknowledged: 0, window }
+        Self { envelope, message, header_len, size, count, sent: 0, acknowledged: 0, window }
     }
 
     /// Builds the next segment. One that finds no buffer counts as sent, and lost.
-    pub fn next_segment(&mut self, pools: &mut Pools) -> Result<Buffer, PoolEmpty> {
+    pub fn next_segment(&mut self, pools: &mut Pools) -> Result<Packet, PoolEmpty> {
         let (headers, data) = self.message.split_at(self.header_len);
         let room = self.size.bytes() - self.header_len;
         let rest = data.get(self.sent as usize * room..).unwrap_or_default();
@@ -69,7 +76,7 @@ impl Segmenter {
             .set_segment(self.sent as u32)
             .set_length_or_window(length as u32)
             .put(&mut segment);
-        Ok(segment)
+        Ok(Packet::new(self.envelope, segment))
     }
 
     /// Whether the segment just sent is followed by another without a wait. As in Linux, a
@@ -83,6 +90,7 @@ impl Segmenter {
         self.sent < self.window.min(self.count)
     }
 
+    /// Whether the receiver has acknowledged every segment.
     pub fn is_acknowledged(&self) -> bool {
         self.acknowledged == self.count
     }
@@ -92,6 +100,7 @@ impl Segmenter {
         self.sent = self.acknowledged;
     }
 
+    /// Takes in an ACK of `segment` that allows the segments up to `window`.
     pub fn acknowledge(&mut self, segment: i32, window: i32) -> Ack {
         if segment > self.count || segment > self.window {
             return Ack::TooBig;

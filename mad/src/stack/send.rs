@@ -1,297 +1,243 @@
-//! The life of a send: accepted, admitted, timed, retried, and ended once.
+//! The life of a send: accepted, admitted, timed, retried, and completed once.
 
 use std::time::Duration;
 
-use super::agents::is_flow_controlled;
+use super::record::{Body, Send, State};
 use super::segmenter::Segmenter;
-use super::sends::{Body, Identity, Send, State};
-use super::transmit::Work;
 use super::{
-    AgentHandle, Arrival, Context, Core, Driver, EventKind, Incoming, Outcome, Outgoing,
-    PKeyChoice, Payload, Peer, SendError, SendHandle, Timer, Verdict, check_send,
+    AgentHandle, CheckedSend, Completion, Context, Core, Environment, Outcome, Outgoing, Policy,
+    SendError, Timer, is_flow_controlled,
 };
-use crate::pool::Buffer;
-use crate::wire::{Header, Lid, Record};
-use crate::{DropReason, Time};
+use crate::wire::rmpp::RmppHeader;
+use crate::wire::{Packet, Record};
+use crate::{SendId, Time};
 
-/// The longest that RMPP waits for an ACK, and how long it waits if the send has no timeout.
-pub const ACK_TIMEOUT: Duration = Duration::from_secs(2);
+impl<T> Core<T> {
+    /// Whether an open file has a send of the same transaction in flight. Linux refuses a second.
+    pub fn is_duplicate(&self, file: u32, checked: &CheckedSend) -> bool {
+        !checked.may_share_tid
+            && self.sends.find(&checked.transaction, |send| send.agent.file == file).is_some()
+    }
 
-impl Core {
-    /// Accepts a send, which will end with one event that carries `cookie`. There is no handle
-    /// if it has ended already.
-    #[inline(always)]
+    /// Accepts a send that [`super::check_send`] has passed. Unless it has to wait, its first packet
+    /// leaves at once. It will complete exactly once, perhaps before this returns.
     pub fn send(
         &mut self,
         cx: &mut Context,
-        driver: &mut impl Driver,
-        agent: &AgentHandle,
-        cookie: u64,
+        env: &mut impl Environment<T>,
+        agent: AgentHandle,
+        checked: &CheckedSend,
         outgoing: &Outgoing<'_>,
-    ) -> Result<Option<SendHandle>, SendError> {
-        let registration = &self.agents[agent.key].registration;
-        let shape = check_send(self.port, registration, &cx.limits, outgoing)?;
-        let mut envelope = outgoing.to.envelope(registration.qp, self.port.flavor, driver)?;
-        let mut header = shape.header;
-        if !header.is_response() {
-            header.set_tid(header.tid().with_high(agent.high_tid));
-        }
-
-        let body = if shape.segmented {
-            let window =
-                self.agents[agent.key].reassembly.offered_window(cx.now, &header, &outgoing.to);
-            Body::Segmented(Box::new(Segmenter::new(&header, shape.size, outgoing, window)))
+        tag: T,
+    ) -> Result<SendId, SendError> {
+        let CheckedSend { header, size, .. } = checked;
+        let sender = &mut self.agents[agent.key()];
+        let envelope = outgoing.to.envelope(sender.registration.qp, self.port.flavor, env)?;
+        let body = if checked.segmented {
+            let window = sender.reassembly.offered_window(cx.now, header, &outgoing.to);
+            Body::Segmented(Box::new(Segmenter::new(envelope, header, *size, outgoing, window)))
         } else {
-            let len = shape.size.wire_len(outgoing.total_len());
-            let mut mad = cx.pools.fill(shape.size, outgoing.head, outgoing.data, len)?;
-            header.write_to(&mut mad);
-            if registration.stack_rmpp() {
+            let len = size.wire_len(outgoing.total_len());
+            let mad = cx.pools.fill(*size, outgoing.head, outgoing.data, len)?;
+            let mut packet = Packet::new(envelope, mad);
+            let (envelope, mad) = packet.parts();
+            header.write_to(mad);
+            if sender.registration.stack_rmpp() {
                 // The RMPP header is the stack's, so the caller's is not copied.
-                crate::wire::rmpp::RmppHeader::default().put(&mut mad);
+                RmppHeader::default().put(mad);
             }
-            if let Some(departure) = shape.departure {
-                departure.apply(&mut mad, &mut envelope);
-            }
-            match shape.departure {
-                Some(departure) if departure.is_local() => {
-                    match self.deliver_locally(cx, driver, agent.key, outgoing, mad)? {
-                        Some(outcome) => {
-                            cx.traffic.sends += 1;
-                            cx.emit(
-                                self.agents[agent.key].owner,
-                                EventKind::Ended(cookie, outcome),
-                            );
-                            return Ok(None);
-                        }
-                        None => Body::Delivered,
-                    }
+            if let Some(departure) = &checked.departure {
+                departure.apply(mad, envelope);
+                if departure.is_local() {
+                    let verdict = self.offer_to_own_driver(env, outgoing, &mut packet.mad)?;
+                    let id = self.accept(cx, agent, checked, outgoing, tag, Body::Gone);
+                    self.finish_local_send(cx, env, id.slot(), verdict, packet.mad);
+                    return Ok(id);
                 }
-                _ => Body::Single(mad),
             }
+            Body::Single(packet)
         };
+        let id = self.accept(cx, agent, checked, outgoing, tag, body);
 
+        let is_controlled =
+            !checked.segmented && !outgoing.timeout.is_zero() && is_flow_controlled(header.class());
+        let sender = &mut self.agents[agent.key()];
+        if is_controlled && let Some(allowance) = &mut sender.allowance {
+            if *allowance == 0 {
+                sender.backlog.insert(id);
+                cx.traffic.held_back += 1;
+                return Ok(id);
+            }
+            *allowance -= 1;
+            self.sends[id.slot()].admitted = true;
+        }
+        self.post_send(cx, env, id.slot());
+        Ok(id)
+    }
+
+    /// Makes the record of a send.
+    #[inline]
+    fn accept(
+        &mut self,
+        cx: &mut Context,
+        agent: AgentHandle,
+        checked: &CheckedSend,
+        outgoing: &Outgoing<'_>,
+        tag: T,
+        body: Body,
+    ) -> SendId {
         cx.traffic.sends += 1;
-        let controlled = matches!(body, Body::Single(_))
-            && !outgoing.timeout.is_zero()
-            && is_flow_controlled(header.class());
-        let owner = &mut self.agents[agent.key];
-        let handle = self.sends.insert(Send {
-            agent: agent.key,
-            agent_slot: owner.sends.insert(self.sends.next_key()),
-            cookie,
-            state: State::HeldBack,
+        self.agents[agent.key()].sends += 1;
+        let send = Send {
+            agent,
+            tag,
+            state: State::New,
             body,
-            envelope,
-            identity: Identity::of_send(agent.key, &header, &outgoing.to),
+            len: outgoing.total_len(),
             timeout: outgoing.timeout,
             retries: outgoing.retries,
             retries_left: outgoing.retries,
-            started: None,
+            timed_from: None,
             admitted: false,
-            starved: None,
+            empty_pool: None,
             turnarounds: 0,
-        });
-        match &mut owner.allowance {
-            Some(0) if controlled => {
-                owner.backlog.insert(self.sends.serial(handle.key), handle.key);
-                cx.traffic.held_back += 1;
-            }
-            Some(allowance) if controlled => {
-                *allowance -= 1;
-                self.sends[handle.key].admitted = true;
-                self.start(cx, handle.key);
-            }
-            _ => self.start(cx, handle.key),
-        }
-        Ok(Some(handle))
+        };
+        self.sends.insert(checked.transaction, send)
     }
 
-    /// The short cut of a directed route that ends where it starts. Gives the send's outcome,
-    /// unless it is to wait for an agent of this port to answer.
-    fn deliver_locally(
+    /// Starts, or starts again, the wait for a response or an ACK. A send that needs neither is
+    /// complete.
+    #[inline]
+    pub(super) fn await_answer(
         &mut self,
         cx: &mut Context,
-        driver: &mut impl Driver,
-        sender: usize,
-        outgoing: &Outgoing<'_>,
-        mut mad: Buffer,
-    ) -> Result<Option<Outcome<Incoming>>, SendError> {
-        let pkey = PKeyChoice::Index(outgoing.to.pkey.index_in(driver.pkeys())?);
-        let mut from = Peer { lid: Lid::PERMISSIVE, pkey, ..Peer::default() };
-        let header = Header::from_bytes(&mad);
-        match driver.process(&Arrival { from, entry: self.port.number, local: true }, &mut mad) {
-            Verdict::Failed => return Err(SendError::DriverFailed),
-            Verdict::Reply(index) => {
-                from.pkey = PKeyChoice::Index(index);
-                return Ok(Some(Outcome::Response(Incoming { from, mad: Payload::Pooled(mad) })));
-            }
-            Verdict::Consumed => {}
-            Verdict::Pass => match self.receiver_of(&header, &mad) {
-                Some(receiver) => {
-                    let incoming = Incoming { from, mad: Payload::Pooled(mad) };
-                    // Only a patient agent's local request is still waiting.
-                    match header
-                        .is_response()
-                        .then(|| self.concerned(driver, receiver, &header, &from))
-                    {
-                        Some(Some(key)) => self.end(cx, key, Outcome::Response(incoming)),
-                        Some(None) if self.agents[receiver].registration.patient => {
-                            cx.dropped(DropReason::Unmatched);
-                        }
-                        _ => cx.emit(self.agents[receiver].owner, EventKind::Received(incoming)),
-                    }
-                }
-                None => cx.dropped(DropReason::Unclaimed),
-            },
-        }
-        let waits = self.agents[sender].registration.patient && !outgoing.timeout.is_zero();
-        Ok((!waits).then_some(Outcome::Sent))
-    }
-
-    #[inline(always)]
-    fn start(&mut self, cx: &mut Context, key: usize) {
-        if self.sends[key].wait().is_some() {
-            self.sends.list(key);
-        }
-        match self.sends[key].body {
-            Body::Delivered => self.await_answer(cx, key),
-            _ => self.queue(cx, key),
-        }
-    }
-
-    /// Puts its next packet on the send queue.
-    #[inline(always)]
-    pub(super) fn queue(&mut self, cx: &mut Context, key: usize) {
-        let send = &mut self.sends[key];
-        if let State::Waiting(timer) = std::mem::replace(&mut send.state, State::Queued) {
-            self.timers.cancel(timer);
-        }
-        let qp = send.envelope.source_qp;
-        self.post(cx, qp, Work::Send(key));
-    }
-
-    /// Starts, or starts again, the wait for a response or an ACK; ends a send that needs neither.
-    #[inline(always)]
-    pub(super) fn await_answer(&mut self, cx: &mut Context, key: usize) {
-        let send = &mut self.sends[key];
-        send.started.get_or_insert(cx.now);
-        match send.wait() {
-            Some(wait) => self.wait_until(key, cx.now + wait),
-            None => {
-                let outcome = send.starved.map_or(Outcome::Sent, Outcome::Starved);
-                self.end(cx, key, outcome);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn wait_until(&mut self, key: usize, deadline: Time) {
-        let timer = self.timers.set(deadline, Timer::Send(key));
-        if let State::Waiting(old) =
-            std::mem::replace(&mut self.sends[key].state, State::Waiting(timer))
-        {
-            self.timers.cancel(old);
-        }
-    }
-
-    pub(super) fn send_timed_out(&mut self, cx: &mut Context, key: usize) {
-        let send = &mut self.sends[key];
-        let repeatable = match &send.body {
-            Body::Single(_) => true,
-            Body::Segmented(segmenter) => !segmenter.is_acknowledged(),
-            Body::Delivered => false,
+        env: &mut impl Environment<T>,
+        slot: u32,
+    ) {
+        let send = &mut self.sends[slot];
+        let Some(wait) = send.wait() else {
+            return self.complete_unanswered(cx, env, slot, Outcome::Sent);
         };
-        if repeatable && send.retries_left > 0 {
+        // Each ACK restores an RMPP transfer's retries.
+        let retries = match send.body {
+            Body::Segmented(_) => send.retries,
+            Body::Single(_) | Body::Gone => send.retries_left,
+        };
+        send.timed_from.get_or_insert((cx.now, retries));
+        self.wait_until(slot, cx.now + wait);
+    }
+
+    #[inline]
+    fn wait_until(&mut self, slot: u32, deadline: Time) {
+        let send = &mut self.sends[slot];
+        if let State::Waiting(earlier) = send.state {
+            self.timers.cancel(earlier);
+        }
+        send.state = State::Waiting(self.timers.set(deadline, Timer::Send(slot)));
+    }
+
+    pub(super) fn send_timed_out(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        slot: u32,
+    ) {
+        let send = &mut self.sends[slot];
+        let can_be_repeated = matches!(send.body, Body::Single(_)) || send.is_transferring();
+        if can_be_repeated && send.retries_left > 0 {
             send.retries_left -= 1;
             if let Body::Segmented(segmenter) = &mut send.body {
                 segmenter.rewind();
             }
             cx.traffic.retries += 1;
-            return self.queue(cx, key);
+            return self.post_send(cx, env, slot);
         }
-        let due = send.started.unwrap_or(cx.now)
-            + send.timeout.saturating_mul(send.retries.saturating_add(1));
-        if self.agents[send.agent].registration.patient && cx.now < due {
-            return self.wait_until(key, due);
+        if self.agents[send.agent.key()].registration.policy == Policy::Full
+            && let Some((start, retries)) = send.timed_from
+        {
+            let all_attempts_over = start + send.timeout.saturating_mul(retries.saturating_add(1));
+            if cx.now < all_attempts_over {
+                return self.wait_until(slot, all_attempts_over);
+            }
         }
         cx.traffic.timeouts += 1;
-        let outcome = send.starved.map_or(Outcome::TimedOut, Outcome::Starved);
-        self.end(cx, key, outcome);
+        self.complete_unanswered(cx, env, slot, Outcome::TimedOut);
     }
 
-    /// Ends a send as cancelled. False if it has ended already.
-    pub fn cancel(&mut self, cx: &mut Context, handle: SendHandle) -> bool {
-        self.sends.live(handle).map(|key| self.end(cx, key, Outcome::Cancelled)).is_some()
-    }
-
-    /// Gives a request another timeout, for the wait that is running, counted from now, and for
-    /// its retries. Zero cancels it. False if it has ended already.
-    pub fn set_timeout(&mut self, cx: &mut Context, handle: SendHandle, timeout: Duration) -> bool {
+    /// Gives a request another timeout: for the wait that is running, counted from now, and for its
+    /// retries. Zero cancels it. It does nothing to a send that has completed.
+    pub fn set_timeout(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        id: SendId,
+        timeout: Duration,
+    ) {
+        let Some(slot) = self.sends.slot_of(id) else { return };
+        let send = &mut self.sends[slot];
         if timeout.is_zero() {
-            return self.cancel(cx, handle);
+            self.complete(cx, env, slot, Outcome::Cancelled);
+        } else if !send.timeout.is_zero() {
+            (send.timeout, send.timed_from) = (timeout, None);
+            if matches!(send.state, State::Waiting(_)) {
+                self.await_answer(cx, env, slot);
+            }
         }
-        let Some(key) = self.sends.live(handle) else { return false };
-        let send = &mut self.sends[key];
-        if send.timeout.is_zero() {
-            return true;
-        }
-        (send.timeout, send.started) = (timeout, None);
-        if !matches!(send.body, Body::Segmented(_)) {
-            // The attempts that were made do not count towards a patient agent's total.
-            send.retries = send.retries_left;
-        }
-        if matches!(send.state, State::Waiting(_)) {
-            self.await_answer(cx, key);
-        }
-        true
+    }
+
+    /// The tag of a send that has not completed.
+    pub fn tag_mut(&mut self, id: SendId) -> Option<&mut T> {
+        self.sends.slot_of(id).map(|slot| &mut self.sends[slot].tag)
+    }
+
+    /// Completes a send with `outcome`, unless its last attempt never left for lack of a buffer.
+    fn complete_unanswered(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        slot: u32,
+        outcome: Outcome<'_>,
+    ) {
+        let empty_pool = self.sends[slot].empty_pool.map(|size| cx.pools.empty(size));
+        self.complete(cx, env, slot, empty_pool.map_or(outcome, Outcome::NoBuffer));
     }
 
     /// The one way that an accepted send ends.
-    #[inline(always)]
-    pub(super) fn end(&mut self, cx: &mut Context, key: usize, outcome: Outcome<Incoming>) {
-        self.sends.unlist(key);
-        let serial = self.sends.serial(key);
-        let send = &mut self.sends[key];
-        let (state, admitted) =
-            (std::mem::replace(&mut send.state, State::EndedOnQueue), send.admitted);
-        let agent = &mut self.agents[send.agent];
-        agent.sends.remove(send.agent_slot);
-        cx.emit(agent.owner, EventKind::Ended(send.cookie, outcome));
-        match state {
+    pub(super) fn complete(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        slot: u32,
+        outcome: Outcome<'_>,
+    ) {
+        let Some(id) = self.sends.id_at(slot) else { return };
+        let send = &self.sends[slot];
+        match send.state {
             State::Waiting(timer) => self.timers.cancel(timer),
-            State::HeldBack => _ = agent.backlog.remove(&serial),
-            State::Queued | State::Sending | State::EndedOnQueue => {}
+            State::New => _ = self.agents[send.agent.key()].backlog.remove(&id),
+            State::Queued(number) => self.leave_packet_on_queue(cx, slot, number),
+            State::Leaving => {}
         }
-        if state != State::Queued
-            && let Body::Single(mad) = self.sends.remove(key).body
-        {
-            cx.pools.recycle(mad);
+        let Send { agent, tag, body, len, timeout, retries, admitted, .. } =
+            self.sends.remove(slot);
+        if let Body::Single(packet) = body {
+            cx.pools.recycle(packet.mad);
         }
-        if !admitted {
-            return;
+        cx.traffic.sends_ended += 1;
+        let completion = Completion { id, agent, tag, len, timeout, retries };
+        if let Err(reason) = env.complete(completion, outcome) {
+            cx.dropped(reason);
         }
-        if let Some((_, next)) = agent.backlog.pop_first() {
-            self.sends[next].admitted = true;
-            self.start(cx, next);
-        } else if let Some(allowance) = &mut agent.allowance {
-            *allowance += 1;
-        }
-    }
-}
 
-impl Send {
-    /// How long to wait after a transmission, if anything is to be waited for.
-    #[inline]
-    fn wait(&self) -> Option<Duration> {
-        match &self.body {
-            Body::Segmented(segmenter) if !segmenter.is_acknowledged() => {
-                Some(if self.timeout.is_zero() {
-                    ACK_TIMEOUT
-                } else {
-                    self.timeout.min(ACK_TIMEOUT)
-                })
+        let sender = &mut self.agents[agent.key()];
+        sender.sends -= 1;
+        if admitted {
+            if let Some(next) = sender.backlog.pop_first() {
+                self.sends[next.slot()].admitted = true;
+                self.post_send(cx, env, next.slot());
+            } else if let Some(allowance) = &mut sender.allowance {
+                *allowance += 1;
             }
-            _ => Some(self.timeout).filter(|timeout| !timeout.is_zero()),
         }
     }
 }

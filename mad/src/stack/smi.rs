@@ -29,7 +29,7 @@ impl Departure {
     }
 
     /// Writes the step into the SMP and its envelope.
-    #[inline(always)]
+    #[inline]
     pub fn apply(mut self, mad: &mut [u8], envelope: &mut Envelope) {
         self.route.point_at(mad, self.route.pointer);
         envelope.exit = self.exit;
@@ -44,7 +44,7 @@ impl Departure {
 }
 
 /// The sending step. `None` if the SMP cannot leave this port.
-#[inline(always)]
+#[inline]
 pub(super) fn depart(port: PortKind, header: &Header, mad: &[u8]) -> Option<Departure> {
     // On sending, Linux looks at the class version alone.
     let layout = if header.class_version() == 0x80 { port.flavor } else { Flavor::Ib };
@@ -77,7 +77,7 @@ pub(super) fn depart(port: PortKind, header: &Header, mad: &[u8]) -> Option<Depa
 }
 
 /// The receiving step at the end of a route. False if the SMP is to be dropped.
-#[inline(always)]
+#[inline]
 pub(super) fn arrive(port: PortKind, entry: u8, header: &Header, mad: &mut [u8]) -> bool {
     let mut route = Directed::read(mad, layout_on_arrival(port.flavor, header));
     let (p, n) = (route.pointer, route.count);
@@ -117,7 +117,7 @@ pub enum Transit {
 
 /// The receiving and sending steps of a switch on the way. `by_lid` says that the SMP came to the
 /// switch's own LID, and not to the permissive one.
-#[inline(always)]
+#[inline]
 pub fn transit(
     flavor: Flavor,
     entry: u8,

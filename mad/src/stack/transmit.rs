@@ -1,112 +1,196 @@
 //! The send queues of QP0 and QP1.
+//!
+//! A packet leaves as soon as it is posted, unless its queue has no free slot or others are
+//! waiting before it. An RMPP transfer has one segment on the queue at a time, so its next segment
+//! always waits. What waits leaves by [`Core::transmit_waiting`].
 
-use super::sends::{Body, State};
-use super::{Context, Core, Driver, Peer, smi};
+use std::collections::VecDeque;
+
+use super::record::{Body, State};
+use super::{Context, Core, Environment, Peer, smi};
 use crate::DropReason;
 use crate::pool::Buffer;
 use crate::wire::{Header, MgmtClass, Packet, Record};
 
-/// An entry of a send queue.
-#[derive(Debug)]
-pub(super) enum Work {
-    /// The next packet of an agent's send. It is built when it leaves, so that a send on the
-    /// queue holds one buffer and not two.
-    Send(usize),
-    /// A packet of the core's own or the driver's, which nobody waits for.
-    Packet(Packet),
+#[derive(Debug, Default)]
+pub(super) struct SendQueue {
+    /// The slots that are held by packets which have left, and the completion poll that they left
+    /// after. A later poll has freed them.
+    held: (usize, u64),
+    /// What waits to leave. As much as there are slots for is on the send queue proper, and the
+    /// rest is on its overflow list. Both are first in, first out, so one list holds them.
+    waiting: VecDeque<Work>,
+    /// How many entries have been taken off that list, which is also the number of its first.
+    taken: u64,
 }
 
-impl Core {
-    /// The first `send_depth` entries are the send queue proper and the rest its overflow list.
-    /// Both are first in, first out, so one list holds them.
-    #[inline(always)]
-    pub(super) fn post(&mut self, cx: &mut Context, qp: u8, work: Work) {
-        let queue = &mut self.send_queues[usize::from(qp)];
-        cx.traffic.overflowed += u64::from(queue.len() >= cx.limits.send_depth);
-        queue.push_back(work);
+#[derive(Debug)]
+enum Work {
+    /// The next packet of the send in this slot. It is built when it leaves, so that a send holds
+    /// one buffer while it waits, and not two.
+    Send(u32),
+    /// A packet that no send waits for. It is `None` if there was no buffer for it.
+    Packet(Option<Packet>),
+}
+
+impl SendQueue {
+    #[inline]
+    fn held_slots(&mut self, cx: &Context) -> &mut usize {
+        if self.held.1 != cx.completion_polls {
+            self.held = (0, cx.completion_polls);
+        }
+        &mut self.held.0
+    }
+
+    /// Takes a slot for a packet that can leave at once. False if the packet has to wait.
+    #[inline]
+    fn take_slot(&mut self, cx: &mut Context) -> bool {
+        let waiting = self.waiting.len();
+        let held = self.held_slots(cx);
+        if *held + waiting >= cx.limits.send_depth {
+            cx.traffic.overflowed += 1;
+            return false;
+        }
+        *held += usize::from(waiting == 0);
+        waiting == 0
+    }
+
+    /// Has work wait, and gives its number.
+    fn push(&mut self, work: Work) -> u64 {
+        self.waiting.push_back(work);
+        self.taken + self.waiting.len() as u64 - 1
+    }
+}
+
+impl<T> Core<T> {
+    /// Posts the next packet of a send.
+    #[inline]
+    pub(super) fn post_send(&mut self, cx: &mut Context, env: &mut impl Environment<T>, slot: u32) {
+        let send = &mut self.sends[slot];
+        if let State::Waiting(timer) = send.state {
+            self.timers.cancel(timer);
+        }
+        let queue = &mut self.send_queues[send.qp()];
+        if queue.take_slot(cx) {
+            self.transmit_send(cx, env, slot);
+        } else {
+            send.state = State::Queued(queue.push(Work::Send(slot)));
+        }
+    }
+
+    /// Posts a packet of the core's own or of the driver's.
+    #[inline]
+    pub(super) fn post_packet(
+        &mut self,
+        cx: &mut Context,
+        env: &mut impl Environment<T>,
+        packet: Packet,
+    ) {
+        let queue = &mut self.send_queues[usize::from(packet.envelope().source_qp)];
+        if queue.take_slot(cx) {
+            transmit(cx, env, packet);
+        } else {
+            queue.push(Work::Packet(Some(packet)));
+        }
     }
 
     /// Sends a MAD that belongs to no agent: a reply of the driver's, or a trap.
-    #[inline(always)]
+    #[inline]
     pub fn send_for_driver(
         &mut self,
         cx: &mut Context,
-        driver: &impl Driver,
+        env: &mut impl Environment<T>,
         to: &Peer,
         mad: Buffer,
     ) {
         let header = Header::from_bytes(&mad);
         let qp = u8::from(!header.class().is_subnet());
-        let Ok(addressed) = to.envelope(qp, self.port.flavor, driver) else {
+        let Ok(envelope) = to.envelope(qp, self.port.flavor, env) else {
             return cx.dropped(DropReason::WrongAddress);
         };
-        let mut packet = Packet::new(addressed, mad);
-        let (envelope, mad) = packet.parts();
+        let mut packet = Packet::new(envelope, mad);
         if header.class() == MgmtClass::SUBNET_DIRECTED {
+            let (envelope, mad) = packet.parts();
             let Some(departure) = smi::depart(self.port, &header, mad) else {
                 return cx.dropped(DropReason::BadDirectedRoute);
             };
             departure.apply(mad, envelope);
         }
-        self.post(cx, qp, Work::Packet(packet));
+        self.post_packet(cx, env, packet);
     }
 
-    /// Whether [`Core::poll_transmit`] has anything to do.
+    /// How many packets wait to leave QP0 and QP1, on the send queue or its overflow list.
+    pub fn waiting_packets(&self) -> [usize; 2] {
+        [0, 1].map(|qp| self.send_queues[qp].waiting.len())
+    }
+
+    /// Lets the first waiting packet leave: QP0's before QP1's, as VL 15 goes before the other
+    /// lanes. The owner polls the completion queues first, which frees a slot for it.
+    pub fn transmit_waiting(&mut self, cx: &mut Context, env: &mut impl Environment<T>) {
+        for queue in &mut self.send_queues {
+            let Some(work) = queue.waiting.pop_front() else { continue };
+            queue.taken += 1;
+            *queue.held_slots(cx) += 1;
+            match work {
+                Work::Send(slot) => self.transmit_send(cx, env, slot),
+                Work::Packet(Some(packet)) => transmit(cx, env, packet),
+                Work::Packet(None) => {}
+            }
+            return;
+        }
+    }
+
+    /// Transmits the next packet of a send, which starts the wait for its answer.
+    fn transmit_send(&mut self, cx: &mut Context, env: &mut impl Environment<T>, slot: u32) {
+        self.sends[slot].state = State::Leaving;
+        let keep_for_retries = !self.sends[slot].timeout.is_zero();
+        if let Some(packet) = self.next_packet(cx, slot, keep_for_retries) {
+            transmit(cx, env, packet);
+        }
+        let send = &mut self.sends[slot];
+        if matches!(&send.body, Body::Segmented(segmenter) if segmenter.may_continue()) {
+            send.state = State::Queued(self.send_queues[send.qp()].push(Work::Send(slot)));
+        } else {
+            self.await_answer(cx, env, slot);
+        }
+    }
+
+    /// What has been posted goes out even if its send completes first, as on hardware. This puts
+    /// the packet itself in the place of a send that is about to go.
+    pub(super) fn leave_packet_on_queue(&mut self, cx: &mut Context, slot: u32, number: u64) {
+        let qp = self.sends[slot].qp();
+        let packet = self.next_packet(cx, slot, false);
+        let queue = &mut self.send_queues[qp];
+        queue.waiting[(number - queue.taken) as usize] = Work::Packet(packet);
+    }
+
+    /// Builds the next packet of a send. One that finds no buffer counts as sent, and lost.
     #[inline]
-    pub fn has_work(&self) -> bool {
-        self.send_queues.iter().any(|queue| !queue.is_empty())
-    }
-
-    /// How many entries the send queues and their overflow lists have, for QP0 and QP1.
-    pub fn queued(&self) -> [usize; 2] {
-        [0, 1].map(|qp| self.send_queues[qp].len())
-    }
-
-    /// Takes the first entry off a send queue, QP0's before QP1's as VL 15 goes before the others.
-    /// That completes it, and starts the wait for its response. Gives its packet, unless there
-    /// was no buffer for it.
-    #[inline(always)]
-    pub fn poll_transmit(&mut self, cx: &mut Context) -> Option<Packet> {
-        let packet = match self.send_queues.iter_mut().find_map(|queue| queue.pop_front())? {
-            Work::Packet(packet) => packet,
-            Work::Send(key) => self.next_packet(cx, key)?,
-        };
-        cx.traffic.transmitted += 1;
-        cx.traffic.transmitted_bytes += packet.mad.len() as u64;
-        Some(packet)
-    }
-
-    #[inline(always)]
-    fn next_packet(&mut self, cx: &mut Context, key: usize) -> Option<Packet> {
-        let send = &mut self.sends[key];
-        let ended = std::mem::replace(&mut send.state, State::Sending) == State::EndedOnQueue;
-        let envelope = send.envelope.clone();
-        let mut continues = false;
-        let mad = match std::mem::replace(&mut send.body, Body::Delivered) {
-            // Nothing will need it again, so the buffer itself goes.
-            Body::Single(mad) if ended || send.timeout.is_zero() => Some(Ok(mad)),
-            Body::Single(mad) => {
-                let copy = cx.pools.copy(&mad);
-                send.body = Body::Single(mad);
-                Some(copy)
+    fn next_packet(
+        &mut self,
+        cx: &mut Context,
+        slot: u32,
+        keep_for_retries: bool,
+    ) -> Option<Packet> {
+        let send = &mut self.sends[slot];
+        let built = match &mut send.body {
+            Body::Segmented(segmenter) => segmenter.next_segment(&mut cx.pools),
+            Body::Single(packet) if keep_for_retries => {
+                cx.pools.copy(&packet.mad).map(|mad| Packet { mad })
             }
-            Body::Segmented(mut segmenter) => {
-                let segment = segmenter.next_segment(&mut cx.pools);
-                continues = segmenter.may_continue();
-                send.body = Body::Segmented(segmenter);
-                Some(segment)
-            }
-            Body::Delivered => None,
+            body => match std::mem::replace(body, Body::Gone) {
+                Body::Single(packet) => Ok(packet),
+                Body::Segmented(_) | Body::Gone => return None,
+            },
         };
-        send.starved = mad.as_ref().and_then(|mad| mad.as_ref().err().copied());
-        if send.starved.is_some() {
-            cx.dropped(DropReason::PoolEmpty);
-        }
-        match (ended, continues) {
-            (true, _) => drop(self.sends.remove(key)),
-            (false, true) => self.queue(cx, key),
-            (false, false) => self.await_answer(cx, key),
-        }
-        Some(Packet::new(envelope, mad?.ok()?))
+        send.empty_pool = built.as_ref().err().map(|empty| empty.size);
+        built.inspect_err(|_| cx.dropped(DropReason::PoolEmpty)).ok()
     }
+}
+
+#[inline]
+fn transmit<T>(cx: &mut Context, env: &mut impl Environment<T>, packet: Packet) {
+    cx.traffic.transmitted += 1;
+    cx.traffic.transmitted_bytes += packet.mad.len() as u64;
+    env.transmit(packet);
 }

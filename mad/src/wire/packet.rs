@@ -4,7 +4,7 @@ use super::{Gid, Lid, PKey};
 use crate::pool::Buffer;
 
 /// The fields of the LRH, GRH, BTH and DETH that a MAD is delivered by.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Envelope {
     /// The sender. Permissive on a directed route.
     pub slid: Lid,
@@ -21,7 +21,7 @@ pub struct Envelope {
     /// For an SMP that starts on a directed route at a switch, the port that it leaves by.
     pub exit: Option<u8>,
     /// The global route header, which few MADs have.
-    pub grh: Option<Box<Grh>>,
+    pub grh: Option<Grh>,
 }
 
 /// A global route header.
@@ -48,7 +48,7 @@ pub struct Packet {
 
 impl Packet {
     /// Puts a MAD in an envelope.
-    #[inline(always)]
+    #[inline]
     pub fn new(envelope: Envelope, mad: Buffer) -> Self {
         let mut packet = Self { mad };
         *packet.parts().0 = envelope;

@@ -109,7 +109,7 @@ fn geometry(layout: Flavor) -> (usize, usize, usize) {
 
 impl Directed {
     /// Reads the fields of an SMP in this layout.
-    #[inline(always)]
+    #[inline]
     pub fn read(mad: &[u8], layout: Flavor) -> Self {
         let whole = mad.get(SLID_AT..).and_then(<[u8]>::first_chunk).copied();
         let lids = u64::from_be_bytes(

@@ -1,4 +1,4 @@
-//! Which of a program's descriptors are ours.
+//! Which of a program's descriptors are the lab's devices.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
 use madlab_umad::device::DeviceFile;
-use madlab_umad::remote::Connection;
+use madlab_umad::remote::socket::Socket;
+use madlab_umad::remote::{Connection, Hello};
 use rustix::io::Errno;
 use rustix::process::{Pid, getpid};
 
-use crate::hook::shielded;
+use crate::hook::without_cancellation;
+use crate::paths::root;
 
 /// Linux's own default limit on a descriptor's number.
 const MAX_DESCRIPTORS: usize = 1 << 20;
@@ -75,11 +77,11 @@ fn mark(fd: c_int) -> Option<(&'static AtomicU64, u64)> {
 }
 
 #[inline]
-pub fn is_ours(fd: c_int) -> bool {
+pub fn is_device(fd: c_int) -> bool {
     mark(fd).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
 }
 
-/// The device behind a descriptor. Call it shielded.
+/// The device behind a descriptor. Call it inside [`without_cancellation`].
 #[inline]
 pub fn get(fd: c_int) -> Option<Arc<Device>> {
     let key = (fd, EDITS.load(Relaxed));
@@ -95,7 +97,7 @@ pub fn get(fd: c_int) -> Option<Arc<Device>> {
     LAST_FOUND.try_with(recall).unwrap_or_else(|_| look_up())
 }
 
-/// Call it shielded.
+/// Call it inside [`without_cancellation`].
 pub fn insert(fd: c_int, device: Arc<Device>) -> Result<(), Errno> {
     extern "C" fn before_fork() {
         FORKING.set(Some(table()));
@@ -121,7 +123,7 @@ pub fn insert(fd: c_int, device: Arc<Device>) -> Result<(), Errno> {
 
 /// Forgets descriptors that are about to be closed. True if an `issm` was among them.
 fn forget(range: RangeInclusive<c_int>) -> bool {
-    shielded(|| {
+    without_cancellation(|| {
         // A child of `vfork` shares the table with its parent, whose descriptors stay open.
         let may_forget =
             |device: &Device| device.opener == getpid() || device.forks != FORKS.load(Relaxed);
@@ -138,10 +140,17 @@ fn forget(range: RangeInclusive<c_int>) -> bool {
     })
 }
 
-/// A descriptor that libc has just handed out is not ours, even if one of that number was closed
-/// behind our back.
-pub fn fresh(fd: c_int) -> c_int {
-    if is_ours(fd) {
+/// Linux releases an `issm` before `close` returns. The server deals with a closed socket before it
+/// answers a later greeting, so a greeting waits for that.
+fn wait_until_server_has_noticed() {
+    // A server that has gone holds no `issm`.
+    _ = root().map(|root| Socket::greet(&root.join("socket"), &Hello::Control));
+}
+
+/// A descriptor that libc has just handed out is no device, even if a device of that number was
+/// closed by a call that has no hook.
+pub fn note_new(fd: c_int) -> c_int {
+    if is_device(fd) {
         forget(fd..=fd);
     }
     fd
@@ -149,9 +158,9 @@ pub fn fresh(fd: c_int) -> c_int {
 
 fn duplicated(old: c_int, new: c_int) -> c_int {
     if new >= 0 && new != old {
-        fresh(new);
-        if is_ours(old) {
-            shielded(|| {
+        note_new(new);
+        if is_device(old) {
+            without_cancellation(|| {
                 get(old)
                     .filter(|device| device.opener == getpid())
                     .map(|device| insert(new, device))
@@ -178,10 +187,10 @@ unsafe fn control(
 
 hooks! {
     fn close(fd: c_int) -> c_int {
-        let was_issm = is_ours(fd) && forget(fd..=fd);
+        let was_issm = is_device(fd) && forget(fd..=fd);
         let result = real!(close(c_int) -> c_int)(fd);
         if was_issm {
-            shielded(crate::open::let_server_catch_up);
+            without_cancellation(wait_until_server_has_noticed);
         }
         result
     }

@@ -1,10 +1,12 @@
-//! Standing in for a function of libc.
+//! Hooks: functions that have the names of libc's, so that a program calls them instead.
 
 use std::ffi::c_int;
 
 use rustix::io::Errno;
 
-/// The function that a hook stands in for, as the next library has it.
+/// The function of this name in the next library that has one, which is usually libc.
+///
+/// It is looked up on first use. `...` after the types marks a variadic function.
 macro_rules! real {
     ($name:ident($($type:ty),*) -> $result:ty) => {
         real!(@find $name, unsafe extern "C-unwind" fn($($type),*) -> $result)
@@ -42,9 +44,10 @@ unsafe extern "C-unwind" {
 
 const CANCEL_DISABLE: c_int = 1;
 
-/// Runs our own code, which a thread must not be cancelled in. It leaves `errno` alone.
+/// Runs madlab's own code, with `pthread_cancel` put off until that returns. The code holds locks,
+/// and makes calls at which a thread could be cancelled. `errno` is left as it was.
 #[inline]
-pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
+pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
     let mut state = 0;
     // SAFETY: both calls get a valid state and a place for the old one; errno is this thread's.
     unsafe {
@@ -57,7 +60,7 @@ pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Sets `errno`, and gives `value`.
+/// Fails as a C function does: sets `errno`, and gives `value` to be returned.
 pub fn fail<T>(errno: Errno, value: T) -> T {
     // SAFETY: errno is this thread's own.
     unsafe { *libc::__errno_location() = errno.raw_os_error() };

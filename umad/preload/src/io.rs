@@ -11,15 +11,16 @@ use madlab_umad::remote::Connection;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use crate::descriptors::{self, is_ours};
-use crate::hook::{fail, shielded};
+use crate::descriptors::{self, is_device};
+use crate::hook::{fail, without_cancellation};
+use crate::poll::{Spin, Waited, wait_until_readable};
 
 #[inline]
 fn on_file<T>(
     fd: c_int,
     call: impl FnOnce(&DeviceFile<Connection>) -> Result<T, Errno>,
 ) -> Result<T, Errno> {
-    shielded(|| call(descriptors::get(fd).ok_or(Errno::BADF)?.umad()?))
+    without_cancellation(|| call(descriptors::get(fd).ok_or(Errno::BADF)?.umad()?))
 }
 
 /// The caller's buffer. Linux moves no more than 2 GiB at once either.
@@ -52,9 +53,9 @@ unsafe fn read_device(fd: c_int, start: *mut c_void, len: usize) -> isize {
                 real!(recv(c_int, *mut u8, usize, c_int) -> isize)(fd, &mut 0, 1, libc::MSG_PEEK)
             }
         };
-        if crate::poll::wait_for(fd, true, peek).is_err_and(|peeked| {
-            peeked < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EINTR)
-        }) {
+        if let Waited::Slept(..0) = wait_until_readable(fd, Spin::Briefly, peek)
+            && std::io::Error::last_os_error().raw_os_error() == Some(libc::EINTR)
+        {
             return -1;
         }
     }
@@ -77,18 +78,18 @@ unsafe fn each_part(parts: *const iovec, count: c_int, call: impl Fn(&iovec) -> 
 
 hooks! {
     fn read(fd: c_int, start: *mut c_void, len: usize) -> isize {
-        if is_ours(fd) { read_device(fd, start, len) } else { real!(read(c_int, *mut c_void, usize) -> isize)(fd, start, len) }
+        if is_device(fd) { read_device(fd, start, len) } else { real!(read(c_int, *mut c_void, usize) -> isize)(fd, start, len) }
     }
 
     fn __read_chk(fd: c_int, start: *mut c_void, len: usize, room: usize) -> isize {
-        if is_ours(fd) && len <= room {
+        if is_device(fd) && len <= room {
             return read_device(fd, start, len);
         }
         real!(__read_chk(c_int, *mut c_void, usize, usize) -> isize)(fd, start, len, room)
     }
 
     fn write(fd: c_int, start: *const c_void, len: usize) -> isize {
-        if !is_ours(fd) {
+        if !is_device(fd) {
             return real!(write(c_int, *const c_void, usize) -> isize)(fd, start, len);
         }
         let bytes = match len {
@@ -100,14 +101,14 @@ hooks! {
     }
 
     fn readv(fd: c_int, parts: *const iovec, count: c_int) -> isize {
-        match is_ours(fd) {
+        match is_device(fd) {
             true => each_part(parts, count, |part| read_device(fd, part.iov_base, part.iov_len)),
             false => real!(readv(c_int, *const iovec, c_int) -> isize)(fd, parts, count),
         }
     }
 
     fn writev(fd: c_int, parts: *const iovec, count: c_int) -> isize {
-        match is_ours(fd) {
+        match is_device(fd) {
             true => each_part(parts, count, |part| write(fd, part.iov_base, part.iov_len)),
             false => real!(writev(c_int, *const iovec, c_int) -> isize)(fd, parts, count),
         }
@@ -116,10 +117,10 @@ hooks! {
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
         // Linux carries these out for every file.
         let generic = [libc::FIONBIO, libc::FIOCLEX, libc::FIONCLEX].contains(&(request as _));
-        if !is_ours(fd) || generic {
+        if !is_device(fd) || generic {
             return real!(ioctl(c_int, c_ulong; ...) -> c_int)(fd, request, argument);
         }
-        if shielded(|| descriptors::get(fd).is_some_and(|device| device.is_issm())) {
+        if without_cancellation(|| descriptors::get(fd).is_some_and(|device| device.is_issm())) {
             return fail(Errno::NOTTY, -1);
         }
         let argument = buffer(argument, abi::argument_len(request as u32));

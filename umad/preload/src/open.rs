@@ -14,13 +14,8 @@ use madlab_umad::remote::{Connection, Hello};
 use rustix::io::{Errno, FdFlags};
 
 use crate::descriptors::{self, Device};
-use crate::hook::{fail, shielded};
+use crate::hook::{fail, without_cancellation};
 use crate::paths::{redirect, root};
-
-/// The server notices a closed socket before it answers a later greeting.
-pub fn let_server_catch_up() {
-    _ = root().map(|root| Socket::greet(&root.join("socket"), &Hello::Control));
-}
 
 /// The name of the port that a stand-in for a device holds, and whether the device is `issm`.
 fn device(stand_in: &CStr) -> Option<(String, bool)> {
@@ -47,7 +42,8 @@ fn connect(port: String, is_issm: bool, flags: c_int, tracked: bool) -> Result<c
         (Socket::greet(&socket, &Hello::Issm { port, wait: blocks }).map_err(errno)?.0.into(), None)
     } else {
         let connection =
-            Connection::open(&socket, &Hello::Open(Some(port), Order::Arrival)).map_err(errno)?;
+            Connection::open(&socket, &Hello::Open { port: Some(port), order: Order::Arrival })
+                .map_err(errno)?;
         // The program gets a duplicate, so that nothing it does to that one disturbs ours.
         (rustix::io::fcntl_dupfd_cloexec(connection.as_fd(), 0)?, Some(DeviceFile::new(connection)))
     };
@@ -67,9 +63,12 @@ unsafe fn open_with(
     real: impl FnOnce(*const c_char) -> c_int,
 ) -> c_int {
     // SAFETY: the caller passes a C string, or null.
-    let Some(stand_in) = (unsafe { redirect(path) }) else { return descriptors::fresh(real(path)) };
-    match shielded(|| device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, flags, true)))
-    {
+    let Some(stand_in) = (unsafe { redirect(path) }) else {
+        return descriptors::note_new(real(path));
+    };
+    match without_cancellation(|| {
+        device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, flags, true))
+    }) {
         Some(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
         // What was written would change nothing in the lab.
         None if flags & libc::O_ACCMODE != libc::O_RDONLY
@@ -77,7 +76,7 @@ unsafe fn open_with(
         {
             fail(Errno::ACCESS, -1)
         }
-        None => descriptors::fresh(real(stand_in.as_ptr())),
+        None => descriptors::note_new(real(stand_in.as_ptr())),
     }
 }
 
@@ -89,7 +88,9 @@ unsafe fn open_stream(
     // SAFETY: the caller passes C strings.
     let Some(stand_in) = (unsafe { redirect(path) }) else { return real(path) };
     // `fclose` does not come by our hook, so an `issm` is not entered in the table.
-    match shielded(|| device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, 0, false))) {
+    match without_cancellation(|| {
+        device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, 0, false))
+    }) {
         // SAFETY: the descriptor is open, and the mode is the caller's.
         Some(Ok(fd)) => unsafe { libc::fdopen(fd, mode) },
         Some(Err(errno)) => fail(errno, std::ptr::null_mut()),

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::hook::shielded;
+use crate::hook::without_cancellation;
 
 /// The directory that stands for `/`, unless this process is not under `madlab exec`.
 pub fn root() -> Option<&'static Path> {
@@ -29,7 +29,7 @@ pub unsafe fn redirect(path: *const c_char) -> Option<CString> {
     // SAFETY: the caller passes a C string, or null.
     let bytes = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.to_bytes())?;
     let mut parts = Path::new(OsStr::from_bytes(bytes)).components().map(Component::as_os_str);
-    let is_ours = parts.next()? == "/"
+    let is_device = parts.next()? == "/"
         && match parts.next()?.as_bytes() {
             b"sys" => {
                 parts.next()? == "class" && parts.next()?.as_bytes().starts_with(b"infiniband")
@@ -37,8 +37,8 @@ pub unsafe fn redirect(path: *const c_char) -> Option<CString> {
             b"dev" => parts.next()? == "infiniband",
             _ => false,
         };
-    let root = is_ours.then(root)??;
-    shielded(|| CString::new([root.as_os_str().as_bytes(), bytes].concat()).ok())
+    let root = is_device.then(root)??;
+    without_cancellation(|| CString::new([root.as_os_str().as_bytes(), bytes].concat()).ok())
 }
 
 /// Hooks that only change a path, which comes after the arguments in brackets.

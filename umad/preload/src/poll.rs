@@ -8,70 +8,103 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use libc::{POLLERR, POLLHUP, POLLIN, POLLOUT, POLLRDNORM, POLLWRNORM, nfds_t, pollfd};
-use madlab_umad::remote::channel::Asleep;
+use madlab_umad::remote::channel::Sleeper;
 
-use crate::descriptors::{self, Device, is_ours};
-use crate::hook::shielded;
+use crate::descriptors::{self, Device, is_device};
+use crate::hook::without_cancellation;
 
 const READABLE: c_short = POLLIN | POLLRDNORM;
 /// A writer never blocks.
 const WRITABLE: c_short = POLLOUT | POLLWRNORM;
 
-/// What `poll` reports of a device, and if that is not much, leave to sleep on its socket.
+/// Whether a device that is not readable is polled for a moment before the thread sleeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spin {
+    Briefly,
+    Never,
+}
+
+/// How a wait for a device ended.
+pub enum Waited<T> {
+    /// The device is readable or broken, and has these `poll` events.
+    Events(c_short),
+    /// It was neither. This is the result of the call that slept on its socket.
+    Slept(T),
+}
+
+/// The events of a device that is readable or broken. `None` if a read would block.
 #[inline]
-fn look(device: &Device, patient: bool) -> (c_short, Option<Asleep<'_>>) {
-    match device.umad().map(|file| file.backend.poll_readable(patient)) {
-        _ if device.is_issm() => (READABLE | WRITABLE, None),
-        Ok(Ok(None)) => (READABLE | WRITABLE, None),
-        Ok(Ok(asleep)) => (WRITABLE, asleep),
-        _ => (POLLERR, None),
+fn events_if_ready(device: &Device, spin: Spin) -> Option<c_short> {
+    let is_readable = device.umad().map(|file| match spin {
+        Spin::Briefly => file.backend.becomes_readable(),
+        Spin::Never => file.backend.is_readable(),
+    });
+    match is_readable {
+        Ok(Ok(false)) => None,
+        Ok(Ok(true)) => Some(READABLE | WRITABLE),
+        Err(_) if device.is_issm() => Some(READABLE | WRITABLE),
+        Err(_) | Ok(Err(_)) => Some(POLLERR),
     }
 }
 
-/// Gives a device's events if it is readable or broken; otherwise calls `sleep`, and gives that
-/// one's result.
-#[inline]
-pub fn wait_for<T>(fd: c_int, patient: bool, sleep: impl FnOnce() -> T) -> Result<c_short, T> {
-    // Shields are costly, so a device that is readable takes only one.
-    let glance = || {
-        let device = descriptors::get(fd).ok_or(libc::POLLNVAL)?;
-        let events = Some(look(&device, patient))
-            .filter(|(_, asleep)| asleep.is_none())
-            .map(|(events, _)| events);
-        events.map_or(Ok(device), Err)
-    };
-    let device = match shielded(glance) {
-        Ok(device) => device,
-        Err(events) => return Ok(events),
-    };
-    let outcome = match shielded(|| look(&device, false)) {
-        (_, Some(_asleep)) => Err(sleep()),
-        (events, None) => Ok(events),
-    };
-    shielded(|| drop(device));
-    outcome
+/// Has the server make a device's socket readable when a MAD comes, for as long as the guard is
+/// kept. If the device is readable or broken already, gives its events instead.
+fn prepare_to_sleep(device: &Device) -> Result<Sleeper<'_>, c_short> {
+    match device.umad().map(|file| file.backend.prepare_to_sleep()) {
+        Ok(Ok(Some(sleeper))) => Ok(sleeper),
+        Ok(Ok(None)) => Err(READABLE | WRITABLE),
+        Err(_) if device.is_issm() => Err(READABLE | WRITABLE),
+        Err(_) | Ok(Err(_)) => Err(POLLERR),
+    }
 }
 
+/// Calls `sleep`, which blocks on the device's socket, unless the device is readable or broken.
+/// The thread can be cancelled only in `sleep`.
+#[inline]
+pub fn wait_until_readable<T>(fd: c_int, spin: Spin, sleep: impl FnOnce() -> T) -> Waited<T> {
+    let not_ready = without_cancellation(|| {
+        let device = descriptors::get(fd).ok_or(libc::POLLNVAL)?;
+        events_if_ready(&device, spin).map_or(Ok(device), Err)
+    });
+    let device = match not_ready {
+        Ok(device) => device,
+        Err(events) => return Waited::Events(events),
+    };
+    let waited = match without_cancellation(|| prepare_to_sleep(&device)) {
+        Ok(_sleeper) => Waited::Slept(sleep()),
+        Err(events) => Waited::Events(events),
+    };
+    // If another thread has closed the descriptor, this closes the connection.
+    without_cancellation(|| drop(device));
+    waited
+}
+
+/// Has the next call on a device find out whether the server has gone.
 fn check_server(fd: c_int) {
-    shielded(|| {
+    without_cancellation(|| {
         descriptors::get(fd)
             .and_then(|device| device.umad().ok().map(|file| file.backend.check_server()))
     });
 }
 
-/// Counts a timeout in milliseconds down.
-struct Countdown(c_int, Option<Instant>);
+/// A `poll` timeout that may have to last for several sleeps.
+struct Countdown {
+    /// Zero does not wait, and a negative number waits for ever.
+    milliseconds: c_int,
+    /// The clock is not read until there is a sleep.
+    started: Option<Instant>,
+}
 
 impl Countdown {
+    fn new(milliseconds: c_int) -> Self {
+        Self { milliseconds, started: None }
+    }
+
+    /// The timeout for the next sleep.
     fn left(&mut self) -> c_int {
-        match u64::try_from(self.0) {
-            Ok(total @ 1..) => {
-                let left = Duration::from_millis(total)
-                    .saturating_sub(self.1.get_or_insert_with(Instant::now).elapsed());
-                left.as_micros().div_ceil(1000) as c_int
-            }
-            _ => self.0,
-        }
+        let Ok(total @ 1..) = u64::try_from(self.milliseconds) else { return self.milliseconds };
+        let elapsed = self.started.get_or_insert_with(Instant::now).elapsed();
+        Duration::from_millis(total).saturating_sub(elapsed).as_micros().div_ceil(1000) as c_int
     }
 }
 
@@ -89,39 +122,47 @@ fn real_poll(entries: &mut [pollfd], timeout: c_int) -> c_int {
 /// libibumad's case: one device, to be read.
 #[inline]
 fn poll_one(entry: &mut pollfd, timeout: c_int) -> c_int {
-    let mut countdown = Countdown(timeout, None);
+    let mut countdown = Countdown::new(timeout);
+    let spin = if timeout == 0 { Spin::Never } else { Spin::Briefly };
     loop {
         let mut socket = [pollfd { events: POLLIN, ..*entry }];
-        match wait_for(entry.fd, timeout != 0, || real_poll(&mut socket, countdown.left())) {
-            Ok(events) => {
+        match wait_until_readable(entry.fd, spin, || real_poll(&mut socket, countdown.left())) {
+            Waited::Events(events) => {
                 entry.revents = events & (entry.events | POLLERR | libc::POLLNVAL);
                 return 1;
             }
-            Err(result @ ..=0) => {
+            Waited::Slept(result @ ..=0) => {
                 entry.revents = 0;
                 return result;
             }
-            Err(_) if socket[0].revents & !POLLIN != 0 => check_server(entry.fd),
-            Err(_) => {}
+            Waited::Slept(_) if socket[0].revents & !POLLIN != 0 => check_server(entry.fd),
+            // The socket has been rung, so the ring is checked again.
+            Waited::Slept(_) => {}
         }
     }
 }
 
+/// Any other mix of devices and ordinary descriptors.
 fn poll_many(entries: &mut [pollfd], timeout: c_int) -> c_int {
-    let mut countdown = Countdown(timeout, None);
-    let find = |entry: &pollfd| is_ours(entry.fd).then(|| descriptors::get(entry.fd)).flatten();
+    let mut countdown = Countdown::new(timeout);
+    let find = |entry: &pollfd| is_device(entry.fd).then(|| descriptors::get(entry.fd)).flatten();
     let (devices, mut sockets): (Vec<Option<Arc<Device>>>, _) =
-        shielded(|| (entries.iter().map(find).collect(), entries.to_vec()));
+        without_cancellation(|| (entries.iter().map(find).collect(), entries.to_vec()));
     loop {
-        let mut asleep = Vec::new();
-        shielded(|| {
+        let mut sleepers = Vec::new();
+        without_cancellation(|| {
             for ((entry, socket), device) in entries.iter_mut().zip(&mut sockets).zip(&devices) {
                 entry.revents = 0;
                 if let Some(device) = device {
-                    let (events, leave) = look(device, false);
+                    let events = match prepare_to_sleep(device) {
+                        Ok(sleeper) => {
+                            sleepers.push(sleeper);
+                            WRITABLE
+                        }
+                        Err(events) => events,
+                    };
                     entry.revents = events & (entry.events | POLLERR);
                     socket.events = entry.events & READABLE;
-                    asleep.extend(leave);
                 }
             }
         });
@@ -144,12 +185,13 @@ fn poll_many(entries: &mut [pollfd], timeout: c_int) -> c_int {
     }
 }
 
+/// `None` if no entry is a device, so that libc is to do the call.
 #[inline]
 unsafe fn poll_devices(start: *mut pollfd, count: nfds_t, timeout: c_int) -> Option<c_int> {
     // SAFETY: `poll`'s contract gives `count` entries.
     let entries = (!start.is_null())
         .then(|| unsafe { std::slice::from_raw_parts_mut(start, count as usize) })?;
-    entries.iter().any(|entry| is_ours(entry.fd)).then(|| match entries {
+    entries.iter().any(|entry| is_device(entry.fd)).then(|| match entries {
         [entry] if entry.events & READABLE != 0 && entry.events & WRITABLE == 0 => {
             poll_one(entry, timeout)
         }

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::io::Errno;
 
-use crate::hook::{fail, shielded};
+use crate::hook::{fail, without_cancellation};
 use crate::paths::root;
 
 const NAME: &str = "hfi1_0";
@@ -75,7 +75,7 @@ fn parse(bytes: &[u8; EVENT_LEN]) -> Option<Event> {
 hooks! {
     fn ibv_get_device_list(count: *mut c_int) -> *const Option<&'static Device> {
         // An InfiniBand lab lists none, so that no program tries real verbs on it.
-        let present = shielded(|| root().is_some_and(|root| root.join("sys/class/infiniband").join(NAME).exists()));
+        let present = without_cancellation(|| root().is_some_and(|root| root.join("sys/class/infiniband").join(NAME).exists()));
         count.as_mut().into_iter().for_each(|count| *count = present.into());
         LIST[usize::from(!present)..].as_ptr()
     }
@@ -84,11 +84,11 @@ hooks! {
 
     fn ibv_open_device(_device: *mut c_void) -> *mut Context {
         let context = |events: OwnedFd| Context { device: &DEVICE, operations: [0; _], command_fd: -1, async_fd: events.into_raw_fd(), rest: [0; _] };
-        shielded(|| watch().map(|events| Box::into_raw(Box::new(context(events))))).unwrap_or_else(|errno| fail(errno, null_mut()))
+        without_cancellation(|| watch().map(|events| Box::into_raw(Box::new(context(events))))).unwrap_or_else(|errno| fail(errno, null_mut()))
     }
 
     fn ibv_close_device(context: *mut Context) -> c_int {
-        shielded(|| drop(OwnedFd::from_raw_fd(Box::from_raw(context).async_fd)));
+        without_cancellation(|| drop(OwnedFd::from_raw_fd(Box::from_raw(context).async_fd)));
         0
     }
 

@@ -60,7 +60,7 @@ pub struct UserHeader {
 
 impl UserHeader {
     /// Reads a header.
-    #[inline(always)]
+    #[inline]
     pub fn read(bytes: &[u8; DEVICE_HEADER]) -> Self {
         let word = |at: usize| NativeEndian::read_u32(&bytes[at..]);
         let global = (bytes[32] != 0).then(|| GlobalRoute {
@@ -89,7 +89,7 @@ impl UserHeader {
     }
 
     /// The bytes of the header. The Q_Key is filled in for `writing`, as Linux leaves it out.
-    #[inline(always)]
+    #[inline]
     pub fn to_bytes(&self, writing: bool) -> [u8; DEVICE_HEADER] {
         let mut bytes = [0; DEVICE_HEADER];
         let milliseconds = self.timeout.as_nanos().div_ceil(1_000_000).min(i32::MAX as u128) as u32;

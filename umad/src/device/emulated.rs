@@ -55,18 +55,18 @@ impl<B: Backend> DeviceFile<B> {
         let submission = Submission {
             agent: slot(agent)?,
             outgoing: Outgoing { to: peer, timeout, retries, head: mad, data: &[] },
-            report: Report::Device,
+            tag: Report::Device.into(),
             written: Some(&written),
         };
         self.backend.send(&submission).map(|_| bytes.len()).map_err(errno)
     }
 
-    /// Reads the oldest MAD or timeout, waiting for one for up to `patience`.
+    /// Reads the oldest MAD or timeout, waiting for one for up to `timeout`.
     #[inline]
-    pub fn read(&self, room: &mut [u8], patience: Option<Duration>) -> Result<usize, Errno> {
+    pub fn read(&self, room: &mut [u8], timeout: Option<Duration>) -> Result<usize, Errno> {
         let (header, mad) = room.split_at_mut_checked(self.header_len()).ok_or(Errno::INVAL)?;
         let mut result = Err(Errno::AGAIN);
-        let waited = self.backend.wait(patience, &mut |inbox| {
+        let waited = self.backend.wait(timeout, &mut |inbox| {
             let Some(notice) = inbox.first() else { return false };
             result = self.copy(notice, header, mad);
             if result.is_ok() {
@@ -115,7 +115,9 @@ impl<B: Backend> DeviceFile<B> {
     /// Carries out an ioctl whose argument is [`abi::argument_len`] bytes long.
     pub fn ioctl(&self, request: u32, argument: &mut [u8]) -> Result<(), Errno> {
         match request {
-            abi::ENABLE_PKEY => self.settle(LONG_HEADER).then_some(()).ok_or(Errno::INVAL),
+            abi::ENABLE_PKEY => {
+                self.set_flags_if_unused(LONG_HEADER).then_some(()).ok_or(Errno::INVAL)
+            }
             abi::REGISTER_AGENT => {
                 let registration =
                     abi::read_old_request(argument.first_chunk().ok_or(Errno::FAULT)?);
@@ -155,12 +157,12 @@ impl<B: Backend> DeviceFile<B> {
             _ => errno(error),
         })?;
         NativeEndian::write_u32(argument, agent.slot.into());
-        self.settle(flags);
+        self.set_flags_if_unused(flags);
         Ok(())
     }
 
-    /// Sets flags, unless the file has been used.
-    fn settle(&self, flags: u8) -> bool {
+    /// False if an agent has been registered already, which fixes the header's length.
+    fn set_flags_if_unused(&self, flags: u8) -> bool {
         let unused = |old: u8| (old & USED == 0).then_some(old | flags);
         self.flags.fetch_update(Ordering::Relaxed, Ordering::Relaxed, unused).is_ok()
     }

@@ -1,127 +1,98 @@
-//! The side of an open file that is joined to a core.
-
-use std::time::Duration;
+//! An open file whose port's core is at hand.
 
 use madlab_mad::Limits;
 use madlab_mad::stack::{
-    ACK_TIMEOUT, AgentHandle, Context, Core, Driver, Event, EventKind, Incoming, Outcome, Payload,
-    PortKind, Registration,
+    ACK_TIMEOUT, AgentHandle, CheckedSend, Completion, Context, Core, Incoming, Outcome, PortKind,
+    Registration,
 };
 
-use super::{AgentId, Ledger, Lent, MAX_AGENTS, Message, SendId, Submission, Update};
+use super::{Account, AgentId, MAX_AGENTS, Message, Submission, Tag, Update};
 use crate::{Error, Result};
 
-/// A port's core, with what it is called with.
-#[derive(Debug)]
-pub struct Site<'a> {
-    /// The core.
-    pub core: &'a mut Core,
-    /// Its lab's context.
-    pub cx: &'a mut Context,
-}
-
-/// An open file's agents and sends, as its core knows them.
+/// An open file's agents, as its core knows them.
 #[derive(Debug)]
 pub struct Binding {
-    /// What the file has registered and sent.
-    pub ledger: Ledger,
-    key: usize,
+    /// What the file has registered and has in flight.
+    pub account: Account,
+    file: u32,
     handles: [Option<AgentHandle>; MAX_AGENTS],
 }
 
-impl Binding {
-    /// The binding of a new file. [`Binding::key_of`] gives `key` for each of its events.
-    pub fn new(key: usize, port: PortKind, limits: Limits) -> Self {
-        Self { ledger: Ledger::new(port, limits), key, handles: Default::default() }
+impl From<AgentHandle> for AgentId {
+    fn from(handle: AgentHandle) -> Self {
+        Self { slot: handle.number, high_tid: handle.high_tid }
     }
+}
 
-    /// The file that an event is for.
-    #[inline]
-    pub fn key_of(event: &Event) -> usize {
-        event.owner / MAX_AGENTS
+impl Binding {
+    /// The binding of a new file, whose agents' handles will have the number `file`.
+    pub fn new(file: u32, port: PortKind, limits: Limits) -> Self {
+        Self { account: Account::new(port, limits), file, handles: Default::default() }
     }
 
     /// Registers an agent in the lowest free slot.
-    pub fn register(&mut self, site: Site<'_>, registration: Registration) -> Result<AgentId> {
-        let slot = self.ledger.free_slot()?;
-        let owner = self.key * MAX_AGENTS + usize::from(slot);
-        let handle = site.core.register(site.cx, registration, owner)?;
-        let id = AgentId { slot, high_tid: handle.high_tid };
-        self.handles[usize::from(slot)] = Some(handle);
-        self.ledger.add_agent(id, registration);
-        Ok(id)
-    }
-
-    /// Unregisters an agent, and gives its full id.
-    pub fn unregister(&mut self, site: Site<'_>, agent: AgentId) -> Result<AgentId> {
-        let id = self.ledger.remove_agent(agent)?;
-        if let Some(handle) = self.handles[usize::from(id.slot)].take() {
-            site.core.unregister(site.cx, handle);
-        }
-        Ok(id)
-    }
-
-    /// Checks a send and hands it to the core, under `id` or else a new id.
-    #[inline(always)]
-    pub fn send(
+    pub fn register(
         &mut self,
-        site: Site<'_>,
-        driver: &mut impl Driver,
-        id: Option<SendId>,
+        core: &mut Core<Tag>,
+        cx: &mut Context,
+        registration: Registration,
+    ) -> Result<AgentId> {
+        let slot = self.account.free_slot()?;
+        let handle = core.register(cx, registration, self.file, slot)?;
+        self.handles[usize::from(slot)] = Some(handle);
+        self.account.add_agent(handle.into(), registration);
+        Ok(handle.into())
+    }
+
+    /// Frees an agent's slot, and gives what is to be passed to [`Core::unregister`].
+    pub fn remove_agent(&mut self, agent: AgentId) -> Result<AgentHandle> {
+        let agent = self.account.remove_agent(agent)?;
+        self.handles[usize::from(agent.slot)].take().ok_or(Error::NoAgent)
+    }
+
+    /// Makes every check of a send, and gives what is to be passed to [`Core::send`].
+    #[inline]
+    pub fn check(
+        &self,
+        core: &Core<Tag>,
         submission: &Submission<'_>,
-    ) -> Result<SendId> {
-        let handle = self.handles.get(usize::from(submission.agent.slot)).and_then(Option::as_ref);
-        let handle = handle.ok_or(Error::NoAgent)?;
-        let (id, flight) = self.ledger.enter(id, submission)?;
-        match site.core.send(site.cx, driver, handle, id.0, &submission.outgoing) {
-            Ok(send) => flight.handle = send,
-            Err(error) => {
-                self.ledger.end::<Payload>(id, Ok(None));
-                return Err(error.into());
+    ) -> Result<(AgentHandle, CheckedSend)> {
+        let (agent, checked) = self.account.check(submission)?;
+        if core.is_duplicate(self.file, &checked) {
+            return Err(Error::DuplicateTid);
+        }
+        match self.handles[usize::from(agent.slot)] {
+            Some(handle) => Ok((handle, checked)),
+            None => Err(Error::NoAgent),
+        }
+    }
+
+    /// What a MAD that the core delivers means for the file.
+    #[inline]
+    pub fn received(agent: AgentHandle, incoming: Incoming<'_>) -> Update<'_> {
+        Update::Received(Message { agent: agent.into(), from: *incoming.from, bytes: incoming.mad })
+    }
+
+    /// What a send that the core completes means for the file.
+    #[inline]
+    pub fn completed<'a>(&mut self, send: Completion<Tag>, outcome: Outcome<'a>) -> Update<'a> {
+        let Completion { id, agent, tag, len, timeout, retries } = send;
+        self.account.remove_send(len);
+        let agent = agent.into();
+        let ending = match outcome {
+            Outcome::Sent => Ok(None),
+            Outcome::Response(Incoming { from, mad }) => {
+                Ok(Some(Message { agent, from: *from, bytes: mad }))
             }
-        }
-        Ok(id)
-    }
-
-    /// Gives a send another timeout. Zero cancels it.
-    pub fn set_timeout(&mut self, site: Site<'_>, id: SendId, timeout: Duration) {
-        if let Some(flight) = self.ledger.flight(id)
-            && let Some(handle) = flight.handle
-            && site.core.set_timeout(site.cx, handle, timeout)
-        {
-            flight.timeout = timeout;
-        }
-    }
-
-    /// What an event of the core means for the file.
-    #[inline(always)]
-    pub fn absorb<'a>(&mut self, event: &'a mut Event) -> Option<Update<Lent<'a>>> {
-        let message = |agent, Incoming { from, mad }: &'a mut _| Message {
-            agent,
-            from: *from,
-            bytes: Lent(mad),
+            // Without a timeout of its own, it was waiting for an ACK.
+            Outcome::TimedOut if timeout.is_zero() => {
+                Err(Error::TimedOut { timeout: ACK_TIMEOUT, retries })
+            }
+            Outcome::TimedOut => Err(Error::TimedOut { timeout, retries }),
+            Outcome::NoBuffer(pool) => Err(tag.report.failure(pool.into(), timeout, retries)),
+            Outcome::Cancelled => Err(Error::Cancelled),
+            Outcome::Aborted(status) => Err(Error::Aborted(status)),
         };
-        match &mut event.kind {
-            EventKind::Received(incoming) => {
-                let slot = (event.owner % MAX_AGENTS) as u8;
-                let (agent, _) = self.ledger.agent(AgentId { slot, high_tid: 0 }).ok()?;
-                Some(Update::Received(message(*agent, incoming)))
-            }
-            EventKind::Ended(id, outcome) => {
-                self.ledger.end_with(SendId(*id), |flight| match outcome {
-                    Outcome::Sent => Ok(None),
-                    Outcome::Response(incoming) => Ok(Some(message(flight.agent, incoming))),
-                    Outcome::TimedOut => {
-                        // Without a timeout of its own, it was waiting for an ACK.
-                        let timeout =
-                            if flight.timeout.is_zero() { ACK_TIMEOUT } else { flight.timeout };
-                        Err(Error::TimedOut { timeout, retries: flight.retries })
-                    }
-                    Outcome::Starved(pool) => Err((*pool).into()),
-                    Outcome::Cancelled => Err(Error::Cancelled),
-                    Outcome::Aborted(status) => Err(Error::Aborted(*status)),
-                })
-            }
-        }
+        Update::Ended { id, agent, tag, ending }
     }
 }

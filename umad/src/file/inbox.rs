@@ -1,18 +1,19 @@
 //! What an open file has been told, and has not read.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use madlab_mad::Limits;
+use madlab_mad::wire::MadSize;
+use madlab_mad::{DropReason, Limits, SendTable};
 use serde::{Deserialize, Serialize};
 
-use super::by_send::BySend;
 use super::{
-    AgentId, Bytes, Ending, Interest, Message, Report, SendId, Source, Unanswered, Update, Watch,
+    AgentId, Ending, Excess, Interest, Message, Report, SendId, Unanswered, Update, Watch,
 };
 use crate::{Error, Result};
 
-/// A queue that has held more than this gives its memory back when it is empty.
+/// An inbox keeps room for this many entries when they have been read, and frees the rest.
 const KEPT_CAPACITY: usize = 1024;
 
 /// How an inbox keeps what arrives.
@@ -25,23 +26,34 @@ pub enum Order {
 }
 
 /// An entry of a queue.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Notice {
     /// A MAD; for a device file, a response too.
     Received(Message),
-    /// The end of the send with this tag.
-    Ended(u64, Ending),
+    /// The end of the send whose tag has this number.
+    Ended(u32, Ending),
     /// A device file's timeout.
-    Unanswered(Unanswered),
+    Unanswered(Box<Unanswered>),
 }
 
 impl Notice {
     fn len(&self) -> usize {
         match self {
-            Self::Received(message) | Self::Ended(_, Ok(Some(message))) => message.bytes.len(),
-            _ => 0,
+            Self::Received(message) => message.bytes.len(),
+            Self::Ended(_, ending) => len_of(ending),
+            Self::Unanswered(_) => 0,
         }
     }
+}
+
+fn len_of(ending: &Ending) -> usize {
+    if let Ok(Some(response)) = ending { response.bytes.len() } else { 0 }
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    agent: Option<AgentId>,
+    notices: VecDeque<Notice>,
 }
 
 /// What an open file has not read.
@@ -49,19 +61,30 @@ impl Notice {
 pub struct Inbox {
     order: Order,
     limits: Limits,
-    /// By slot: the agent, and its queue.
-    queues: Vec<(Option<AgentId>, VecDeque<Notice>)>,
-    ended: BySend<Ending>,
+    /// One for each agent's slot. A device file has only the first.
+    queues: Vec<Queue>,
+    /// How the sends that are reported by their id have ended.
+    endings: SendTable<SendId, Ending>,
     queued: usize,
     bytes: usize,
+    /// The memory of MADs that have been read. Later ones use it, and so need no allocation.
+    spares: Vec<Vec<u8>>,
     watch: Option<Arc<Watch>>,
 }
 
 impl Inbox {
     /// An empty inbox.
     pub fn new(order: Order, limits: Limits) -> Self {
-        let queues = vec![(None, VecDeque::new())];
-        Self { order, limits, queues, ended: BySend::new(), queued: 0, bytes: 0, watch: None }
+        Self {
+            order,
+            limits,
+            queues: vec![Queue::default()],
+            endings: SendTable::default(),
+            queued: 0,
+            bytes: 0,
+            spares: Vec::new(),
+            watch: None,
+        }
     }
 
     /// How it keeps what arrives.
@@ -70,17 +93,16 @@ impl Inbox {
     }
 
     /// How many entries its queues hold.
-    #[inline]
     pub fn queued(&self) -> usize {
         self.queued
     }
 
     /// Whether there is nothing to read, and no ended send to ask about.
     pub fn is_empty(&self) -> bool {
-        self.queued == 0 && self.ended.len() == 0
+        self.queued == 0 && self.endings.is_empty()
     }
 
-    /// Keeps `watch` told, from now on.
+    /// Tells `watch` of every change from now on.
     pub(crate) fn watch(&mut self, watch: &Arc<Watch>) {
         self.watch = Some(Arc::clone(watch));
         self.changed(None);
@@ -88,14 +110,18 @@ impl Inbox {
 
     /// Says that nothing more will come.
     pub fn end(&self) {
-        self.watch.as_ref().inspect(|watch| watch.end());
+        if let Some(watch) = &self.watch {
+            watch.end();
+        }
     }
 
     #[inline]
     fn changed(&self, interest: Option<Interest>) {
         if let Some(watch) = &self.watch {
-            watch.show(!self.is_empty());
-            interest.inspect(|&interest| watch.wake(interest));
+            watch.set_readable(!self.is_empty());
+            if let Some(interest) = interest {
+                watch.wake(interest);
+            }
         }
     }
 
@@ -104,139 +130,167 @@ impl Inbox {
         if self.order == Order::ByAgent {
             let slot = usize::from(agent.slot);
             self.queues.resize_with(self.queues.len().max(slot + 1), Default::default);
-            self.queues[slot].0 = Some(agent);
+            self.queues[slot].agent = Some(agent);
         }
     }
 
     /// Discards an agent's queue.
     pub fn remove_agent(&mut self, agent: AgentId) {
-        if let Some(queue) = self.queue(agent).map(std::mem::take) {
-            self.queues[usize::from(agent.slot)].0 = None;
-            self.queued -= queue.len();
-            self.bytes -= queue.iter().map(Notice::len).sum::<usize>();
+        if let Some(index) = self.queue_of(agent) {
+            let notices = std::mem::take(&mut self.queues[index]).notices;
+            self.queued -= notices.len();
+            self.bytes -= notices.iter().map(Notice::len).sum::<usize>();
             self.changed(Some(Interest::Agent(agent.slot)));
         }
     }
 
     #[inline]
-    fn queue(&mut self, agent: AgentId) -> Option<&mut VecDeque<Notice>> {
-        let (holder, queue) = self.queues.get_mut(usize::from(agent.slot))?;
-        (*holder == Some(agent)).then_some(queue)
+    fn queue_of(&self, agent: AgentId) -> Option<usize> {
+        let index = usize::from(agent.slot);
+        (self.queues.get(index)?.agent == Some(agent)).then_some(index)
     }
 
-    /// Takes an update in. False if its MAD was dropped because too much is unread.
-    #[inline(always)]
-    pub fn put(&mut self, update: Update<impl Source>) -> bool {
-        let Limits { unread, held_bytes, .. } = self.limits;
-        let byte_limit = (self.bytes >= held_bytes).then_some(held_bytes);
-        let interest = match &update {
-            Update::Received(message) => Some(Interest::Agent(message.agent.slot)),
-            Update::Ended(id, ..) => Some(Interest::Send(*id)),
-            Update::Unanswered(_) => None,
+    /// Takes an update in. If too much is unread its MAD is dropped, which is the error.
+    #[inline]
+    pub fn put(&mut self, update: Update<'_>) -> Result<(), DropReason> {
+        let Some(excess) = Excess::of(self.queued, self.bytes, &self.limits) else {
+            self.store(update);
+            return Ok(());
         };
-        let kept = update.admit(self.queued > unread, byte_limit, |update| self.keep(update));
-        self.changed(interest);
-        kept
+        let (rest, dropped) = excess.trim(update);
+        if let Some(rest) = rest {
+            self.store(rest);
+        }
+        if dropped { Err(DropReason::UnreadLimit) } else { Ok(()) }
     }
 
-    #[inline(always)]
-    fn keep(&mut self, update: Update<impl Source>) {
-        // The bytes follow when the entry is in its place, so that they are copied once.
-        let mut source = None;
-        let mut hollow = |Message { agent, from, bytes }| {
-            source = Some(bytes);
-            Message { agent, from, bytes: Bytes::new() }
-        };
-        let place = match update {
-            Update::Received(message) | Update::Ended(_, _, Report::Device, Ok(Some(message))) => {
-                self.push(Some(message.agent), || Notice::Received(hollow(message)))
+    #[inline]
+    fn store(&mut self, update: Update<'_>) {
+        let (id, agent, tag, ending) = match update {
+            Update::Ended { id, agent, tag, ending } => (id, agent, tag, ending),
+            Update::Received(message) => {
+                let message = self.own(message);
+                return self.enqueue(message.agent, Notice::Received(message));
             }
-            Update::Ended(_, agent, Report::Queue(tag), ending) => self
-                .push(Some(agent), || Notice::Ended(tag, ending.map(|ending| ending.map(hollow)))),
-            Update::Ended(id, _, Report::ById, ending) => {
-                let ending = self.ended.add(id, || Some(ending.map(|ending| ending.map(hollow))));
-                if let (Some(source), Some(Ok(Some(message)))) = (source, ending) {
-                    self.bytes += source.len();
-                    source.move_to(&mut message.bytes);
-                }
-                return;
-            }
-            Update::Ended(..) => return,
-            Update::Unanswered(unanswered) => self.push(None, || Notice::Unanswered(*unanswered)),
+            Update::Unanswered(unanswered) => return self.push(0, Notice::Unanswered(unanswered)),
         };
-        if let (
-            Some(source),
-            Some(Notice::Received(message) | Notice::Ended(_, Ok(Some(message)))),
-        ) = (source, place)
-        {
-            let len = source.len();
-            source.move_to(&mut message.bytes);
-            self.bytes += len;
+        let ending = ending.map(|response| response.map(|response| self.own(response)));
+        match (tag.report, ending) {
+            (Report::ById, ending) => {
+                self.bytes += len_of(&ending);
+                self.endings.insert(id, ending);
+                self.changed(Some(Interest::Send(id)));
+            }
+            (Report::Queue, ending) => self.enqueue(agent, Notice::Ended(tag.number, ending)),
+            (Report::Device, Ok(Some(response))) => self.enqueue(agent, Notice::Received(response)),
+            (Report::Device | Report::Silent, _) => {}
         }
     }
 
-    #[inline(always)]
-    fn push(
-        &mut self,
-        agent: Option<AgentId>,
-        notice: impl FnOnce() -> Notice,
-    ) -> Option<&mut Notice> {
-        let slot = match agent.filter(|_| self.order == Order::ByAgent) {
-            Some(agent) => self.queue(agent).map(|_| usize::from(agent.slot))?,
-            None => 0,
+    /// Copies a MAD out of the buffer that it arrived in, if it is still there.
+    #[inline]
+    fn own(&mut self, Message { agent, from, bytes }: Message<Cow<'_, [u8]>>) -> Message {
+        let bytes = match bytes {
+            Cow::Owned(bytes) => bytes,
+            Cow::Borrowed(bytes) => {
+                let mut copy = self.spare();
+                copy.clear();
+                copy.extend_from_slice(bytes);
+                copy
+            }
         };
+        Message { agent, from, bytes }
+    }
+
+    /// Puts a notice on an agent's queue, unless the agent has gone.
+    #[inline]
+    fn enqueue(&mut self, agent: AgentId, notice: Notice) {
+        let index = if self.order == Order::Arrival { Some(0) } else { self.queue_of(agent) };
+        if let Some(index) = index {
+            self.push(index, notice);
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, index: usize, notice: Notice) {
         self.queued += 1;
-        let queue = &mut self.queues[slot].1;
-        queue.push_back(notice());
-        queue.back_mut()
+        self.bytes += notice.len();
+        self.queues[index].notices.push_back(notice);
+        self.changed(Some(Interest::Agent(index as u8)));
+    }
+
+    /// Memory for a MAD, with any length and contents.
+    pub(crate) fn spare(&mut self) -> Vec<u8> {
+        self.spares.pop().unwrap_or_default()
+    }
+
+    /// Takes back the memory of a MAD that has been read.
+    #[inline]
+    pub fn recycle(&mut self, bytes: Vec<u8>) {
+        if bytes.capacity() <= 2 * MadSize::Jumbo.bytes() && self.spares.len() < KEPT_CAPACITY {
+            self.spares.push(bytes);
+        }
     }
 
     /// The end of a send that is reported by its id, once.
     #[inline]
     pub fn take_ending(&mut self, id: SendId) -> Option<Ending> {
-        let ending = self.ended.remove(id);
-        if let Some(Ok(Some(response))) = &ending {
-            self.bytes -= response.bytes.len();
-        }
+        let ending = self.endings.remove(self.endings.find(&id, |_| true)?);
+        self.bytes -= len_of(&ending);
         self.changed(None);
-        ending
+        Some(ending)
+    }
+
+    /// Takes that end and shows it to `read`. False if the send has not ended.
+    #[inline]
+    pub fn read_ending(&mut self, id: SendId, read: &mut dyn FnMut(&Ending)) -> bool {
+        let Some(ending) = self.take_ending(id) else { return false };
+        read(&ending);
+        if let Ok(Some(response)) = ending {
+            self.recycle(response.bytes);
+        }
+        true
     }
 
     /// Whether [`Inbox::take_ending`] would give something.
     pub fn has_ended(&self, id: SendId) -> bool {
-        self.ended.contains(id)
+        self.endings.find(&id, |_| true).is_some()
     }
 
     /// The oldest entry of an agent's queue.
     #[inline]
     pub fn take(&mut self, agent: AgentId) -> Result<Option<Notice>> {
-        self.queue(agent).ok_or(Error::NoAgent)?;
-        Ok(self.pop(agent.slot.into()))
+        match self.queue_of(agent) {
+            Some(index) => Ok(self.pop(index)),
+            None => Err(Error::NoAgent),
+        }
     }
 
     /// Whether [`Inbox::take`] would give an entry or an error.
-    pub fn has_news(&mut self, agent: AgentId) -> bool {
-        self.queue(agent).is_none_or(|queue| !queue.is_empty())
+    pub fn can_take(&self, agent: AgentId) -> bool {
+        self.queue_of(agent).is_none_or(|index| !self.queues[index].notices.is_empty())
     }
 
     /// The oldest entry of a device file's list.
     #[inline]
     pub fn first(&self) -> Option<&Notice> {
-        self.queues[0].1.front()
+        self.queues[0].notices.front()
     }
 
     /// Removes [`Inbox::first`].
     #[inline]
     pub fn remove_first(&mut self) {
-        self.pop(0);
+        if let Some(Notice::Received(message)) = self.pop(0) {
+            self.recycle(message.bytes);
+        }
     }
 
-    #[inline(always)]
-    fn pop(&mut self, slot: usize) -> Option<Notice> {
-        let queue = &mut self.queues[slot].1;
-        let notice = queue.pop_front()?;
-        if queue.is_empty() {
-            queue.shrink_to(KEPT_CAPACITY);
+    #[inline]
+    fn pop(&mut self, index: usize) -> Option<Notice> {
+        let notices = &mut self.queues[index].notices;
+        let notice = notices.pop_front()?;
+        if notices.is_empty() && notices.capacity() > KEPT_CAPACITY {
+            notices.shrink_to(KEPT_CAPACITY);
         }
         self.queued -= 1;
         self.bytes -= notice.len();
@@ -244,3 +298,6 @@ impl Inbox {
         Some(notice)
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests;

@@ -1,197 +1,155 @@
-//! An open file's agents and sends in flight, and the checks that they allow.
+//! The sends in flight of an open file whose core is in a server, or in the kernel.
 
-use std::time::Duration;
+use std::borrow::Cow;
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-use madlab_mad::Limits;
-use madlab_mad::stack::{PortKind, Registration, SendHandle, Transaction, check_send};
-use madlab_mad::wire::{Header, rmpp};
-use rustc_hash::FxBuildHasher;
+use madlab_mad::stack::{PortKind, Transaction};
+use madlab_mad::wire::Header;
+use madlab_mad::{Limits, SendTable};
 
-use super::by_send::BySend;
 use super::{
-    AgentId, DEVICE_HEADER, Ending, MAX_AGENTS, Report, SendId, Submission, Unanswered, Update,
+    Account, AgentId, DEVICE_HEADER, Ending, Report, SendId, Submission, Tag, Unanswered, Update,
 };
-use crate::{Error, Limit, Result};
+use crate::{Error, Result};
 
-/// An open file's agents and sends in flight.
+/// An open file's agents and sends in flight. It makes the same checks as a [`super::Binding`].
 #[derive(Debug)]
 pub struct Ledger {
-    port: PortKind,
-    limits: Limits,
-    agents: Vec<Option<(AgentId, Registration)>>,
-    flights: BySend<Flight>,
-    /// How many sends in flight each transaction has. Linux refuses a second one.
-    transactions: HashMap<Transaction, u32, FxBuildHasher>,
-    bytes: usize,
-    last_id: u64,
+    /// What the file has registered and has in flight.
+    pub account: Account,
+    sends: SendTable<Transaction, Send>,
 }
 
 #[derive(Debug)]
-pub(super) struct Flight {
-    pub agent: AgentId,
-    pub timeout: Duration,
-    pub retries: u32,
-    /// Its name in the core, where there is one.
-    pub handle: Option<SendHandle>,
-    report: Report,
-    transaction: Transaction,
+struct Send {
+    agent: AgentId,
+    tag: Tag,
     len: usize,
+    /// A device file gives these two back if the send times out.
     header: Header,
-    written: Option<[u8; DEVICE_HEADER]>,
+    written: [u8; DEVICE_HEADER],
 }
 
 impl Ledger {
     /// The ledger of a file that has just been opened.
     pub fn new(port: PortKind, limits: Limits) -> Self {
-        Self {
-            port,
-            limits,
-            agents: Vec::new(),
-            flights: BySend::new(),
-            transactions: HashMap::default(),
-            bytes: 0,
-            last_id: 0,
-        }
+        Self { account: Account::new(port, limits), sends: SendTable::default() }
     }
 
-    /// The lowest slot that has no agent.
-    pub fn free_slot(&self) -> Result<u8> {
-        let slot = self.agents.iter().position(Option::is_none).unwrap_or(self.agents.len());
-        if slot == MAX_AGENTS {
-            Err(Error::Limit(Limit::Agents, MAX_AGENTS))
-        } else {
-            Ok(slot as u8)
-        }
-    }
-
-    /// Notes an agent that has been registered.
-    pub fn add_agent(&mut self, id: AgentId, registration: Registration) {
-        let slot = usize::from(id.slot);
-        self.agents.resize(self.agents.len().max(slot + 1), None);
-        self.agents[slot] = Some((id, registration));
-    }
-
-    /// The full id and the registration of an agent.
+    /// Checks a send, and enters it.
     #[inline]
-    pub fn agent(&self, id: AgentId) -> Result<&(AgentId, Registration)> {
-        let agent = self.agents.get(usize::from(id.slot)).and_then(Option::as_ref);
-        agent.filter(|(own, _)| [0, own.high_tid].contains(&id.high_tid)).ok_or(Error::NoAgent)
-    }
-
-    /// Every agent.
-    pub fn agents(&self) -> impl Iterator<Item = &(AgentId, Registration)> {
-        self.agents.iter().flatten()
-    }
-
-    /// Frees an agent's slot, and gives its full id.
-    pub fn remove_agent(&mut self, id: AgentId) -> Result<AgentId> {
-        let (id, _) = *self.agent(id)?;
-        self.agents[usize::from(id.slot)] = None;
-        Ok(id)
-    }
-
-    /// How many sends have not ended.
-    pub fn in_flight(&self) -> usize {
-        self.flights.len()
-    }
-
-    /// Checks a send, and enters it under `id`, or else under a new id.
-    #[inline(always)]
-    pub fn admit(&mut self, id: Option<SendId>, submission: &Submission<'_>) -> Result<SendId> {
-        self.enter(id, submission).map(|(id, _)| id)
-    }
-
-    #[inline(always)]
-    pub(super) fn enter(
-        &mut self,
-        id: Option<SendId>,
-        submission: &Submission<'_>,
-    ) -> Result<(SendId, &mut Flight)> {
-        let outgoing = &submission.outgoing;
-        let (agent, registration) = self.agent(submission.agent)?;
-        let mut header = check_send(self.port, registration, &self.limits, outgoing)?.header;
-        // The segments of an agent that does its own RMPP all have one TID.
-        let may_repeat = !registration.stack_rmpp() && rmpp::is_active(outgoing.head);
-        let (agent, len) = (*agent, outgoing.total_len());
-        if self.flights.len() >= self.limits.sends_in_flight {
-            return Err(Error::Limit(Limit::SendsInFlight, self.limits.sends_in_flight));
+    pub fn admit(&mut self, submission: &Submission<'_>) -> Result<SendId> {
+        let (agent, checked) = self.account.check(submission)?;
+        if !checked.may_share_tid && self.sends.find(&checked.transaction, |_| true).is_some() {
+            return Err(Error::DuplicateTid);
         }
-        if self.bytes + len > self.limits.held_bytes {
-            return Err(Error::Limit(Limit::BytesInFlight, self.limits.held_bytes));
-        }
-        if !header.is_response() {
-            header.set_tid(header.tid().with_high(agent.high_tid));
-        }
-        let transaction = Transaction::new(&header, header.is_response().then_some(&outgoing.to));
-        self.last_id += 1;
-        let id = id.unwrap_or(SendId(self.last_id));
-        let flight = self.flights.add(id, || {
-            let count = self.transactions.entry(transaction).or_insert(0);
-            if *count > 0 && !may_repeat {
-                return None;
-            }
-            *count += 1;
-            self.bytes += len;
-            Some(Flight {
-                agent,
-                timeout: outgoing.timeout,
-                retries: outgoing.retries,
-                handle: None,
-                report: submission.report,
-                transaction,
-                len,
-                header,
-                written: submission.written.copied(),
-            })
-        });
-        Ok((id, flight.ok_or(Error::DuplicateTid)?))
+        let (tag, len) = (submission.tag, submission.outgoing.total_len());
+        let written = *submission.written.unwrap_or(&[0; _]);
+        self.account.add_send(len);
+        let send = Send { agent, tag, len, header: checked.header, written };
+        Ok(self.sends.insert(checked.transaction, send))
     }
 
-    pub(super) fn flight(&mut self, id: SendId) -> Option<&mut Flight> {
-        self.flights.get_mut(id)
+    /// The send that is in flight in this slot, if any.
+    pub fn send_in(&self, slot: u32) -> Option<SendId> {
+        self.sends.id_at(slot)
+    }
+
+    /// Whether a send has not ended.
+    pub fn is_in_flight(&self, id: SendId) -> bool {
+        self.sends.slot_of(id).is_some()
     }
 
     /// Has a send's end go unreported. False if it has ended already.
     pub fn silence(&mut self, id: SendId) -> bool {
-        self.flight(id).map(|flight| flight.report = Report::Silent).is_some()
+        let Some(slot) = self.sends.slot_of(id) else { return false };
+        self.sends[slot].tag.report = Report::Silent;
+        true
     }
 
-    /// Strikes a send out, and gives what is to be reported of it.
-    #[inline(always)]
-    pub fn end<B>(&mut self, id: SendId, ending: Ending<B>) -> Option<Update<B>> {
-        self.end_with(id, |_| ending)
-    }
-
-    #[inline(always)]
-    pub(super) fn end_with<B>(
-        &mut self,
-        id: SendId,
-        ending: impl FnOnce(&Flight) -> Ending<B>,
-    ) -> Option<Update<B>> {
-        let flight = self.flights.remove(id)?;
-        self.bytes -= flight.len;
-        if let Entry::Occupied(mut count) = self.transactions.entry(flight.transaction) {
-            *count.get_mut() -= 1;
-            if *count.get() == 0 {
-                count.remove();
+    /// Removes a send, and gives what is to be reported of it, unless it has ended already.
+    #[inline]
+    pub fn end<'a>(&mut self, id: SendId, ending: Ending<Cow<'a, [u8]>>) -> Option<Update<'a>> {
+        let Send { agent, tag, len, header, written } = self.sends.remove(self.sends.slot_of(id)?);
+        self.account.remove_send(len);
+        Some(match (tag.report, ending) {
+            (Report::Device, Err(Error::TimedOut { .. })) => {
+                Update::Unanswered(Box::new(Unanswered { written, header }))
             }
-        }
-        let ending = match ending(&flight) {
-            // A device file has no other way to say that a request will get no response.
-            Err(Error::PoolEmpty(_))
-                if flight.report == Report::Device && !flight.timeout.is_zero() =>
-            {
-                Err(Error::TimedOut { timeout: flight.timeout, retries: flight.retries })
-            }
-            ending => ending,
-        };
-        Some(match (&ending, flight.written) {
-            (Err(Error::TimedOut { .. }), Some(written)) => {
-                Update::Unanswered(Box::new(Unanswered { written, header: flight.header }))
-            }
-            _ => Update::Ended(id, flight.agent, flight.report, ending),
+            (_, ending) => Update::Ended { id, agent, tag, ending },
         })
+    }
+
+    /// Removes a send that could not be handed to the core.
+    pub fn withdraw(&mut self, id: SendId) {
+        self.end(id, Ok(None));
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::time::Duration;
+
+    use madlab_mad::wire::rmpp::RmppHeader;
+    use madlab_mad::wire::{Lid, Method, Record};
+
+    use super::*;
+    use crate::file::testing::{AGENT, get, ledger, submission};
+
+    #[test]
+    fn a_tid_is_refused_while_its_send_is_in_flight() {
+        let (mut ledger, mad) = (ledger(), get(1));
+        let first = ledger.admit(&submission(&mad)).unwrap();
+        assert_eq!(ledger.admit(&submission(&mad)), Err(Error::DuplicateTid));
+        ledger.withdraw(first);
+        assert!(ledger.admit(&submission(&mad)).is_ok());
+    }
+
+    #[test]
+    fn responses_may_share_a_tid_if_they_go_to_different_ports() {
+        let (mut ledger, mut mad) = (ledger(), get(1));
+        Header::from_bytes(&mad).set_method(Method::GET_RESP).write_to(&mut mad);
+        let admitted = [1, 2, 2].map(|lid| {
+            let mut response = submission(&mad);
+            response.outgoing.to.lid = Lid(lid);
+            ledger.admit(&response).is_ok()
+        });
+        assert_eq!(admitted, [true, true, false]);
+    }
+
+    #[test]
+    fn segments_that_an_agent_sends_itself_may_share_a_tid() {
+        let (mut ledger, mut mad) = (ledger(), get(1));
+        RmppHeader::data().put(&mut mad);
+        assert!((0..2).all(|_| ledger.admit(&submission(&mad)).is_ok()));
+    }
+
+    #[test]
+    fn a_send_ends_once() {
+        let mut ledger = ledger();
+        let id = ledger.admit(&submission(&get(1))).unwrap();
+        let reported = [(); 2].map(|()| ledger.end(id, Ok(None)).is_some());
+        assert_eq!((reported, ledger.account.in_flight()), ([true, false], 0));
+    }
+
+    #[test]
+    fn a_silenced_send_is_reported_nowhere() {
+        let mut ledger = ledger();
+        let id = ledger.admit(&submission(&get(1))).unwrap();
+        assert!(ledger.silence(id));
+        let ended = ledger.end(id, Ok(None));
+        assert!(matches!(ended, Some(Update::Ended { tag, .. }) if tag.report == Report::Silent));
+        assert!(!ledger.silence(id));
+    }
+
+    #[test]
+    fn a_device_file_gets_back_what_it_wrote_with_the_tid_of_the_wire() {
+        let (mut ledger, mad) = (ledger(), get(5));
+        let written = Some(&[7; DEVICE_HEADER]);
+        let send = Submission { tag: Report::Device.into(), written, ..submission(&mad) };
+        let id = ledger.admit(&send).unwrap();
+        let timed_out = Error::TimedOut { timeout: Duration::ZERO, retries: 0 };
+        let Some(Update::Unanswered(report)) = ledger.end(id, Err(timed_out)) else { panic!() };
+        assert_eq!(report.written, [7; DEVICE_HEADER]);
+        assert_eq!(report.header.tid().0, u64::from(AGENT.high_tid) << 32 | 5);
     }
 }

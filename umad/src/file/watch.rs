@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// What a task waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Interest {
-    /// News for the agent in this slot.
+    /// A MAD for the agent in this slot.
     Agent(u8),
     /// The end of a send.
     Send(SendId),
@@ -21,7 +21,7 @@ pub(crate) enum Interest {
 /// Shared by an inbox and its port. Its lock is taken under the inbox's.
 #[derive(Debug, Default)]
 pub(crate) struct Watch {
-    /// Made only when asked for, since keeping it true costs system calls.
+    /// Made only when asked for, since keeping it up to date costs system calls.
     descriptor: OnceLock<OwnedFd>,
     state: Mutex<State>,
 }
@@ -36,7 +36,7 @@ struct State {
 }
 
 impl Watch {
-    /// The descriptor. It is true from the next [`Watch::show`] on.
+    /// The descriptor. It is up to date from the next [`Watch::set_readable`] on.
     pub fn descriptor(&self) -> Result<BorrowedFd<'_>> {
         if let Some(descriptor) = self.descriptor.get() {
             return Ok(descriptor.as_fd());
@@ -47,10 +47,10 @@ impl Watch {
     }
 
     /// Makes the descriptor readable or not.
-    pub fn show(&self, has_news: bool) {
+    pub fn set_readable(&self, readable: bool) {
         let Some(descriptor) = self.descriptor.get() else { return };
         let state = &mut *self.state.lock();
-        let readable = has_news || state.ended;
+        let readable = readable || state.ended;
         // The count is 0 or 1, so neither call can fail.
         match (std::mem::replace(&mut state.readable, readable), readable) {
             (false, true) => _ = rustix::io::write(descriptor, &1u64.to_ne_bytes()),
@@ -62,7 +62,7 @@ impl Watch {
     /// The port is closed or broken, which everybody has to find out.
     pub fn end(&self) {
         self.state.lock().ended = true;
-        self.show(true);
+        self.set_readable(true);
         #[cfg(feature = "tokio")]
         {
             let waiting = std::mem::take(&mut self.state.lock().waiting);

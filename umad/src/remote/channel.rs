@@ -1,57 +1,80 @@
-//! Two rings in shared memory, and the rules by which their ends sleep and wake each other.
+//! The memory that a client shares with the server, and the rules by which they sleep and wake.
 //!
-//! An end that is about to sleep says so and then looks at the ring once more; an end that has
-//! written looks at that flag afterwards. A full fence stands between the two steps on each side,
-//! so at least one sees the other. Nothing that the other end writes is trusted.
+//! An end that is about to sleep says so, and then checks the ring once more. An end that has
+//! written checks that flag afterwards. A full fence stands between the two steps on each side, so
+//! at least one sees what the other did. Nothing that the other end writes is trusted.
 
 use std::sync::Arc;
 
-use madlab_mad::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use madlab_mad::sync::atomic::Ordering::{Relaxed, SeqCst};
 use madlab_mad::sync::atomic::{AtomicU64, fence};
 
-use super::{Decoder, Encoder, Memory};
-use crate::{Error, Result};
+use super::Memory;
 
 /// The words in each ring between processes: 128 KiB.
 pub(super) const RING_WORDS: usize = 1 << 14;
-/// The words that different cores write are kept this far apart.
+/// The words that different cores write are kept this far apart, in separate cache lines.
 const LINE: usize = if cfg!(loom) { 4 } else { 16 };
 
-// Where each end's words are, in its half of the memory.
-const WRITTEN: usize = 0;
-const READ: usize = LINE;
+// Each end has half of the memory: the words below, and then the ring that it writes.
+
+/// How many words it has written into its own ring.
+pub(super) const WRITTEN: usize = 0;
+/// How many words it has read from the other end's ring.
+pub(super) const READ: usize = LINE;
+/// How many of its threads sleep on its doorbell.
 const SLEEPERS: usize = 2 * LINE;
+/// Whether its doorbell has been rung, and that has not been cleared. The other end sets this.
 const RUNG: usize = SLEEPERS + 1;
-const LACKS_ROOM: usize = SLEEPERS + 2;
-const CORE: usize = SLEEPERS + 3;
-const TALLIES: usize = 3 * LINE;
+/// Whether it has more to write than its ring had room for.
+pub(super) const LACKS_ROOM: usize = SLEEPERS + 2;
+/// The CPU that it last rang the other end's doorbell from.
+const CPU: usize = SLEEPERS + 3;
+/// The two counts of a client's [`ReadCounts`].
+const READ_COUNTS: usize = 3 * LINE;
 const RING: usize = 4 * LINE;
 
-/// The way to wake the other end. A ring stays pending until it is taken.
+/// The way to wake the other end. Once rung, a doorbell stays so until it is cleared.
 pub trait Doorbell {
-    /// Rings the other end's bell.
+    /// Rings the other end's doorbell.
     fn ring(&self);
 
-    /// Takes any pending rings of this end's bell. False if there were none.
-    fn take(&self) -> bool;
+    /// Clears this end's doorbell. False if it had not been rung.
+    fn clear(&self) -> bool;
+}
+
+/// Which end of a channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The server's.
+    Server,
+    /// The client's.
+    Client,
+}
+
+/// How far a client has come with the frames that give its program something to read.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ReadCounts {
+    /// How many it no longer has to be woken for.
+    pub noticed: u64,
+    /// How many its program has read.
+    pub read: u64,
 }
 
 /// One end of a pair of rings.
 #[derive(Debug)]
 pub struct Channel<D> {
     memory: Arc<Memory>,
-    own: usize,
-    peer: usize,
-    ring_words: usize,
+    end: End,
     /// This end's doorbell.
     pub bell: D,
 }
 
-/// While this lives, the other end rings for whatever it writes.
+/// While this lives, the other end rings the doorbell for whatever it writes.
 #[derive(Debug)]
-pub struct Asleep<'a>(&'a AtomicU64);
+pub struct Sleeper<'a>(&'a AtomicU64);
 
-impl Drop for Asleep<'_> {
+impl Drop for Sleeper<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }
@@ -62,96 +85,46 @@ pub const fn words_for(ring_words: usize) -> usize {
     2 * (RING + ring_words)
 }
 
-fn corrupt() -> Error {
-    Error::Protocol("the other end has corrupted the shared ring".into())
+/// One end's half of the memory.
+#[derive(Clone, Copy)]
+pub(super) struct Half<'a> {
+    pub words: &'a [AtomicU64],
 }
 
-impl<D: Doorbell> Channel<D> {
-    /// The server's or the client's end, in memory of [`words_for`] words.
-    pub fn new(memory: Arc<Memory>, server: bool, bell: D) -> Self {
-        let half = memory.words().len() / 2;
-        let (own, peer) = if server { (0, half) } else { (half, 0) };
-        Self { memory, own, peer, ring_words: half - RING, bell }
+impl<'a> Half<'a> {
+    pub fn ring(self) -> &'a [AtomicU64] {
+        &self.words[RING..]
+    }
+}
+
+impl<D> Channel<D> {
+    /// One end, in memory of [`words_for`] words.
+    pub fn new(memory: Arc<Memory>, end: End, bell: D) -> Self {
+        Self { memory, end, bell }
+    }
+
+    /// This end's half, and the other end's.
+    #[inline]
+    pub(super) fn halves(&self) -> (Half<'_>, Half<'_>) {
+        let words = self.memory.words();
+        let (server, client) = words.split_at(words.len() / 2);
+        let (server, client) = (Half { words: server }, Half { words: client });
+        if self.end == End::Server { (server, client) } else { (client, server) }
     }
 
     #[inline]
     fn own(&self, word: usize) -> &AtomicU64 {
-        &self.memory.words()[self.own + word]
+        &self.halves().0.words[word]
     }
 
     #[inline]
     fn peer(&self, word: usize) -> &AtomicU64 {
-        &self.memory.words()[self.peer + word]
+        &self.halves().1.words[word]
     }
 
-    /// `count` words of a ring from `position` on, in the two runs that the wrap makes of them.
+    /// Whether the other end has written beyond `position`, which is a reader's.
     #[inline]
-    fn runs(&self, half: usize, position: u64, count: usize) -> [&[AtomicU64]; 2] {
-        let ring = &self.memory.words()[half + RING..][..self.ring_words];
-        let (front, back) = ring.split_at(position as usize & (self.ring_words - 1));
-        let first = count.min(back.len());
-        [&back[..first], &front[..count - first]]
-    }
-
-    /// Moves as much of `frames` into the ring as fits. True if anything moved.
-    #[inline]
-    pub fn flush(&self, frames: &mut Encoder) -> Result<bool> {
-        let wanted = frames.backlog() / 8;
-        let room = |frames: &Encoder| {
-            let used = usize::try_from(frames.written.wrapping_sub(frames.peer_read)).ok();
-            used.and_then(|used| self.ring_words.checked_sub(used)).ok_or_else(corrupt)
-        };
-        if room(frames)? < wanted {
-            frames.peer_read = self.peer(READ).load(Acquire);
-        }
-        let count = room(frames)?.min(wanted);
-        if frames.lacks_room != (count < wanted) {
-            frames.lacks_room = count < wanted;
-            self.own(LACKS_ROOM).store(frames.lacks_room.into(), Relaxed);
-        }
-        if count == 0 {
-            return Ok(false);
-        }
-        let mut words = frames.unsent().as_chunks::<8>().0;
-        for run in self.runs(self.own, frames.written, count) {
-            for (place, word) in run.iter().zip(words) {
-                place.store(u64::from_ne_bytes(*word), Relaxed);
-            }
-            words = &words[run.len()..];
-        }
-        frames.sent(count * 8);
-        frames.written += count as u64;
-        self.own(WRITTEN).store(frames.written, Release);
-        Ok(true)
-    }
-
-    /// Moves what the other end has written into `frames`. True if there was anything.
-    #[inline]
-    pub fn fill(&self, frames: &mut Decoder) -> Result<bool> {
-        let count = self.peer(WRITTEN).load(Acquire).wrapping_sub(frames.read);
-        if count == 0 {
-            return Ok(false);
-        }
-        let count = usize::try_from(count)
-            .ok()
-            .filter(|&count| count <= self.ring_words)
-            .ok_or_else(corrupt)?;
-        let runs = self.runs(self.peer, frames.read, count);
-        let mut words = frames.extend(count * 8).as_chunks_mut::<8>().0;
-        for run in runs {
-            for (place, word) in run.iter().zip(&mut *words) {
-                *word = place.load(Relaxed).to_ne_bytes();
-            }
-            words = &mut words[run.len()..];
-        }
-        frames.read += count as u64;
-        self.own(READ).store(frames.read, Release);
-        Ok(true)
-    }
-
-    /// Whether the other end has written beyond `position`, which is a [`Decoder::position`].
-    #[inline]
-    pub fn has_news(&self, position: u64) -> bool {
+    pub fn has_words_after(&self, position: u64) -> bool {
         self.peer(WRITTEN).load(Relaxed) != position
     }
 
@@ -161,16 +134,34 @@ impl<D: Doorbell> Channel<D> {
         self.peer(LACKS_ROOM).load(Relaxed) != 0
     }
 
-    /// After a flush: rings if the other end is asleep.
+    /// The CPU that the other end last rang the doorbell from.
+    pub fn peer_cpu(&self) -> u64 {
+        self.peer(CPU).load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn publish_read_counts(&self, counts: ReadCounts) {
+        self.own(READ_COUNTS).store(counts.noticed, Relaxed);
+        self.own(READ_COUNTS + 1).store(counts.read, Relaxed);
+    }
+
+    pub(super) fn peer_read_counts(&self) -> ReadCounts {
+        let [noticed, read] = [0, 1].map(|index| self.peer(READ_COUNTS + index).load(Relaxed));
+        ReadCounts { noticed, read }
+    }
+}
+
+impl<D: Doorbell> Channel<D> {
+    /// After writing: rings the doorbell if the other end sleeps.
     #[inline]
     pub fn wake_peer(&self) {
         fence(SeqCst);
         if self.peer(SLEEPERS).load(Relaxed) != 0 {
-            self.ring();
+            self.ring_doorbell();
         }
     }
 
-    /// After a fill: rings if the other end is asleep and has been waiting for room.
+    /// After reading: rings the doorbell if the other end sleeps, and has been waiting for room.
     #[inline]
     pub fn offer_room(&self) {
         fence(SeqCst);
@@ -179,65 +170,55 @@ impl<D: Doorbell> Channel<D> {
         }
     }
 
-    /// Rings, unless a ring is pending.
-    pub fn ring(&self) {
+    /// Rings the other end's doorbell, unless it has been rung and not cleared.
+    pub fn ring_doorbell(&self) {
         if self.peer(RUNG).load(Relaxed) == 0 && self.peer(RUNG).swap(1, SeqCst) == 0 {
-            self.own(CORE).store(rustix::thread::sched_getcpu() as u64, Relaxed);
+            self.own(CPU).store(rustix::thread::sched_getcpu() as u64, Relaxed);
             self.bell.ring();
         }
     }
 
-    /// The core that the other end last rang from.
-    pub fn peer_core(&self) -> u64 {
-        self.peer(CORE).load(Relaxed)
-    }
-
-    /// Takes a pending ring, so that the bell can be slept on. True if there was one.
+    /// Clears this end's doorbell, so that it can be slept on. True if it had been rung.
     #[inline]
-    pub fn silence(&self) -> bool {
-        let taken = self.own(RUNG).load(Relaxed) != 0 && self.bell.take();
-        if taken {
-            self.rearm();
+    pub fn clear_doorbell(&self) -> bool {
+        let was_rung = self.own(RUNG).load(Relaxed) != 0 && self.bell.clear();
+        if was_rung {
+            self.rearm_doorbell();
         }
-        taken
+        was_rung
     }
 
-    /// Lets the other end ring again, after the bell's pending ring has been taken.
-    pub fn rearm(&self) {
+    /// Lets the other end ring again, after the doorbell itself has been cleared.
+    pub fn rearm_doorbell(&self) {
         self.own(RUNG).swap(0, SeqCst);
         fence(SeqCst);
     }
 
-    /// Says that this end is about to sleep on its bell. It must look at the ring once more first.
-    pub fn doze(&self) -> Asleep<'_> {
+    /// Says that a thread is about to sleep on the doorbell. It must check the ring once more first.
+    pub fn announce_sleep(&self) -> Sleeper<'_> {
         self.own(SLEEPERS).fetch_add(1, Relaxed);
         fence(SeqCst);
-        Asleep(self.own(SLEEPERS))
+        Sleeper(self.own(SLEEPERS))
     }
 
-    /// Has `sleep` sleep on the bell, unless the other end has written beyond `position`.
-    pub fn sleep_unless_news(&self, position: u64, sleep: impl FnOnce(&D)) {
-        self.silence();
-        let _asleep = self.doze();
-        if !self.has_news(position) {
+    /// Has `sleep` sleep on the doorbell, unless the other end has written beyond `position`.
+    pub fn sleep_unless_words_after(&self, position: u64, sleep: impl FnOnce(&D)) {
+        self.clear_doorbell();
+        let _sleeper = self.announce_sleep();
+        if !self.has_words_after(position) {
             sleep(&self.bell);
         }
     }
 
-    /// [`Channel::doze`] for an end with one thread, which sleeps on many bells; `false` takes it back.
-    pub fn set_dozing(&self, dozing: bool) {
-        self.own(SLEEPERS).store(dozing.into(), Relaxed);
+    /// [`Channel::announce_sleep`] for the server, whose one thread sleeps on many doorbells. It
+    /// must check the ring once more afterwards.
+    pub fn ask_for_doorbell(&self) {
+        self.own(SLEEPERS).store(1, Relaxed);
         fence(SeqCst);
     }
 
-    /// Publishes two running totals of this end's.
-    #[inline]
-    pub(super) fn publish(&self, tallies: [u64; 2]) {
-        (0..2).for_each(|index| self.own(TALLIES + index).store(tallies[index], Relaxed));
-    }
-
-    /// What the other end has published.
-    pub(super) fn tallies(&self) -> [u64; 2] {
-        [0, 1].map(|index| self.peer(TALLIES + index).load(Relaxed))
+    /// Takes [`Channel::ask_for_doorbell`] back: the server polls the ring.
+    pub fn decline_doorbell(&self) {
+        self.own(SLEEPERS).store(0, Relaxed);
     }
 }

@@ -1,26 +1,36 @@
-//! What a client and the server say to each other.
-
-use std::time::Duration;
+//! The messages between a client and the server that are not MADs.
+//!
+//! They are encoded as MessagePack with their fields' names. A reader skips a field that it does
+//! not know, so a later version may add one; it gives that field `#[serde(default)]`, and so still
+//! understands this version.
 
 use madlab_mad::Limits;
-use madlab_mad::stack::{Peer, PortKind, Registration};
+use madlab_mad::stack::{PortKind, Registration};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::file::{AgentId, Order, Report, SendId};
-use crate::{Error, PortStatus};
+use crate::file::{AgentId, Order};
+use crate::{Error, PortStatus, Result};
 
-/// Goes before every greeting. Its number rises when an older side would misread a message.
-pub(super) const GREETING: &[u8] = b"madlab 1\n";
+/// Goes before every greeting. Its number rises when an older side would misread a frame.
+pub(super) const GREETING: &[u8] = b"madlab 2\n";
 /// What a frame may hold beyond the data of the longest RMPP message.
 pub(super) const FRAME_OVERHEAD: usize = 64 << 10;
+/// No message is nested nearly as deep. Skipping an unknown field takes stack for each level.
+const MAX_DEPTH: usize = 32;
 
 /// Why a client has connected.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Hello {
     /// To control the lab.
     Control,
-    /// To open a file on the port of this name, or on the default port.
-    Open(Option<String>, Order),
+    /// To open a file.
+    Open {
+        /// The port's name, unless it is the default port.
+        port: Option<String>,
+        /// How the client keeps what arrives.
+        order: Order,
+    },
     /// To hold a port's `issm` device for as long as it stays connected.
     Issm {
         /// The port's name.
@@ -39,46 +49,25 @@ pub struct Welcome {
     pub limits: Limits,
 }
 
-/// The head of a frame from a client. Those that name an [`Answer`] are answered, in order.
+/// A call on an open file. Each is answered, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Call {
-    /// Send the raw bytes.
-    Send {
-        /// The client's name for the send.
-        id: SendId,
-        /// The agent.
-        agent: AgentId,
-        /// Where it goes.
-        to: Peer,
-        /// How long each attempt waits.
-        timeout: Duration,
-        /// How many attempts follow the first.
-        retries: u32,
-        /// How the client reports its end.
-        report: Report,
-        /// Whether a refusal, or acceptance, comes as an answer: [`Answer::Done`].
-        confirm: bool,
-    },
-    /// Give a send another timeout; zero cancels it.
-    SetTimeout(SendId, Duration),
     /// [`Answer::Registered`].
     Register(Registration),
     /// [`Answer::Done`], after the agent's sends have ended.
     Unregister(AgentId),
     /// [`Answer::Status`].
     Status,
-    /// [`Answer::Done`], after everything that earlier calls have led to at once.
+    /// [`Answer::Done`], after everything that earlier frames have led to at once.
     Sync,
     /// [`Answer::Done`], after every agent is gone.
     Close,
-    /// The raw bytes are a command for the lab: [`Answer::Done`], with the raw bytes of its result.
-    Control,
 }
 
 /// The answer to a [`Call`] that succeeded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
-    /// There is nothing more to say in the head.
+    /// There is nothing more to say.
     Done,
     /// The new agent.
     Registered(AgentId),
@@ -86,16 +75,44 @@ pub enum Answer {
     Status(Box<PortStatus>),
 }
 
-/// The head of a frame from the server.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum News {
-    /// The raw bytes are a MAD for this agent.
-    Received(AgentId, Peer),
-    /// The raw bytes are the response to a send. The flag says that it counts as readable.
-    Response(SendId, AgentId, Peer, bool),
-    /// A send ended without a response.
-    Ended(SendId, Option<Error>, bool),
-    /// An agent is gone, which whoever waits on it must be woken for. It counts as readable.
-    Unregistered,
-    Answer(Result<Answer, Error>),
+/// The bytes of a message.
+pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
+    rmp_serde::to_vec_named(message).map_err(|error| Error::Input(error.to_string()))
+}
+
+/// The message in these bytes.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    reader.set_max_depth(MAX_DEPTH);
+    T::deserialize(&mut reader).map_err(|error| {
+        let cause = madlab_mad::wire::printable(&error.to_string()).to_string();
+        Error::Protocol(format!(
+            "a message cannot be read; the other end may be another version of madlab: {cause:.200}"
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Serialize)]
+    enum LaterHello<T> {
+        Issm { port: &'static str, added: T, wait: bool },
+    }
+
+    #[test]
+    fn a_field_that_a_later_version_adds_is_skipped() {
+        let later = encode(&LaterHello::Issm { port: "node", added: [1, 2], wait: true }).unwrap();
+        assert_eq!(decode(&later), Ok(Hello::Issm { port: "node".into(), wait: true }));
+    }
+
+    #[test]
+    fn a_message_that_is_nested_without_end_is_refused() {
+        const ARRAY_OF_ONE: u8 = 0x91;
+        let mut bytes = encode(&LaterHello::Issm { port: "", added: [0], wait: true }).unwrap();
+        let array = bytes.iter().position(|&byte| byte == ARRAY_OF_ONE).unwrap();
+        bytes.splice(array..array, [ARRAY_OF_ONE; 100_000]);
+        assert!(matches!(decode::<Hello>(&bytes), Err(Error::Protocol(_))));
+    }
 }

@@ -1,4 +1,4 @@
-//! The Unix socket: greetings, doorbell bytes, and word of the other side's death.
+//! The Unix socket: greetings, doorbell bytes, and finding that the other side has gone.
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -15,9 +15,9 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
 
-use super::channel::{Channel, Doorbell, RING_WORDS, words_for};
+use super::channel::{Channel, Doorbell, End, RING_WORDS, words_for};
 use super::protocol::GREETING;
-use super::{Hello, Memory, Welcome};
+use super::{Hello, Memory, Welcome, decode, encode};
 use crate::{Error, Result};
 
 /// A server that is still loading a large subnet answers well within this.
@@ -58,7 +58,7 @@ impl AsFd for Socket {
 
 impl Doorbell for Socket {
     fn ring(&self) {
-        // A full socket has rung already.
+        // If the socket is full, the doorbell is rung already.
         if let Err(Errno::PIPE | Errno::CONNRESET) =
             net::send(self, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL)
         {
@@ -66,7 +66,7 @@ impl Doorbell for Socket {
         }
     }
 
-    fn take(&self) -> bool {
+    fn clear(&self) -> bool {
         match net::recv(self, &mut [0; 1], RecvFlags::DONTWAIT) {
             Ok((1.., _)) => return true,
             Err(Errno::AGAIN | Errno::INTR) => {}
@@ -90,9 +90,9 @@ impl Socket {
                 Errno::ACCESS,
             ));
         }
-        socket.say(hello, None).map_err(fail)?;
-        let queues = matches!(hello, Hello::Issm { wait: true, .. });
-        if !queues {
+        socket.send_greeting(hello, None).map_err(fail)?;
+        let waits_for_issm = matches!(hello, Hello::Issm { wait: true, .. });
+        if !waits_for_issm {
             net::sockopt::set_socket_timeout(
                 &socket,
                 net::sockopt::Timeout::Recv,
@@ -112,7 +112,7 @@ impl Socket {
             )
         };
         // As on Linux, a signal ends the wait for an `issm`.
-        let received = if queues { receive() } else { retry_on_intr(receive) };
+        let received = if waits_for_issm { receive() } else { retry_on_intr(receive) };
         let len = received
             .map_err(|error| fail(if error == Errno::AGAIN { Errno::TIMEDOUT } else { error }))?
             .bytes;
@@ -122,16 +122,16 @@ impl Socket {
             RecvAncillaryMessage::ScmRights(mut files) => files.next(),
             _ => None,
         });
-        let welcome = decode::<Result<Welcome>>(&bytes[..len])??;
+        let welcome = decode_greeting::<Result<Welcome>>(&bytes[..len])??;
         let memory = file.map(|file| Memory::map(&file, words_for(RING_WORDS))).transpose()?;
         Ok((socket, welcome, memory))
     }
 
     /// The server's side: a client's greeting, or `None` if it has not come yet.
-    pub fn hear(&self) -> Result<Option<Hello>> {
+    pub fn receive_hello(&self) -> Result<Option<Hello>> {
         let mut bytes = [0; LONGEST_GREETING];
         match net::recv(self, &mut bytes, RecvFlags::DONTWAIT) {
-            Ok((len, _)) => decode(&bytes[..len]).map(Some),
+            Ok((len, _)) => decode_greeting(&bytes[..len]).map(Some),
             Err(Errno::AGAIN | Errno::INTR) => Ok(None),
             Err(_) => Err(Error::Disconnected),
         }
@@ -140,27 +140,27 @@ impl Socket {
     /// The server's side: answers a greeting that needs no rings, or refuses any.
     pub fn answer(&self, answer: &Result<Welcome>) {
         // A client that has gone shows as such at the next poll.
-        _ = self.say(answer, None);
+        _ = self.send_greeting(answer, None);
     }
 
     /// The server's side: answers a greeting with a pair of rings.
     pub fn welcome(self, welcome: Welcome) -> Result<Channel<Self>> {
         let (memory, file) = Memory::create(words_for(RING_WORDS))
             .inspect_err(|error| self.answer(&Err(error.clone())))?;
-        let channel = Channel::new(Arc::new(memory), true, self);
+        let channel = Channel::new(Arc::new(memory), End::Server, self);
         channel
             .bell
-            .say(&Ok::<_, Error>(welcome), Some(file.as_fd()))
+            .send_greeting(&Ok::<_, Error>(welcome), Some(file.as_fd()))
             .map_err(|_| Error::Disconnected)?;
         Ok(channel)
     }
 
-    fn say(
+    fn send_greeting(
         &self,
         message: &impl serde::Serialize,
         file: Option<BorrowedFd<'_>>,
     ) -> Result<(), Errno> {
-        let bytes = postcard::to_extend(message, GREETING.to_vec()).map_err(|_| Errno::INVAL)?;
+        let bytes = [GREETING, &encode(message).map_err(|_| Errno::INVAL)?].concat();
         if bytes.len() > LONGEST_GREETING {
             return Err(Errno::NAMETOOLONG);
         }
@@ -179,10 +179,18 @@ impl Socket {
         self.hung_up.load(Ordering::Relaxed)
     }
 
-    /// Sleeps until the other side goes, `timeout` is over, or, if `for_bell`, the bell rings.
-    pub(super) fn sleep(&self, for_bell: bool, timeout: Option<Duration>) {
-        let mut watched =
-            [PollFd::new(self, if for_bell { PollFlags::IN } else { PollFlags::empty() })];
+    /// Sleeps until the doorbell is rung, the other side goes, or `timeout` is over.
+    pub(super) fn sleep_until_rung(&self, timeout: Option<Duration>) {
+        self.sleep(PollFlags::IN, timeout);
+    }
+
+    /// Sleeps until the other side goes, or `timeout` is over.
+    pub(super) fn sleep_until_hang_up(&self, timeout: Duration) {
+        self.sleep(PollFlags::empty(), Some(timeout));
+    }
+
+    fn sleep(&self, events: PollFlags, timeout: Option<Duration>) {
+        let mut watched = [PollFd::new(self, events)];
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         _ = rustix::event::poll(&mut watched, timeout.as_ref());
         if watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
@@ -196,15 +204,13 @@ impl Socket {
     }
 }
 
-fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+fn decode_greeting<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     if bytes.is_empty() {
         return Err(Error::Disconnected);
     }
-    bytes.strip_prefix(GREETING).and_then(|bytes| postcard::from_bytes(bytes).ok()).ok_or_else(
-        || {
-            Error::Protocol(
-                "the other end of the socket is not madlab, or not this version of it".into(),
-            )
-        },
-    )
+    bytes.strip_prefix(GREETING).and_then(|bytes| decode(bytes).ok()).ok_or_else(|| {
+        Error::Protocol(
+            "the other end of the socket is not madlab, or not this version of it".into(),
+        )
+    })
 }

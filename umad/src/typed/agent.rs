@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use madlab_mad::wire::{Attribute, Method};
 
+use super::received::own;
 use super::{Address, Endpoint, Mad, Pending, Port, Request};
 use crate::file::{Inbox, Notice, Report};
 use crate::{Error, Result};
@@ -35,7 +36,7 @@ impl Agent {
     pub fn send(&self, to: impl Into<Address>, mad: Mad<'_>) -> Result<Pending> {
         let Registered { port, endpoint } = &*self.0;
         let composed = endpoint.compose(&to.into(), &mad)?;
-        let id = port.0.send(&composed.submission(endpoint.id, Report::ById))?;
+        let id = port.0.send(&composed.submission(endpoint.id, Report::ById.into()))?;
         Ok(Pending::new(port.clone(), id))
     }
 
@@ -46,12 +47,32 @@ impl Agent {
 
     /// Gets an attribute, and waits for it.
     pub fn get<A: Attribute>(&self, from: impl Into<Address>, modifier: u32) -> Result<A> {
-        self.send(from, Mad::get::<A>().modifier(modifier))?.wait()?.attribute()
+        self.exchange(&from.into(), &Mad::get::<A>().modifier(modifier))
     }
 
     /// Sets an attribute, and waits for what it has become.
     pub fn set<A: Attribute>(&self, to: impl Into<Address>, modifier: u32, value: &A) -> Result<A> {
-        self.send(to, Mad::set(value).modifier(modifier))?.wait()?.attribute()
+        self.exchange(&to.into(), &Mad::set(value).modifier(modifier))
+    }
+
+    /// Sends a request and waits for the attribute in its response, which is read where it lies.
+    fn exchange<A: Attribute>(&self, to: &Address, mad: &Mad<'_>) -> Result<A> {
+        let Registered { port, endpoint } = &*self.0;
+        let composed = endpoint.compose(to, mad)?;
+        let (mut attribute, mut outcome) = (A::default(), Err(Error::WouldWaitForever));
+        port.0.send_and_wait(
+            &composed.submission(endpoint.id, Report::ById.into()),
+            &mut |ending| {
+                outcome = match ending {
+                    Ok(Some(response)) => {
+                        response.checked_data().map(|data| attribute = A::from_bytes(data))
+                    }
+                    Ok(None) => Err(Pending::expects_no_response()),
+                    Err(error) => Err(error.clone()),
+                };
+            },
+        )?;
+        outcome.map(|()| attribute)
     }
 
     /// Waits for a request with one of the methods that it serves.
@@ -82,7 +103,9 @@ impl Agent {
 
     pub(super) fn take_request(&self, inbox: &mut Inbox) -> Option<Result<Request>> {
         match inbox.take(self.0.endpoint.id).transpose()? {
-            Ok(Notice::Received(message)) => Some(Ok(Request::new(Arc::clone(&self.0), message))),
+            Ok(Notice::Received(message)) => {
+                Some(Ok(Request::new(Arc::clone(&self.0), own(message, inbox))))
+            }
             Ok(_) => None,
             Err(error) => Some(Err(error)),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use madlab_mad::stack::Registration;
+use madlab_mad::stack::{Policy, Registration};
 use madlab_mad::wire::{Flavor, Method, MgmtClass};
 
 /// Who splits an agent's long messages into MADs, and joins them again.
@@ -108,7 +108,7 @@ impl Class {
             rmpp_version: u8::from(self.rmpp != Rmpp::Off),
             own_rmpp: self.rmpp == Rmpp::Own,
             flow_control: self.flow_control,
-            patient: true,
+            policy: Policy::Full,
         }
     }
 }

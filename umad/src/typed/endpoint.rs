@@ -13,7 +13,7 @@ use madlab_mad::wire::{
 
 use super::mad::Framing;
 use super::{Address, Class, File, Mad, Rmpp};
-use crate::file::{AgentId, Message, Notice, Report, SendId, Submission};
+use crate::file::{AgentId, Message, Notice, Report, SendId, Submission, Tag};
 use crate::{Error, Result};
 
 const M_KEY_AT: usize = 24;
@@ -41,11 +41,11 @@ pub(super) struct Composed<'a> {
 
 impl<'a> Composed<'a> {
     #[inline]
-    pub fn submission(&self, agent: AgentId, report: Report) -> Submission<'_> {
+    pub fn submission(&self, agent: AgentId, tag: Tag) -> Submission<'_> {
         let Self { to, timeout, retries, .. } = *self;
         let outgoing =
             Outgoing { to, timeout, retries, head: &self.head[..self.head_len], data: &self.data };
-        Submission { agent, outgoing, report, written: None }
+        Submission { agent, outgoing, tag, written: None }
     }
 
     /// Puts `data` in its place, after the headers that are already there.
@@ -100,16 +100,18 @@ impl Endpoint {
         self.id
     }
 
-    /// Sends a MAD. Its end comes out of [`Endpoint::take`] with `tag`.
+    /// Sends a MAD. Its end comes out of [`Endpoint::take`] with `number`.
     #[inline]
     pub fn send(
         &self,
         file: &mut dyn File,
         to: &Address,
         mad: &Mad<'_>,
-        tag: u64,
+        number: u32,
     ) -> Result<SendId> {
-        file.send(&self.compose(to, mad)?.submission(self.id, Report::Queue(tag)))
+        file.send(
+            &self.compose(to, mad)?.submission(self.id, Tag { report: Report::Queue, number }),
+        )
     }
 
     /// Answers a request. Nothing is reported of how that ends.
@@ -121,7 +123,7 @@ impl Endpoint {
         answer: &Mad<'_>,
     ) -> Result<()> {
         let composed = self.compose_reply(request, status, answer)?;
-        file.send(&composed.submission(self.id, Report::Silent)).map(drop)
+        file.send(&composed.submission(self.id, Report::Silent.into())).map(drop)
     }
 
     /// The oldest request or ended send of this agent.
@@ -229,23 +231,24 @@ impl Endpoint {
     /// The request's headers turned round, with the data and any class header of `answer`.
     pub(super) fn compose_reply<'a>(
         &self,
-        request: &Message,
+        request: &Message<impl AsRef<[u8]>>,
         status: Status,
         answer: &Mad<'a>,
     ) -> Result<Composed<'a>> {
-        let mut header = Header::from_bytes(&request.bytes);
+        let (from, request) = (request.from, request.bytes.as_ref());
+        let mut header = Header::from_bytes(request);
         let (class, range) = (header.class(), data_range(&header));
         let mut out = Composed {
             head: [0; 256],
             head_len: 0,
             data: Default::default(),
-            to: request.from,
+            to: from,
             timeout: Duration::ZERO,
             retries: self.class.retries,
         };
         // An InfiniBand SMP's paths come after its data.
-        let kept = request.bytes.len().min(if range.end < usize::MAX { 256 } else { range.start });
-        out.head[..kept].copy_from_slice(&request.bytes[..kept]);
+        let kept = request.len().min(if range.end < usize::MAX { 256 } else { range.start });
+        out.head[..kept].copy_from_slice(&request[..kept]);
         out.head[range.start..range.end.min(256)].fill(0);
         if class.has_rmpp() {
             RmppHeader::default().put(&mut out.head);
@@ -258,7 +261,7 @@ impl Endpoint {
         let room = MadSize::of(self.port, header.base_version()).bytes() - range.start;
         let table = class == MgmtClass::SUBNET_ADMIN
             && (Method::GET_TABLE..=Method::GET_MULTI).contains(&header.method());
-        let by_rmpp = table || answer.data.len() > room || rmpp::is_active(&request.bytes);
+        let by_rmpp = table || answer.data.len() > room || rmpp::is_active(request);
         let segmented = self.frame(&mut out.head, answer.framing, by_rmpp)?;
         out.fill(header.answer(status), answer.data, segmented)?;
         Ok(out)

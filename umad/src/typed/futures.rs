@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use super::pending::Ticket;
+use super::pending::{InFlight, take_ending};
 use super::{Agent, Pending, Port, Reply, Request, Response};
-use crate::file::{Ending, Inbox, Interest};
+use crate::file::{Inbox, Interest};
 use crate::{Error, Result};
 
 type Boxed<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
@@ -20,25 +20,25 @@ impl Port {
         tokio::task::coop::consume_budget().await;
         let watch = self.watch()?;
         loop {
-            let mut news = None;
+            let mut notified = None;
             // Asked for under the inbox's lock, so that nothing can come in between.
             let taken = self.0.wait_for(Some(Duration::ZERO), |inbox| {
                 let taken = take(inbox);
-                news = taken.is_none().then(|| watch.next(interest));
+                notified = taken.is_none().then(|| watch.next(interest));
                 taken
             })?;
-            match (taken, news) {
+            match (taken, notified) {
                 (Some(taken), _) => return Ok(taken),
-                (None, news) => news.ok_or(Error::Closed)?.await,
+                (None, notified) => notified.ok_or(Error::Closed)?.await,
             }
         }
     }
 }
 
-impl Ticket {
-    async fn ending_async(mut self) -> Ending {
+impl InFlight {
+    async fn ending_async(mut self) -> Result<Option<Response>> {
         let id = self.id.ok_or(Error::Cancelled)?;
-        let ending = self.port.until(Interest::Send(id), |inbox| inbox.take_ending(id)).await?;
+        let ending = self.port.until(Interest::Send(id), |inbox| take_ending(inbox, id)).await?;
         self.id = None;
         ending
     }
@@ -50,7 +50,7 @@ impl IntoFuture for Pending {
     type IntoFuture = Boxed<Response>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async { Self::response(self.0.ending_async().await) })
+        Box::pin(async { self.0.ending_async().await?.ok_or_else(Self::expects_no_response) })
     }
 }
 
@@ -67,7 +67,7 @@ impl IntoFuture for Reply {
 impl Pending {
     /// [`Pending::finish`] for a task. Dropping the future cancels the send.
     pub async fn finish_async(self) -> Result<Option<Response>> {
-        Ok(self.0.ending_async().await?.map(Response::new))
+        self.0.ending_async().await
     }
 }
 

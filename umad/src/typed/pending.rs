@@ -2,45 +2,54 @@
 
 use std::time::Duration;
 
+use super::received::own;
 use super::{Port, Response};
-use crate::file::{Ending, SendId};
+use crate::file::{Inbox, SendId};
 use crate::{Error, Result};
 
 /// A request in flight. Dropping it cancels the request.
 #[derive(Debug)]
 #[must_use = "dropping it cancels the request"]
-pub struct Pending(pub(super) Ticket);
+pub struct Pending(pub(super) InFlight);
 
 /// A reply on its way. It goes on if this is dropped, for as long as its agent is registered.
 #[derive(Debug)]
-pub struct Reply(pub(super) Ticket);
+pub struct Reply(pub(super) InFlight);
 
+/// A send whose end has not been taken.
 #[derive(Debug)]
-pub(super) struct Ticket {
+pub(super) struct InFlight {
     pub port: Port,
     /// Until its end has been taken.
     pub id: Option<SendId>,
     cancel_on_drop: bool,
 }
 
-impl Ticket {
-    fn is_done(&self, patience: Duration) -> bool {
-        let Ticket { port, id, .. } = self;
+impl InFlight {
+    fn is_done(&self, timeout: Duration) -> bool {
+        let InFlight { port, id, .. } = self;
         id.is_none_or(|id| {
-            port.0.wait(Some(patience), &mut |inbox| inbox.has_ended(id)) != Ok(false)
+            port.0.wait(Some(timeout), &mut |inbox| inbox.has_ended(id)) != Ok(false)
         })
     }
 
     #[inline]
-    fn ending(mut self) -> Ending {
+    fn wait(mut self) -> Result<Option<Response>> {
         let id = self.id.ok_or(Error::Cancelled)?;
-        let ending = self.port.0.wait_for(None, |inbox| inbox.take_ending(id))?;
+        let ending = self.port.0.wait_for(None, |inbox| take_ending(inbox, id))?;
         self.id = None;
         ending.unwrap_or(Err(Error::WouldWaitForever))
     }
 }
 
-impl Drop for Ticket {
+/// The response to a send, if it expects one, once the send has ended.
+#[inline]
+pub(super) fn take_ending(inbox: &mut Inbox, id: SendId) -> Option<Result<Option<Response>>> {
+    let ending = inbox.take_ending(id)?;
+    Some(ending.map(|response| response.map(|response| Response::new(own(response, inbox)))))
+}
+
+impl Drop for InFlight {
     fn drop(&mut self) {
         if let Some(id) = self.id {
             self.port.0.forget(id, self.cancel_on_drop);
@@ -50,31 +59,28 @@ impl Drop for Ticket {
 
 impl Pending {
     pub(super) fn new(port: Port, id: SendId) -> Self {
-        Self(Ticket { port, id: Some(id), cancel_on_drop: true })
+        Self(InFlight { port, id: Some(id), cancel_on_drop: true })
     }
 
     /// Waits for the response, whatever its status, or for the last retry to time out.
     #[inline]
     pub fn wait(self) -> Result<Response> {
-        Self::response(self.0.ending())
+        self.0.wait()?.ok_or_else(Self::expects_no_response)
     }
 
-    #[inline]
-    pub(super) fn response(ending: Ending) -> Result<Response> {
-        ending?.map(Response::new).ok_or_else(|| {
-            Error::Input("this MAD expects no response; wait for it with Pending::finish".into())
-        })
+    pub(super) fn expects_no_response() -> Error {
+        Error::Input("this MAD expects no response; wait for it with Pending::finish".into())
     }
 
     /// Waits for the end of a send that may expect no response: one with the method Send, or a
     /// timeout of zero. It then ends when it has left, or by RMPP has been acknowledged.
     pub fn finish(self) -> Result<Option<Response>> {
-        Ok(self.0.ending()?.map(Response::new))
+        self.0.wait()
     }
 
-    /// Whether [`Pending::wait`] would return at once. Waits up to `patience` for that to be so.
-    pub fn is_done(&self, patience: Duration) -> bool {
-        self.0.is_done(patience)
+    /// Whether [`Pending::wait`] would return at once. Waits up to `timeout` for that to be so.
+    pub fn is_done(&self, timeout: Duration) -> bool {
+        self.0.is_done(timeout)
     }
 
     /// Ends it with [`Error::Cancelled`], unless it has ended already.
@@ -92,16 +98,16 @@ impl Pending {
 
 impl Reply {
     pub(super) fn new(port: Port, id: SendId) -> Self {
-        Self(Ticket { port, id: Some(id), cancel_on_drop: false })
+        Self(InFlight { port, id: Some(id), cancel_on_drop: false })
     }
 
-    /// Whether [`Reply::wait`] would return at once. Waits up to `patience` for that to be so.
-    pub fn is_done(&self, patience: Duration) -> bool {
-        self.0.is_done(patience)
+    /// Whether [`Reply::wait`] would return at once. Waits up to `timeout` for that to be so.
+    pub fn is_done(&self, timeout: Duration) -> bool {
+        self.0.is_done(timeout)
     }
 
     /// Waits until it has left the port or, by RMPP, has been acknowledged.
     pub fn wait(self) -> Result<()> {
-        self.0.ending().map(drop)
+        self.0.wait().map(drop)
     }
 }

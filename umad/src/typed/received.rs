@@ -3,37 +3,54 @@
 use std::sync::Arc;
 
 use madlab_mad::wire::{Attribute, Header, Method, Record, Status, data_range};
+use smallvec::SmallVec;
 
 use super::agent::Registered;
 use super::{Address, Mad, Reply};
-use crate::file::{Message, Report};
+use crate::file::{Inbox, Message, Report};
 use crate::{Error, Result};
+
+/// A message that the program keeps. One of up to 256 bytes needs no allocation.
+pub(super) type Owned = Message<SmallVec<[u8; 256]>>;
+
+/// Makes a message the program's own. If it is short, the inbox gets its memory back.
+#[inline]
+pub(super) fn own(Message { agent, from, bytes }: Message, inbox: &mut Inbox) -> Owned {
+    let mut own = SmallVec::new();
+    if bytes.len() <= own.inline_size() {
+        own.extend_from_slice(&bytes);
+        inbox.recycle(bytes);
+    } else {
+        own = bytes.into();
+    }
+    Message { agent, from, bytes: own }
+}
 
 /// A request that an agent has received.
 #[derive(Debug)]
 pub struct Request {
     agent: Arc<Registered>,
-    message: Message,
+    message: Owned,
 }
 
 /// The response to a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Response {
-    message: Message,
+    message: Owned,
 }
 
-impl Message {
+impl<Bytes: AsRef<[u8]>> Message<Bytes> {
     /// The common header.
     #[inline]
     pub fn header(&self) -> Header {
-        Header::from_bytes(&self.bytes)
+        Header::from_bytes(self.bytes.as_ref())
     }
 
     /// What follows the headers.
     #[inline]
     pub fn data(&self) -> &[u8] {
-        let range = data_range(&self.header());
-        self.bytes.get(range.start..range.end.min(self.bytes.len())).unwrap_or_default()
+        let (range, bytes) = (data_range(&self.header()), self.bytes.as_ref());
+        bytes.get(range.start..range.end.min(bytes.len())).unwrap_or_default()
     }
 
     /// The data, unless the status is an error.
@@ -74,7 +91,7 @@ macro_rules! accessors {
 accessors!(Request, Response);
 
 impl Request {
-    pub(super) fn new(agent: Arc<Registered>, message: Message) -> Self {
+    pub(super) fn new(agent: Arc<Registered>, message: Owned) -> Self {
         Self { agent, message }
     }
 
@@ -92,14 +109,14 @@ impl Request {
     pub fn reply_with(&self, status: Status, answer: Mad<'_>) -> Result<Reply> {
         let Registered { port, endpoint } = &*self.agent;
         let composed = endpoint.compose_reply(&self.message, status, &answer)?;
-        let id = port.0.send(&composed.submission(endpoint.id, Report::ById))?;
+        let id = port.0.send(&composed.submission(endpoint.id, Report::ById.into()))?;
         Ok(Reply::new(port.clone(), id))
     }
 }
 
 impl Response {
     #[inline]
-    pub(super) fn new(message: Message) -> Self {
+    pub(super) fn new(message: Owned) -> Self {
         Self { message }
     }
 

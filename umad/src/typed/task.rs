@@ -6,7 +6,7 @@ use madlab_mad::stack::{PortKind, Registration};
 
 use super::Port;
 use crate::Result;
-use crate::file::{AgentId, Notice, SendId, Submission};
+use crate::file::{AgentId, Message, Notice, SendId, Submission};
 
 /// An open file that never waits.
 pub trait File {
@@ -21,6 +21,9 @@ pub trait File {
 
     /// The oldest entry of an agent's queue.
     fn take(&mut self, agent: AgentId) -> Result<Option<Notice>>;
+
+    /// Gives back a message that has been read, whose memory the file may use again.
+    fn recycle(&mut self, _message: Message) {}
 }
 
 /// When a task is to be polled again.
@@ -43,12 +46,12 @@ pub trait Task {
 }
 
 /// A port as a task's file.
-struct Borrowed<'a> {
+struct PortFile<'a> {
     port: &'a Port,
     agents: Vec<AgentId>,
 }
 
-impl File for Borrowed<'_> {
+impl File for PortFile<'_> {
     fn kind(&self) -> PortKind {
         self.port.0.kind()
     }
@@ -71,7 +74,7 @@ impl File for Borrowed<'_> {
     }
 }
 
-impl Drop for Borrowed<'_> {
+impl Drop for PortFile<'_> {
     fn drop(&mut self) {
         for &agent in &self.agents {
             _ = self.port.0.unregister(agent);
@@ -83,7 +86,7 @@ impl Port {
     /// Runs a task to its end. `watch` sees it after each poll.
     #[doc(hidden)]
     pub fn run<T: Task>(&self, task: &mut T, mut watch: impl FnMut(&T)) -> Result<()> {
-        let mut file = Borrowed { port: self, agents: Vec::new() };
+        let mut file = PortFile { port: self, agents: Vec::new() };
         loop {
             let progress = task.poll(&mut file)?;
             watch(task);
@@ -94,7 +97,7 @@ impl Port {
                 Progress::Done => return Ok(()),
             };
             self.0.wait(timeout, &mut |inbox| {
-                file.agents.iter().any(|&agent| inbox.has_news(agent))
+                file.agents.iter().any(|&agent| inbox.can_take(agent))
             })?;
         }
     }

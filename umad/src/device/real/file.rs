@@ -1,5 +1,6 @@
 //! An open file's rules over a real device file, which then tells what a lab's would.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,7 +58,7 @@ impl File {
 
     pub fn register(&mut self, registration: Registration) -> Result<AgentId> {
         registration.check()?;
-        self.ledger.free_slot()?;
+        self.ledger.account.free_slot()?;
         // The ACKs of a response to a Set have the method Get, and go to whoever has claimed that.
         let needs_get = registration.stack_rmpp() && serves(&registration, Method::SET);
         let methods = registration.methods | u128::from(needs_get) << Method::GET.0;
@@ -75,7 +76,7 @@ impl File {
             })?;
         self.registrations = self.registrations % u32::MAX + 1;
         let agent = AgentId { slot, high_tid: self.registrations };
-        self.ledger.add_agent(agent, registration);
+        self.ledger.account.add_agent(agent, registration);
         self.inbox.add_agent(agent);
         self.requests.add_agent(slot, &registration);
         Ok(agent)
@@ -83,7 +84,7 @@ impl File {
 
     /// Ends an agent for the program. Gives how long to wait before [`File::release`].
     pub fn retire(&mut self, agent: AgentId) -> Result<Duration> {
-        let agent = self.ledger.remove_agent(agent)?;
+        let agent = self.ledger.account.remove_agent(agent)?;
         for id in self.requests.remove_agent(agent) {
             self.cancel(id);
         }
@@ -101,12 +102,12 @@ impl File {
 
     pub fn send(&mut self, submission: &Submission<'_>) -> Result<SendId> {
         let outgoing = &submission.outgoing;
-        let (agent, registration) = *self.ledger.agent(submission.agent)?;
+        let (agent, registration) = *self.ledger.account.agent(submission.agent)?;
         let pkey = match (registration.qp, self.flavor) {
             (0, Flavor::Ib) => PKeyChoice::Index(0),
             _ => self.pkey_index(outgoing.to.pkey)?,
         };
-        let id = self.ledger.admit(None, submission)?;
+        let id = self.ledger.admit(submission)?;
         let size = MadSize::of(self.flavor, Header::from_bytes(outgoing.head).base_version());
         let send = Send::new(agent, &registration, size, outgoing);
         let header = UserHeader {
@@ -128,7 +129,7 @@ impl File {
         };
         if written.is_err() {
             self.requests.remove(id);
-            self.ledger.end::<&[u8]>(id, Ok(None));
+            self.ledger.withdraw(id);
         }
         written.map(|()| id)
     }
@@ -156,12 +157,12 @@ impl File {
 
     /// Ends the requests that the kernel has been silent on for too long.
     pub fn expire(&mut self) {
-        while let Some(id) = self.requests.backstops.pop_due(self.now) {
+        while let Some(id) = self.requests.deadlines.pop_due(self.now) {
             self.end(id, |send| Err(send.timed_out()));
         }
     }
 
-    fn end<'a>(&mut self, id: SendId, ending: impl FnOnce(&Send) -> Ending<&'a [u8]>) {
+    fn end<'a>(&mut self, id: SendId, ending: impl FnOnce(&Send) -> Ending<Cow<'a, [u8]>>) {
         let Some(send) = self.requests.remove(id) else { return };
         self.report(id, ending(&send));
         while let Some((next, bytes)) = self.requests.release(self.now, send.agent.slot) {
@@ -172,9 +173,10 @@ impl File {
         }
     }
 
-    fn report(&mut self, id: SendId, ending: Ending<&[u8]>) {
+    fn report(&mut self, id: SendId, ending: Ending<Cow<'_, [u8]>>) {
         if let Some(update) = self.ledger.end(id, ending) {
-            self.inbox.put(update);
+            // A real port has no counters of ours for a MAD that is dropped.
+            _ = self.inbox.put(update);
         }
     }
 
@@ -189,9 +191,9 @@ impl File {
 
     fn take_in(&mut self, head: &UserHeader, mad: &[u8]) {
         let holder = AgentId { slot: head.agent as u8, high_tid: 0 };
-        let Ok(&(agent, registration)) = self.ledger.agent(holder) else { return };
+        let Ok(&(agent, registration)) = self.ledger.account.agent(holder) else { return };
         let (header, message) =
-            (Header::from_bytes(mad), Message { agent, from: head.peer, bytes: mad });
+            (Header::from_bytes(mad), Message { agent, from: head.peer, bytes: mad.into() });
         let request = self.requests.find(Transaction::of(agent.slot, &header));
         match (head.status, header.is_response(), request) {
             (1.., _, Some(id)) => self.end(id, |send| Err(send.timed_out())),

@@ -75,7 +75,7 @@ impl Shared {
         Time::ZERO + self.opened.elapsed()
     }
 
-    fn ring(&self) {
+    fn wake_reader(&self) {
         _ = rustix::io::write(&self.alarm, &1u64.to_ne_bytes());
     }
 
@@ -85,10 +85,10 @@ impl Shared {
         state.ended.clone().map_or(Ok(()), Err)?;
         state.file.now = self.now();
         let result = call(&mut state.file);
-        let next = state.file.requests.backstops.next();
+        let next = state.file.requests.deadlines.next();
         if next.is_some_and(|next| state.reader_wakes.is_none_or(|wakes| next < wakes)) {
             state.reader_wakes = next;
-            self.ring();
+            self.wake_reader();
         }
         self.waiters.notify_all();
         result
@@ -104,7 +104,7 @@ impl Shared {
             state.file.now = self.now();
             state.file.read(BATCH)?;
             state.file.expire();
-            state.reader_wakes = state.file.requests.backstops.next();
+            state.reader_wakes = state.file.requests.deadlines.next();
             let timeout = state.reader_wakes.map(|wakes| wakes - state.file.now);
             drop(state);
             self.waiters.notify_all();
@@ -117,7 +117,7 @@ impl Shared {
         state.ended.get_or_insert(error);
         state.file.inbox.end();
         self.waiters.notify_all();
-        self.ring();
+        self.wake_reader();
     }
 }
 
@@ -187,7 +187,7 @@ impl Backend for Real {
 
     fn close(&self) {
         let retired = self.shared.call(|file| {
-            let agents: Vec<_> = file.ledger.agents().map(|&(agent, _)| agent).collect();
+            let agents: Vec<_> = file.ledger.account.agents().map(|&(agent, _)| agent).collect();
             agents.into_iter().map(|agent| Ok((file.retire(agent)?, agent))).collect()
         });
         let retired: Vec<_> = retired.unwrap_or_default();

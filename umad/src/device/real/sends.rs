@@ -37,7 +37,7 @@ pub(super) struct Send {
     segments: u32,
     controlled: bool,
     /// Ends it if the kernel stays silent, as it does after an RMPP abort or a failed send.
-    backstop: Option<TimerKey>,
+    deadline_timer: Option<TimerKey>,
 }
 
 impl Send {
@@ -60,7 +60,7 @@ impl Send {
             retries: outgoing.retries,
             segments: segments as u32,
             controlled: segments == 0 && is_flow_controlled(header.class()),
-            backstop: None,
+            deadline_timer: None,
         }
     }
 
@@ -77,7 +77,7 @@ impl Send {
         Error::TimedOut { timeout: self.timeout, retries: self.retries }
     }
 
-    fn patience(&self) -> Duration {
+    fn all_attempts(&self) -> Duration {
         self.timeout.saturating_mul(self.retries.saturating_add(1))
     }
 }
@@ -87,7 +87,7 @@ impl Send {
 struct Flow {
     allowance: usize,
     /// What is to be written for each request that is held back, by its id, so oldest first.
-    backlog: BTreeMap<u64, Vec<u8>>,
+    backlog: BTreeMap<SendId, Vec<u8>>,
 }
 
 /// The requests that await a response.
@@ -96,7 +96,7 @@ pub(super) struct Requests {
     all: FxHashMap<SendId, Send>,
     awaited: FxHashMap<Transaction, SendId>,
     flows: FxHashMap<u8, Flow>,
-    pub backstops: Timers<SendId>,
+    pub deadlines: Timers<SendId>,
 }
 
 impl Requests {
@@ -117,7 +117,7 @@ impl Requests {
         let flow = self.flows.get_mut(&send.agent.slot).filter(|_| send.controlled);
         self.all.insert(id, send);
         match flow {
-            Some(Flow { allowance: 0, backlog }) => return backlog.insert(id.0, bytes),
+            Some(Flow { allowance: 0, backlog }) => return backlog.insert(id, bytes),
             Some(flow) => flow.allowance -= 1,
             None => {}
         }
@@ -130,14 +130,14 @@ impl Requests {
         let flow = self.flows.get_mut(&slot).filter(|flow| flow.allowance > 0)?;
         let (id, bytes) = flow.backlog.pop_first()?;
         flow.allowance -= 1;
-        self.start(now, SendId(id));
-        Some((SendId(id), bytes))
+        self.start(now, id);
+        Some((id, bytes))
     }
 
     fn start(&mut self, now: Time, id: SendId) {
         let Some(send) = self.all.get_mut(&id) else { return };
-        let deadline = now + send.patience() + send.transfer_time() + SLACK;
-        send.backstop = Some(self.backstops.set(deadline, id));
+        let deadline = now + send.all_attempts() + send.transfer_time() + SLACK;
+        send.deadline_timer = Some(self.deadlines.set(deadline, id));
         self.awaited.insert(send.transaction, id);
     }
 
@@ -148,9 +148,9 @@ impl Requests {
             return;
         };
         send.timeout = timeout;
-        if let Some(backstop) = send.backstop {
-            self.backstops.cancel(backstop);
-            send.backstop = Some(self.backstops.set(now + send.patience(), id));
+        if let Some(deadline_timer) = send.deadline_timer {
+            self.deadlines.cancel(deadline_timer);
+            send.deadline_timer = Some(self.deadlines.set(now + send.all_attempts(), id));
         }
     }
 
@@ -163,9 +163,9 @@ impl Requests {
         if self.find(send.transaction) == Some(id) {
             self.awaited.remove(&send.transaction);
         }
-        send.backstop.inspect(|&backstop| self.backstops.cancel(backstop));
+        send.deadline_timer.inspect(|&deadline_timer| self.deadlines.cancel(deadline_timer));
         if let Some(flow) = self.flows.get_mut(&send.agent.slot).filter(|_| send.controlled)
-            && flow.backlog.remove(&id.0).is_none()
+            && flow.backlog.remove(&id).is_none()
         {
             flow.allowance += 1;
         }

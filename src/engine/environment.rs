@@ -1,0 +1,75 @@
+//! What a core calls: the firmware below it, the wire, and the open files above it.
+
+use std::collections::VecDeque;
+
+use madlab_agents::firmware::PortFirmware;
+use madlab_fabric::PortId;
+use madlab_mad::DropReason;
+use madlab_mad::pool::Buffer;
+use madlab_mad::stack::{
+    AgentHandle, Arrival, Completion, Driver, Incoming, Outcome, Sink, Verdict,
+};
+use madlab_mad::wire::{Gid, PKey, Packet};
+use madlab_umad::file::{Binding, Tag};
+
+use super::files::Files;
+
+/// The surroundings of one end port's core, for the length of one call.
+pub(super) struct Environment<'a> {
+    pub firmware: PortFirmware<'a>,
+    pub files: &'a mut Files,
+    pub wire: &'a mut VecDeque<(PortId, Packet)>,
+    /// The port's count of the bytes that would have crossed its PCIe link.
+    pub pcie_bytes: &'a mut u64,
+}
+
+impl Environment<'_> {
+    /// Counts a message that the host hands to its adapter.
+    pub fn count_sent(&mut self, len: usize) {
+        *self.pcie_bytes += self.firmware.fabric.hardware(self.firmware.port).pcie_bytes(len, true);
+    }
+
+    /// Counts a message that the adapter hands to its host.
+    fn count_received(&mut self, incoming: &Incoming<'_>) {
+        let hardware = self.firmware.fabric.hardware(self.firmware.port);
+        *self.pcie_bytes += hardware.pcie_bytes(incoming.mad.len(), false);
+    }
+}
+
+impl Sink<Tag> for Environment<'_> {
+    fn transmit(&mut self, packet: Packet) {
+        self.wire.push_back((self.firmware.port, packet));
+    }
+
+    fn deliver(&mut self, agent: AgentHandle, incoming: Incoming<'_>) -> Result<(), DropReason> {
+        self.count_received(&incoming);
+        self.files.put(agent.file as usize, Binding::received(agent, incoming))
+    }
+
+    fn complete(&mut self, send: Completion<Tag>, outcome: Outcome<'_>) -> Result<(), DropReason> {
+        if let Outcome::Response(response) = &outcome {
+            self.count_received(response);
+        }
+        let key = send.agent.file as usize;
+        let update = self.files[key].binding.completed(send, outcome);
+        self.files.put(key, update)
+    }
+}
+
+impl Driver for Environment<'_> {
+    fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
+        self.firmware.process(arrival, mad)
+    }
+
+    fn pkeys(&self) -> &[PKey] {
+        self.firmware.pkeys()
+    }
+
+    fn lmc(&self) -> u8 {
+        self.firmware.lmc()
+    }
+
+    fn gid(&self, index: u8) -> Option<Gid> {
+        self.firmware.gid(index)
+    }
+}
