@@ -27,6 +27,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 pub use fields::{DecodedRecord, Fields};
 pub use input::{DecodeError, read_mad};
 
+pub use crate::capture::{CaptureReader, SkipReason};
+
 /// A hex dump ends after this many bytes.
 const BYTES_DUMPED: usize = 256;
 

@@ -6,7 +6,7 @@ use madlab::{Attribute, DropReason, Effect, Error, Fault, MgmtClass, Rmpp, Statu
 
 use crate::*;
 
-/// The capture of a sweep, a discovery and a transfer, with or without bad luck.
+/// The capture of a sweep, a discovery and a transfer, with or without faults.
 fn capture(flavor: Flavor, seed: u64, faulty: bool) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
     let pair = Pair::on(
@@ -40,7 +40,7 @@ fn a_scenario_sends_the_same_mads_in_the_same_order_unless_its_seed_differs() {
 }
 
 #[test]
-fn each_effect_befalls_as_many_mads_as_it_is_told_to() {
+fn each_effect_applies_to_as_many_mads_as_it_is_told_to() {
     let arrivals = |effect| {
         let pair = Pair::new(vendor().rmpp(Rmpp::Off));
         pair.lab

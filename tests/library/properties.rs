@@ -21,6 +21,12 @@ enum Step {
     Advance(u64),
 }
 
+/// The bytes of data in a request, and in each response that was sent to it.
+struct Lengths {
+    request: usize,
+    responses: Vec<usize>,
+}
+
 fn step() -> impl Strategy<Value = Step> {
     let len = || prop_oneof![0..300usize, 0..30_000usize];
     prop_oneof![
@@ -61,25 +67,39 @@ proptest! {
         for (effect, chance) in effects.into_iter().zip(chances).take(3 + usize::from(corrupts)) {
             pair.lab.add_fault(Fault::new(effect).probability(chance)).unwrap();
         }
+        // A request's modifier is its index here. A duplicate of it may be answered differently.
+        let mut lengths: Vec<Lengths> = Vec::new();
         let mut pending = Vec::new();
         for step in steps {
             match step {
-                Step::Request(len) => pending.push(pair.client.request(pair.to, Method::SET, &pattern(len)).unwrap()),
+                Step::Request(len) => {
+                    let data = pattern(len);
+                    let mad = Mad::new(Method::SET).modifier(lengths.len() as u32).data(&data);
+                    pending.push((lengths.len(), pair.client.send(pair.to, mad).unwrap()));
+                    lengths.push(Lengths { request: len, responses: Vec::new() });
+                }
                 Step::Answer(len) => {
                     if let Some(request) = pair.server.try_recv().unwrap() {
-                        prop_assert!(corrupts || request.data() == pattern(request.data().len()));
+                        if !corrupts {
+                            let sent = &mut lengths[request.header().modifier() as usize];
+                            prop_assert!(request.data() == pattern(sent.request));
+                            sent.responses.push(len);
+                        }
                         _ = request.reply(Status::OK, &pattern(len));
                     }
                 }
-                Step::Cancel(index) if !pending.is_empty() => pending[index % pending.len()].cancel(),
+                Step::Cancel(index) if !pending.is_empty() => pending[index % pending.len()].1.cancel(),
                 Step::Abandon(index) if !pending.is_empty() => drop(pending.swap_remove(index % pending.len())),
                 Step::Advance(span) => pair.lab.advance(ms(span)),
                 _ => {}
             }
         }
-        for pending in pending {
+        for (index, pending) in pending {
             match pending.wait() {
-                Ok(response) => prop_assert!(corrupts || response.data() == pattern(response.data().len())),
+                Ok(response) => {
+                    let is_whole = |&len: &usize| response.data() == pattern(len);
+                    prop_assert!(corrupts || lengths[index].responses.iter().any(is_whole));
+                }
                 Err(error) => prop_assert!(matches!(error, madlab::Error::TimedOut { .. } | madlab::Error::Cancelled | madlab::Error::Aborted(_)), "{error}"),
             }
         }

@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "cli", not(loom)))]
 
+mod captures;
 mod commands;
 mod device;
 mod exec;

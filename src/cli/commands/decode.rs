@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use madlab::Sighting;
-use madlab::decode::{DecodeError, DecodedMad, read_mad};
+use madlab::decode::{CaptureReader, DecodeError, DecodedMad, read_mad};
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
-use crate::output::Output;
+use crate::output::{Output, warn};
 use crate::show;
 use crate::values::{self, file_error};
 
@@ -65,13 +65,21 @@ impl Args {
 
     fn show_capture(&self, input: impl Read) -> Outcome {
         let mut output = self.options.output();
-        let mut shown = Ok(());
-        let read = madlab::read_capture(input, |sighting| {
-            shown = self.show_sighting(&mut output, &sighting);
-            shown.is_ok()
+        let mut capture = CaptureReader::new(input).map_err(|error| self.bad_input(error))?;
+        let shown = capture.by_ref().try_for_each(|sighting| {
+            self.show_sighting(&mut output, &sighting.map_err(|error| self.bad_input(error))?)
         });
-        shown.and(output.flush())?;
-        read.map_err(|error| self.bad_input(error))
+        output.flush()?;
+        let (skipped, records) = (capture.skipped(), capture.records());
+        if !skipped.is_empty() {
+            let total: u64 = skipped.values().sum();
+            let reasons: Vec<_> =
+                skipped.iter().map(|(why, count)| format!("{count} {why}")).collect();
+            warn(format_args!("skipped {total} of {records} records: {}", reasons.join(", ")));
+        } else if records == 0 {
+            warn("the capture has no records");
+        }
+        shown
     }
 
     fn show_sighting(&self, output: &mut Output, sighting: &Sighting) -> Outcome {

@@ -15,7 +15,7 @@ use crate::values::{self, duration};
 pub enum Command {
     /// Add a fault for each effect that is named
     Add(Box<Add>),
-    /// List the faults, with how many MADs each has befallen
+    /// List the faults, with how many MADs each has been applied to
     List(Options),
     /// Remove one fault, or all
     Clear {
@@ -68,7 +68,7 @@ pub struct Add {
     /// Only this attribute, by name or number
     #[arg(long)]
     attr: Option<String>,
-    /// Only the next N MADs that it befalls
+    /// Only the next N MADs that it applies to
     #[arg(long, value_name = "N")]
     count: Option<u64>,
     #[command(flatten)]
