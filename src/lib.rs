@@ -41,7 +41,9 @@ mod sysfs;
 
 #[doc(hidden)]
 pub use capture::read_capture;
-pub use lab::{Builder, Clock, Lab, SmClaim, SubnetManager, Trace};
+pub use lab::{
+    Builder, Clock, DataPath, Lab, LaneMerge, PathOptions, SmClaim, SubnetManager, Trace,
+};
 #[cfg(loom)]
 pub use loom;
 pub use madlab_agents::administration::{Query, SaClient};
@@ -80,12 +82,15 @@ pub mod rmpp {
     pub use madlab_mad::wire::rmpp::{RmppHeader, RmppStatus, RmppType};
 }
 
-/// What [`Lab::stats`] gives.
+/// What [`Lab::stats`] and [`Lab::counters`] give.
 pub mod stats {
     pub use madlab_mad::pool::{PoolEmpty, PoolStats};
     pub use madlab_mad::{Drops, Traffic};
 
-    pub use crate::report::{AgentStats, OpenPortStats, PortTraffic, Stats};
+    pub use crate::report::{
+        AgentStats, BufferHolder, CounterGrowth, CounterReadings, Hold, OpenPortStats, PortTraffic,
+        Stats,
+    };
 }
 
 /// Has the examples of the manual compiled and run.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use madlab_fabric::{Counter, FaultId};
 use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, Rate};
 use madlab_mad::pool::PoolStats;
 use madlab_mad::wire::{Guid, Header, Lid, Method, MgmtClass, PKey, Record};
@@ -22,6 +23,51 @@ pub struct Stats {
     pub queued: [usize; 2],
     /// The ports that are open, the built-in subnet manager's among them.
     pub open_ports: Vec<OpenPortStats>,
+    /// Who has the buffers that are in use, the largest holder first.
+    pub buffer_holders: Vec<BufferHolder>,
+}
+
+/// Buffers of either pool that are kept for one reason at one port.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BufferHolder {
+    /// `NODE:PORT`. For delayed MADs, the port that sent them.
+    pub port: String,
+    /// What keeps them.
+    pub hold: Hold,
+    /// How many they are.
+    pub buffers: usize,
+}
+
+/// What keeps a buffer from its pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Hold {
+    /// This fault delays its MAD. Where several do, it is the one with the longest delay.
+    Delay(FaultId),
+    /// Its MAD is on the receive queue of a port that a fault pauses.
+    ReceiveQueue,
+    /// Its MAD is a reply, an ACK or a trap that waits to leave.
+    SendQueue,
+    /// It belongs to a send in flight, which keeps its MAD for the retries.
+    Sends {
+        /// The sender's process, if that is not the lab's own.
+        pid: Option<u32>,
+        /// Whether the sender is the built-in subnet manager.
+        builtin: bool,
+    },
+}
+
+impl Hold {
+    /// Its name in `madlab stats --json`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Delay(_) => "delay",
+            Self::ReceiveQueue => "receive_queue",
+            Self::SendQueue => "send_queue",
+            Self::Sends { .. } => "sends",
+        }
+    }
 }
 
 /// One open port.
@@ -71,6 +117,41 @@ pub struct PortTraffic {
     pub modelled_pcie_bytes: u64,
 }
 
+/// The counters of one port, as they are now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CounterReadings {
+    /// `NODE:PORT`.
+    pub port: String,
+    /// Those that are not 0.
+    pub(crate) values: Vec<(Counter, u64)>,
+    pub(crate) growths: Vec<CounterGrowth>,
+}
+
+impl CounterReadings {
+    /// A counter's value, in the unit that the port's PMA counts in.
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.values.iter().find(|&&(own, _)| own == counter).map_or(0, |&(_, value)| value)
+    }
+
+    /// How a counter grows by itself, if it does.
+    pub fn growth(&self, counter: Counter) -> Option<&CounterGrowth> {
+        self.growths.iter().find(|growth| growth.counter == counter)
+    }
+}
+
+/// A counter that grows by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CounterGrowth {
+    /// The counter.
+    pub counter: Counter,
+    /// By how much it grows in a second.
+    pub per_second: f64,
+    /// The most that the port's link, as it is now, could move it in a second.
+    pub link_limit: Option<f64>,
+}
+
 /// A node as it is now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -105,6 +186,15 @@ pub struct PortSummary {
     pub rate: Option<Rate>,
     /// `NODE:PORT` at the other end of its cable, even if that has been pulled.
     pub peer: Option<String>,
+    /// The best rate that the hardware at both ends of its cable has.
+    pub full_rate: Option<Rate>,
+}
+
+impl PortSummary {
+    /// Whether its link is up, but narrower or slower than it could be.
+    pub fn is_degraded(&self) -> bool {
+        self.rate.is_some() && self.rate != self.full_rate
+    }
 }
 
 /// The way that the forwarding tables lead a packet.
@@ -115,6 +205,12 @@ pub struct Route {
     pub hops: Vec<Hop>,
     /// The port where the packet would be dropped, and why.
     pub dropped: Option<(String, DropReason)>,
+    /// The sender's LID.
+    pub slid: Lid,
+    /// The LID that the packet is for.
+    pub dlid: Lid,
+    /// The sender's first key that gets through, or else its first, if it has any.
+    pub pkey: Option<PKey>,
 }
 
 /// One link of a [`Route`].
@@ -131,6 +227,8 @@ pub struct Hop {
     pub mtu: Mtu,
     /// The virtual lane of each service level.
     pub lanes: [u8; 16],
+    /// How many data lanes the link uses.
+    pub data_vls: u8,
 }
 
 /// One packet that crossed the fabric, or tried to.

@@ -221,8 +221,7 @@ impl Fabric {
         if port.lane(input, envelope.sl) == 15 {
             return self.relay_error(exit, Counter::PortVLMappingErrors, DropReason::NoVirtualLane);
         }
-        let shared = |key: &PKey| key.partition() == envelope.pkey.partition() && key.0 != 0;
-        if port.enforce_outbound && !self.pkeys(exit).iter().any(shared) {
+        if !self.lets_out(exit, envelope.pkey) {
             self[exit].counters.add(Counter::PortXmitConstraintErrors, 1);
             return lost(exit, DropReason::BadPkey);
         }
@@ -233,11 +232,7 @@ impl Fabric {
         if self[entry].state < PortState::ARMED {
             return lost(entry, DropReason::PortNotActive);
         }
-        // A limited member's switch port stops it from posing as a full one.
-        let allows = |key: &PKey| {
-            key.0 != 0 && key.partition() == pkey.partition() && (key.is_full() || !pkey.is_full())
-        };
-        if self[entry].enforce_inbound && !self.pkeys(entry).iter().any(allows) {
+        if !self.lets_in(entry, pkey) {
             self[entry].counters.add(Counter::PortRcvConstraintErrors, 1);
             return lost(entry, DropReason::BadPkey);
         }

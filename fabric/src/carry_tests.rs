@@ -270,7 +270,8 @@ fn delays_add_up_and_each_ends_with_its_fault() {
     let faults = [1, 2].map(|seconds| Fault::new(Effect::Delay(Duration::from_secs(seconds))));
     let ids = fabric.add_faults(faults.into()).unwrap();
     assert_eq!(carry(&mut fabric, gmp(TO_RECEIVER)).1.delay, Duration::from_secs(3));
-    let delays = fabric.last_delays();
+    let mut delays = fabric.last_delays();
     fabric.clear_faults(Some(ids[1])).unwrap();
-    assert_eq!(fabric.remaining_delay(&delays), Duration::from_secs(1));
+    assert!(fabric.drop_removed_faults(&mut delays));
+    assert_eq!(delays.total(), Duration::from_secs(1));
 }

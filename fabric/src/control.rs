@@ -104,6 +104,21 @@ impl Fabric {
         }
     }
 
+    /// The counters of a port that grow by themselves, and by how much in a second.
+    pub fn growths(&self, port: PortId) -> impl Iterator<Item = (Counter, f64)> {
+        let growths = self.growths.get(&port).into_iter().flatten();
+        growths.map(|growth| (growth.counter, growth.per_second))
+    }
+
+    /// The most that a port's link, as it is now, could move a counter in a second.
+    pub fn growth_limit(&self, port: PortId, counter: Counter) -> Option<f64> {
+        match self[port].peer() {
+            Some(_) => Some(counter.max_per_second(self[port].rate, self.flavor)),
+            // A link that is down can still count errors, and a switch's port 0 has no link.
+            None => (counter.counts_traffic() && self[port].number > 0).then_some(0.0),
+        }
+    }
+
     /// Brings a node's growing counters up to date. They cost nothing between two readings.
     pub fn grow(&mut self, node: NodeId, now: Time) {
         let first = self[node].first_port;
@@ -200,6 +215,17 @@ mod tests {
         fabric.set_growth(host, Counter::SymbolErrorCounter, 1.5, Time::ZERO);
         let readings = [500, 1000, 2000].map(|millis| symbol_errors_at(&mut fabric, host, millis));
         assert_eq!(readings, [0, 1, 3]);
+    }
+
+    #[test]
+    fn a_link_that_is_down_carries_no_data_but_may_count_errors() {
+        let (mut fabric, [host, _]) = star();
+        fabric.set_pulled(host, true);
+        let limit = |counter| fabric.growth_limit(host, counter);
+        assert_eq!(
+            [Counter::PortRcvData, Counter::SymbolErrorCounter].map(limit),
+            [Some(0.0), None]
+        );
     }
 
     #[test]

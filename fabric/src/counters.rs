@@ -86,7 +86,7 @@ const SMALLEST_PACKET_BYTES: f64 = 26.0;
 impl Counter {
     /// The most that it can grow in a second on a link of this rate. Data and packets are bound by
     /// the link's data rate, and nothing else happens more often than once for each byte.
-    pub fn max_per_second(self, rate: Rate, flavor: Flavor) -> f64 {
+    pub(crate) fn max_per_second(self, rate: Rate, flavor: Flavor) -> f64 {
         let lane_megabits = f64::from(Rate { lanes: 1, ..rate }.megabits());
         let data_megabits = match rate.speed {
             // These spend two bits in ten on their encoding.
@@ -102,6 +102,12 @@ impl Counter {
             | Self::PortMulticastRcvPkts => bytes / SMALLEST_PACKET_BYTES,
             _ => bytes / self.unit(flavor) as f64,
         }
+    }
+
+    /// Whether it counts data or packets, and not errors or congestion.
+    pub(crate) fn counts_traffic(self) -> bool {
+        (self as usize) < TRAFFIC
+            || matches!(self, Self::PortMulticastXmitPkts | Self::PortMulticastRcvPkts)
     }
 
     /// How many bytes, or events, make 1.

@@ -18,6 +18,7 @@ mod hardware;
 mod link;
 mod names;
 mod node;
+mod partitions;
 mod pattern;
 mod port;
 mod profile;

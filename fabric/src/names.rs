@@ -3,10 +3,10 @@
 use std::sync::OnceLock;
 
 use madlab_mad::wire::{Description, Guid, Lid};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::InputErrorKind::{Ambiguous, NoSuchNode, NoSuchPort};
+use crate::InputErrorKind::{Ambiguous, Cabling, NoSuchNode, NoSuchPort};
 use crate::pattern::{Pattern, first_word, switch_name};
 use crate::{Fabric, InputError, Node, NodeId, PortId};
 
@@ -139,13 +139,50 @@ impl Fabric {
         self.external_port(self.find(name)?)
     }
 
-    /// The same, for a name that has been looked up.
-    pub fn external_port(&self, (node, port): Named) -> Result<PortId, InputError> {
+    /// The ports whose counters a name or a pattern stands for. A switch's port 0 has some too.
+    pub fn find_counting_ports(&self, name: &str) -> Result<Vec<PortId>, InputError> {
+        let port_of = |named: Named| named.1.map_or_else(|| self.external_port(named), Ok);
+        self.find_all(name)?.into_iter().map(port_of).collect()
+    }
+
+    /// The ports that a name or a pattern fits. A node stands for all its external ports.
+    pub fn find_ports(&self, name: &str) -> Result<Vec<PortId>, InputError> {
+        let mut ports = Vec::new();
+        for (node, port) in self.find_all(name)? {
+            match port {
+                Some(port) => ports.push(port),
+                None => ports.extend(self[node].external_ports()),
+            }
+        }
+        Ok(ports)
+    }
+
+    /// One end of each cable at those ports, of which there is at least one.
+    pub fn find_cables(&self, name: &str) -> Result<Vec<PortId>, InputError> {
+        let mut ends = self.find_ports(name)?;
+        let mut far_ends = FxHashSet::default();
+        ends.retain(|&port| {
+            self[port]
+                .cabled_to()
+                .is_some_and(|peer| !far_ends.contains(&port) && far_ends.insert(peer))
+        });
+        if !ends.is_empty() {
+            return Ok(ends);
+        }
+        let cause = match self.find(name) {
+            Ok((_, Some(port))) => format!("{} has no cable", self.label(port)),
+            Ok((node, None)) => format!("{} has no cable", self[node].description),
+            Err(_) => format!("nothing that \"{name}\" fits has a cable"),
+        };
+        Err(InputError::new(Cabling, cause))
+    }
+
+    fn external_port(&self, (node, port): Named) -> Result<PortId, InputError> {
         let port = port.unwrap_or_else(|| self.usual_port(node));
         if self[port].number == 0 {
             let Node { description, port_count, .. } = self[node];
             let cause = format!(
-                "\"{description}\" is a switch: name one of its ports 1 to {port_count}, as in NODE:1"
+                "\"{description}\" is a switch: name one of its ports 1 to {port_count}, as in NODE:1, or all as NODE:*"
             );
             return Err(InputError::new(Ambiguous, cause));
         }
@@ -461,6 +498,16 @@ mod tests {
     fn a_host_stands_for_its_first_cabled_port() {
         let fabric = from_text(NODES);
         assert_eq!(fabric.find_end_port("store"), Ok(port(&fabric, "store:2")));
+    }
+
+    #[test]
+    fn a_cable_is_found_once_though_a_pattern_fits_both_its_ends() {
+        assert_eq!(from_text(NODES).find_cables("*").unwrap().len(), 1);
+    }
+
+    #[test]
+    fn a_pattern_that_fits_no_cable_is_refused() {
+        assert_eq!(from_text(NODES).find_cables("gpu*").unwrap_err().kind(), Cabling);
     }
 
     #[test]

@@ -69,7 +69,8 @@ struct Pool {
     free: Slots,
     /// Any thread may drop a buffer.
     dropped: Arc<Mutex<Slots>>,
-    /// A slot is made only when all are in use, so `peak` is also how many there are.
+    /// How many slots there are. One is made only when all are in use.
+    slots: usize,
     stats: PoolStats,
 }
 
@@ -85,8 +86,9 @@ impl Pool {
     #[cold]
     fn refill(&mut self) -> Option<Box<Slot>> {
         std::mem::swap(&mut self.free, &mut self.dropped.lock());
-        if self.free.is_empty() && self.stats.peak < self.stats.capacity {
-            self.stats.peak += 1;
+        if self.free.is_empty() && self.slots < self.stats.capacity {
+            self.slots += 1;
+            self.stats.peak = self.stats.peak.max(self.slots);
             self.free.push(Slot::new(self.size));
         }
         self.free.iter_mut().for_each(|slot| slot.pool = Some(Arc::clone(&self.dropped)));
@@ -106,6 +108,7 @@ impl Pools {
             size,
             free: Vec::new(),
             dropped: Arc::default(),
+            slots: 0,
             stats: PoolStats { capacity, ..PoolStats::default() },
         }))
     }
@@ -155,6 +158,13 @@ impl Pools {
         }
     }
 
+    /// Gives the memory of the buffers that are not in use back to the allocator.
+    pub fn shrink(&mut self) {
+        for Pool { free, dropped, slots, .. } in &mut self.0 {
+            *slots -= std::mem::take(free).len() + std::mem::take(&mut *dropped.lock()).len();
+        }
+    }
+
     /// The error that a pool gives when it has no buffer left.
     pub fn empty(&self, size: MadSize) -> PoolEmpty {
         PoolEmpty { size, capacity: self.0[size as usize].stats.capacity }
@@ -167,8 +177,8 @@ impl Pools {
 
     /// The figures of one pool.
     pub fn stats(&self, size: MadSize) -> PoolStats {
-        let Pool { free, dropped, stats, .. } = &self.0[size as usize];
-        PoolStats { in_use: stats.peak - free.len() - dropped.lock().len(), ..*stats }
+        let Pool { free, dropped, slots, stats, .. } = &self.0[size as usize];
+        PoolStats { in_use: slots - free.len() - dropped.lock().len(), ..*stats }
     }
 }
 
@@ -273,6 +283,20 @@ mod tests {
         other.recycle(second);
         let stats = [own, other].map(|pools| pools.stats(MadSize::Small));
         assert_eq!(stats.map(|stats| (stats.in_use, stats.peak)), [(0, 2), (0, 0)]);
+    }
+
+    #[test]
+    fn a_pool_that_has_shrunk_keeps_its_peak_and_grows_again() {
+        let mut pools = Pools::new(3, 0);
+        let take = |pools: &mut Pools| pools.fill(MadSize::Small, &[], &[], 1).unwrap();
+        let [_held, recycled, dropped] = [(); 3].map(|()| take(&mut pools));
+        pools.recycle(recycled);
+        drop(dropped);
+        pools.shrink();
+        assert_eq!(pools.0[0].slots, 1);
+        let _again = take(&mut pools);
+        let stats = pools.stats(MadSize::Small);
+        assert_eq!((stats.in_use, stats.peak), (2, 3));
     }
 
     #[test]

@@ -6,4 +6,4 @@ mod transport;
 mod write;
 
 pub use read::{CaptureReader, SkipReason, read_capture};
-pub(crate) use write::Capture;
+pub(crate) use write::{Capture, Progress};

@@ -71,6 +71,16 @@ pub fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
 }
 
+/// Gives the first few warnings, and counts the others: a pattern may fit thousands of ports.
+pub fn warn_of_each(mut warnings: impl Iterator<Item = String>) {
+    const SHOWN: usize = 8;
+    warnings.by_ref().take(SHOWN).for_each(warn);
+    match warnings.count() {
+        0 => {}
+        more => warn(format_args!("and {more} more like these")),
+    }
+}
+
 /// A spinner on a terminal, and otherwise a line now and then.
 pub struct Progress {
     next_update: Instant,

@@ -1,15 +1,18 @@
 //! Looking at a lab without sending a MAD.
 
-use madlab_fabric::NodeId;
+use std::collections::BTreeMap;
+
+use madlab_fabric::{Counter, NodeId, PortId, lid_in_name};
 use madlab_mad::DropReason;
 use madlab_mad::attr::PortState;
-use madlab_mad::wire::{Flavor, Lid, MadSize, Method, printable};
+use madlab_mad::stack::BufferUse;
+use madlab_mad::wire::{Flavor, Lid, MadSize, Method, PKey, printable};
 use madlab_umad::{Error, Result};
 
-use super::control::input;
 use super::{Engine, Holder};
 use crate::report::{
-    AgentStats, Hop, NodeSummary, OpenPortStats, PortSummary, PortTraffic, Route, Stats,
+    AgentStats, BufferHolder, CounterGrowth, CounterReadings, Hold, Hop, NodeSummary,
+    OpenPortStats, PortSummary, PortTraffic, Route, Stats,
 };
 
 impl Engine {
@@ -18,7 +21,11 @@ impl Engine {
         let status = self.subnet.firmware.status(&self.subnet.fabric, port);
         // A LID from the topology file leads nowhere until a manager has routed it.
         let cause = match status.state {
-            _ if status.lid.is_unicast() && status.sm_lid.is_unicast() => return Ok(status.lid),
+            _ if status.lid.is_unicast() && status.sm_lid.is_unicast() => {
+                // With an LMC, `lid:9` may be a port's second LID, which has a route of its own.
+                let named = lid_in_name(name).filter(|&lid| self.subnet.fabric[port].has_lid(lid));
+                return Ok(named.unwrap_or(status.lid));
+            }
             PortState::DOWN => "its link is down",
             _ if self.builtin.is_some() || !self.issm.is_empty() => {
                 "the subnet manager has not reached it"
@@ -29,22 +36,26 @@ impl Engine {
     }
 
     pub(super) fn summaries(&self, name: Option<&str>) -> Result<Vec<NodeSummary>> {
-        Ok(match name {
-            Some(name) => {
-                let (node, port) = self.subnet.fabric.find(name).map_err(input)?;
-                let mut summary = self.summary(node);
-                summary.ports.retain(|own| {
-                    port.is_none_or(|port| self.subnet.fabric[port].number == own.number)
-                });
-                vec![summary]
-            }
-            None => self.subnet.fabric.nodes().map(|node| self.summary(node)).collect(),
-        })
+        let fabric = &self.subnet.fabric;
+        let found = match name {
+            Some(name) => fabric.find_all(name)?,
+            None => fabric.nodes().map(|node| (node, None)).collect(),
+        };
+        let by_node = found.chunk_by(|(one, _), (other, _)| one == other);
+        Ok(by_node
+            .map(|named| self.summary(named[0].0, named.iter().filter_map(|it| it.1)))
+            .collect())
     }
 
-    fn summary(&self, node: NodeId) -> NodeSummary {
+    pub(super) fn one_summary(&self, name: &str) -> Result<NodeSummary> {
+        let (node, port) = self.subnet.fabric.find(name)?;
+        Ok(self.summary(node, port))
+    }
+
+    /// A node with the `named` ports, or with all if there are none.
+    fn summary(&self, node: NodeId, named: impl IntoIterator<Item = PortId>) -> NodeSummary {
         let (fabric, node) = (&self.subnet.fabric, &self.subnet.fabric[node]);
-        let ports = node.ports().map(|id| PortSummary {
+        let summary = |id: PortId| PortSummary {
             number: fabric[id].number,
             guid: fabric[id].guid,
             lid: fabric[fabric.end_port(id)].lid,
@@ -52,31 +63,37 @@ impl Engine {
             physical_state: fabric[id].physical_state(),
             rate: fabric[id].peer().map(|_| fabric[id].rate()),
             peer: fabric[id].cabled_to().map(|peer| fabric.label(peer)),
-        });
+            full_rate: fabric.full_rate(id),
+        };
+        let ports: Vec<PortId> = named.into_iter().collect();
+        let ports = if ports.is_empty() { node.ports().collect() } else { ports };
         NodeSummary {
             description: node.description.text().into(),
             id: node.id.to_string(),
             kind: node.kind,
             guid: node.guid,
-            ports: ports.collect(),
+            ports: ports.into_iter().map(summary).collect(),
         }
     }
 
     /// `to` is a name, or else a LID.
-    pub(super) fn route(&self, from: &str, to: &str) -> Result<Route> {
+    pub(super) fn route(&self, from: &str, to: &str, pkey: Option<PKey>) -> Result<Route> {
         let fabric = &self.subnet.fabric;
         let source = self.end_port(Some(from))?;
-        let lid = self.lid(to).or_else(|error| to.parse().map_err(|_| error))?;
-        let (hops, loss) = fabric.route(source, lid);
+        let as_lid = |error| lid_in_name(to).or(to.parse().ok()).ok_or(error);
+        let dlid = self.lid(to).or_else(as_lid)?;
+        let (hops, loss) = fabric.route(source, dlid);
+        let (pkey, refusal) = fabric.choose_pkey(source, &hops, pkey);
         let inactive = hops.iter().find(|hop| fabric[hop.from].state != PortState::ACTIVE);
         let dropped = inactive
             .map(|hop| (hop.from, DropReason::PortNotActive))
-            .or(loss.map(|loss| (loss.at, loss.reason)));
+            .or(loss.or(refusal).map(|loss| (loss.at, loss.reason)));
         let hops = hops.iter().map(|hop| Hop {
             from: fabric.label(hop.from),
             to: fabric.label(hop.to),
             rate: fabric[hop.from].rate(),
             mtu: fabric[hop.from].mtu,
+            data_vls: fabric[hop.from].operational_vls,
             lanes: std::array::from_fn(|sl| match fabric.flavor() {
                 Flavor::Opa => self.subnet.firmware.opa_lane(source, hop.from, sl as u8),
                 _ => fabric[hop.from].lane(hop.input, sl as u8),
@@ -85,6 +102,9 @@ impl Engine {
         Ok(Route {
             hops: hops.collect(),
             dropped: dropped.map(|(port, reason)| (fabric.label(port), reason)),
+            slid: fabric[source].lid,
+            dlid,
+            pkey,
         })
     }
 
@@ -124,7 +144,54 @@ impl Engine {
             queued: [0, 1]
                 .map(|qp| senders().map(|end_port| end_port.core.waiting_packets()[qp]).sum()),
             open_ports: open_ports.collect(),
+            buffer_holders: self.buffer_holders(),
         }
+    }
+
+    fn buffer_holders(&self) -> Vec<BufferHolder> {
+        let fabric = &self.subnet.fabric;
+        let hold_of = |buffer| match buffer {
+            BufferUse::ReceiveQueue => Hold::ReceiveQueue,
+            BufferUse::SendQueue => Hold::SendQueue,
+            BufferUse::Send(agent) => match self.files[agent.file as usize].holder {
+                Holder::Client { pid, .. } => Hold::Sends { pid, builtin: false },
+                Holder::Threads { .. } => Hold::Sends { pid: None, builtin: false },
+                Holder::Builtin { .. } => Hold::Sends { pid: None, builtin: true },
+            },
+        };
+        let mut counts = BTreeMap::<(PortId, Hold), usize>::new();
+        let mut count = |port, hold| *counts.entry((port, hold)).or_default() += 1;
+        self.delayed.causes().for_each(|(port, fault)| count(port, Hold::Delay(fault)));
+        for port in fabric.nodes().flat_map(|node| fabric[node].end_ports()) {
+            if let Some(end_port) = &self.end_ports[port.index()] {
+                end_port.core.buffers().for_each(|buffer| count(port, hold_of(buffer)));
+            }
+        }
+        let holder =
+            |((port, hold), buffers)| BufferHolder { port: fabric.label(port), hold, buffers };
+        let mut holders: Vec<_> = counts.into_iter().map(holder).collect();
+        holders.sort_by_key(|holder| std::cmp::Reverse(holder.buffers));
+        holders
+    }
+
+    pub(super) fn counters(&mut self, name: &str) -> Result<Vec<CounterReadings>> {
+        let fabric = &mut self.subnet.fabric;
+        let ports = fabric.find_ports(name)?;
+        let readings = ports.into_iter().map(|port| {
+            fabric.grow(fabric[port].node, self.subnet.now);
+            let value = |&counter| (counter, fabric[port].counters.get(counter, fabric.flavor()));
+            let growth = |(counter, per_second)| CounterGrowth {
+                counter,
+                per_second,
+                link_limit: fabric.growth_limit(port, counter),
+            };
+            CounterReadings {
+                port: fabric.label(port),
+                values: Counter::ALL.iter().map(value).filter(|&(_, value)| value != 0).collect(),
+                growths: fabric.growths(port).map(growth).collect(),
+            }
+        });
+        Ok(readings.collect())
     }
 
     pub(super) fn port_traffic(&self) -> Vec<PortTraffic> {

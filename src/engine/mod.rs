@@ -6,14 +6,17 @@
 //! | `calls` | The calls on an open file: a send starts here |
 //! | `environment` | What a core is given to call: its firmware, the wire, and the open files |
 //! | `transit` | A packet's way from the wire to the core that receives it |
+//! | `delays` | The packets that faults hold back |
 //! | `files` | The open files, which keep or pass on what a core gives them |
 //! | `observers` | sysfs, the capture and traces |
 //! | `builtin` | The built-in subnet manager's turns |
-//! | `control`, `inspect` | The commands that change the lab, and those that look at it |
+//! | `control` | The commands. `changes` has those that change the lab, and `inspect` those that look at it |
 
 mod builtin;
 mod calls;
+mod changes;
 pub mod control;
+mod delays;
 mod environment;
 mod files;
 mod inspect;
@@ -36,7 +39,7 @@ pub use files::Holder;
 pub use observers::TraceFeed;
 pub(crate) use state::SubnetState;
 
-use crate::capture::Capture;
+use crate::capture::{Capture, Progress};
 use environment::Environment;
 use files::Files;
 use observers::Observers;
@@ -68,6 +71,7 @@ pub struct Engine {
     issm: FxHashSet<PortId>,
     /// The ports that a fault keeps from reading their receive queues.
     paused: Vec<PortId>,
+    delayed: delays::DelayedPackets,
     observers: Observers,
 }
 
@@ -93,7 +97,8 @@ impl EndPort {
 #[derive(Debug)]
 enum Alarm {
     Core(PortId),
-    Arrival(Box<transit::Delayed>),
+    /// The delayed packet of this number arrives.
+    Arrival(u64),
     Manager,
 }
 
@@ -113,6 +118,7 @@ impl Engine {
             builtin: None,
             issm: FxHashSet::default(),
             paused: Vec::new(),
+            delayed: delays::DelayedPackets::default(),
             observers: Observers::new(capture),
         }
     }
@@ -138,6 +144,11 @@ impl Engine {
     /// A port's name, as `NODE:PORT`.
     pub fn label(&self, port: PortId) -> String {
         self.subnet.fabric.label(port)
+    }
+
+    /// The way to wait for the capture's writer, if there is a capture.
+    pub(crate) fn capture_progress(&self) -> Option<Progress> {
+        self.observers.capture().map(Capture::progress)
     }
 
     pub fn exhausted_pool(&self) -> Option<PoolEmpty> {
@@ -211,7 +222,7 @@ impl Engine {
                 self.end_port_mut(port).alarm = None;
                 self.run_core(port, |core, cx, env| core.handle_timeout(cx, env));
             }
-            Some(Alarm::Arrival(delayed)) => self.end_delay(*delayed),
+            Some(Alarm::Arrival(number)) => self.end_delay(number),
             Some(Alarm::Manager) => self.request_sweep(),
             None => {}
         }

@@ -57,6 +57,10 @@ impl Observers {
         Self { sysfs: Vec::new(), capture, traces: Vec::new() }
     }
 
+    pub fn capture(&self) -> Option<&Capture> {
+        self.capture.as_ref()
+    }
+
     /// Writes a node's sysfs tree under `root`, and keeps it up to date until the open file `owner`
     /// is closed.
     pub fn add_sysfs(

@@ -4,13 +4,13 @@ use madlab_fabric::{Delivery, FaultEffects, Loss, PortId};
 use madlab_mad::DropReason;
 use madlab_mad::wire::Packet;
 
+use super::Engine;
 use super::observers::sighting;
-use super::{Alarm, Engine};
 
-/// A packet that has crossed the fabric, and that a fault keeps from arriving yet.
+/// A packet that has crossed the fabric, and what faults did to it on the way.
 #[derive(Debug)]
-pub(super) struct Delayed {
-    from: PortId,
+pub(super) struct Carried {
+    pub from: PortId,
     packet: Packet,
     delivery: Delivery,
     effects: FaultEffects,
@@ -89,22 +89,17 @@ impl Engine {
             }
         }
         for packet in packets.into_iter().chain([packet]) {
-            let delayed = Delayed { from, packet, delivery, effects };
+            let carried = Carried { from, packet, delivery, effects };
             if effects.delay.is_zero() {
-                self.arrive_with_effects(delayed);
+                self.arrive_with_effects(carried);
             } else {
-                self.timers.set(self.now() + effects.delay, Alarm::Arrival(Box::new(delayed)));
+                self.delay(carried);
             }
         }
     }
 
-    /// Lets a delayed packet arrive, and carries what that leads to.
-    pub(super) fn end_delay(&mut self, delayed: Delayed) {
-        self.arrive_with_effects(delayed);
-        self.carry_packets();
-    }
-
-    fn arrive_with_effects(&mut self, Delayed { from, packet, delivery, effects }: Delayed) {
+    pub(super) fn arrive_with_effects(&mut self, carried: Carried) {
+        let Carried { from, packet, delivery, effects } = carried;
         // The fault may have been cleared while the packet was delayed.
         let pauses = effects.paused && self.subnet.fabric.is_paused(delivery.port);
         if pauses && self.end_port_mut(delivery.port).core.pause() {

@@ -107,7 +107,8 @@ impl Builder {
         Self { seed, ..self }
     }
 
-    /// Writes every MAD to a file that Wireshark reads. It is complete when the lab has ended.
+    /// Writes every MAD to a file that Wireshark reads. It is complete when the lab has ended, or
+    /// after [`Lab::flush_capture`].
     pub fn pcap(self, path: impl Into<PathBuf>) -> Self {
         Self { capture: Some(path.into()), ..self }
     }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use madlab_fabric::{ActiveFault, Counter, Fault, FaultId};
 use madlab_mad::attr::Rate;
-use madlab_mad::wire::{Guid, Lid};
+use madlab_mad::wire::{Guid, Lid, PKey};
 use madlab_umad::Result;
 
 use super::{Lab, ask, misunderstood};
 use crate::engine::control::Command;
-use crate::report::{NodeSummary, PortTraffic, Route, Stats};
+use crate::report::{CounterReadings, NodeSummary, PortTraffic, Route, Stats};
 
 const SETTLE_PAUSE: Duration = Duration::from_millis(1);
 
@@ -32,12 +32,28 @@ impl Lab {
 
     /// One node; with only one port if the name has one.
     pub fn node(&self, node: &str) -> Result<NodeSummary> {
-        ask!(self, Command::Nodes(Some(node.into())), Nodes)?.pop().ok_or_else(misunderstood)
+        ask!(self, Command::Node(node.into()), Nodes)?.pop().ok_or_else(misunderstood)
     }
 
-    /// The way that the forwarding tables lead from a node to a node or a LID. No MAD is sent.
+    /// The nodes that a pattern fits; with only the ports that it fits, if it has a PORT.
+    pub fn find_nodes(&self, pattern: &str) -> Result<Vec<NodeSummary>> {
+        ask!(self, Command::Nodes(Some(pattern.into())), Nodes)
+    }
+
+    /// The way that the forwarding tables lead from a node to a node or a LID, and whether the
+    /// partitions let a packet through. No MAD is sent, so [`Lab::path`] has its service level.
     pub fn route(&self, from: &str, to: &str) -> Result<Route> {
-        ask!(self, Command::Route(from.into(), to.into()), Route)
+        self.route_in(from, to, None)
+    }
+
+    pub(super) fn route_in(&self, from: &str, to: &str, pkey: Option<PKey>) -> Result<Route> {
+        ask!(self, Command::Route(from.into(), to.into(), pkey), Route)
+    }
+
+    /// The counters of a port, of a node's external ports, or of those that a pattern fits. No MAD
+    /// is sent.
+    pub fn counters(&self, ports: &str) -> Result<Vec<CounterReadings>> {
+        ask!(self, Command::Counters(ports.into()), Counters)
     }
 
     /// Its pools, queues, agents and counts.
@@ -56,6 +72,14 @@ impl Lab {
             self.advance(SETTLE_PAUSE);
         }
         Ok(())
+    }
+
+    /// Waits until the capture of [`Builder::pcap`](super::Builder::pcap) has every MAD so far.
+    /// The error is the one that has cut it short, such as a full disk.
+    pub fn flush_capture(&self) -> Result<()> {
+        let progress =
+            self.here("have its capture flushed")?.shared.lock().engine.capture_progress();
+        progress.map_or(Ok(()), |progress| progress.flush())
     }
 
     fn change(&self, command: Command) -> Result<()> {
@@ -89,12 +113,23 @@ impl Lab {
 
     /// Changes a port's LID behind the subnet manager's back.
     pub fn set_lid(&self, node: &str, lid: Lid, lmc: u8) -> Result<()> {
-        self.change(Command::SetLid(node.into(), lid, lmc))
+        self.set_addresses(node, Some((lid, lmc)), None)
     }
 
     /// Changes the GUID of a host's port, or of a node and with it those of its ports.
     pub fn set_guid(&self, node: &str, guid: Guid) -> Result<()> {
-        self.change(Command::SetGuid(node.into(), guid))
+        self.set_addresses(node, None, Some(guid))
+    }
+
+    /// Does [`Lab::set_lid`], with a LID and an LMC, and [`Lab::set_guid`] in one step. So the
+    /// node may be named by the LID or the GUID that it loses.
+    pub fn set_addresses(
+        &self,
+        node: &str,
+        lid: Option<(Lid, u8)>,
+        guid: Option<Guid>,
+    ) -> Result<()> {
+        self.change(Command::SetAddresses(node.into(), lid, guid))
     }
 
     /// Gives a port's counter a value, in the unit that the port's PMA counts in.
@@ -109,7 +144,12 @@ impl Lab {
 
     /// Adds a fault.
     pub fn add_fault(&self, fault: Fault) -> Result<FaultId> {
-        ask!(self, Command::AddFault(fault), Fault)
+        self.add_faults([fault])?.pop().ok_or_else(misunderstood)
+    }
+
+    /// Adds all of these faults, or none if one is refused.
+    pub fn add_faults(&self, faults: impl IntoIterator<Item = Fault>) -> Result<Vec<FaultId>> {
+        ask!(self, Command::AddFaults(faults.into_iter().collect()), FaultIds)
     }
 
     /// Its faults, oldest first.
@@ -117,14 +157,22 @@ impl Lab {
         ask!(self, Command::Faults, Faults)
     }
 
-    /// Removes a fault.
+    /// Removes a fault. The MADs that only it held back have arrived when this returns.
     pub fn remove_fault(&self, fault: FaultId) -> Result<()> {
-        self.change(Command::ClearFaults(Some(fault)))
+        self.remove_faults(Some(fault))
     }
 
-    /// Removes every fault.
+    /// Removes every fault. The MADs that they held back have arrived when this returns.
     pub fn clear_faults(&self) -> Result<()> {
-        self.change(Command::ClearFaults(None))
+        self.remove_faults(None)
+    }
+
+    fn remove_faults(&self, only: Option<FaultId>) -> Result<()> {
+        self.change(Command::ClearFaults(only))?;
+        while ask!(self, Command::IsReleasingMads, IsReleasingMads)? {
+            self.advance(SETTLE_PAUSE);
+        }
+        Ok(())
     }
 
     /// Keeps a node's sysfs and devices under `root`, for as long as this handle lives.

@@ -3,6 +3,7 @@
 mod builder;
 mod controls;
 mod local;
+mod path;
 pub(crate) mod runtime;
 mod trace;
 
@@ -19,6 +20,7 @@ use madlab_umad::remote::{Connection, Hello, decode, encode};
 use madlab_umad::{Backend, Error, Port, Result};
 
 pub use builder::{Builder, SubnetManager};
+pub use path::{DataPath, LaneMerge, PathOptions};
 pub use runtime::Clock;
 pub use trace::Trace;
 
@@ -30,7 +32,9 @@ use runtime::Running;
 ///
 /// Clones share it. One of this process runs until the last clone, and the last of its ports, is
 /// dropped. Wherever a node is named, the name is `NODE` or `NODE:PORT`, and NODE is a
-/// description, its first word, a GUID, or the id in the topology file.
+/// description, its first word, the name in a switch's `MF0;NAME:MODEL/U1`, a GUID, `lid:2`, or the
+/// id in the topology file. NODE and PORT may be patterns with `*` and `?`. The calls for links,
+/// reboots, counters and faults act on all that a pattern fits; for the others it must fit one.
 #[derive(Clone, Debug)]
 pub struct Lab(Place);
 

@@ -1,7 +1,9 @@
 //! Faults, traces and captures.
 
 use madlab::attr::ib::{NodeDescription, NodeInfo};
+use madlab::decode::CaptureReader;
 use madlab::discovery::Discovery;
+use madlab::stats::Hold;
 use madlab::{Attribute, DropReason, Effect, Error, Fault, MgmtClass, Rmpp, Status};
 
 use crate::*;
@@ -110,4 +112,83 @@ fn a_trace_that_nobody_reads_does_not_hold_the_lab_up() {
     let mut trace = pair.lab.trace().unwrap();
     (0..40_000).for_each(|_| _ = pair.client.get::<NodeInfo>(pair.to, 0).unwrap());
     assert_eq!((trace.take().unwrap().len(), trace.missed()), (65_536, 80_000 - 65_536));
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// Has the client send MADs with these marks, and wait for no response.
+fn send_marks(pair: &Pair, marks: impl IntoIterator<Item = u8>) {
+    for mark in marks {
+        pair.client.request(pair.to, Method::SEND, &[mark]).unwrap().finish().unwrap();
+    }
+}
+
+fn holders(lab: &Lab) -> Vec<(String, Hold, usize)> {
+    let stats = lab.stats().unwrap();
+    let held: usize = stats.buffer_holders.iter().map(|holder| holder.buffers).sum();
+    assert_eq!(held, stats.small.in_use + stats.jumbo.in_use, "every buffer has a holder");
+    stats.buffer_holders.into_iter().map(|it| (it.port, it.hold, it.buffers)).collect()
+}
+
+#[test]
+fn clearing_a_delay_lets_its_mads_arrive_at_once_and_in_order() {
+    let pair = Pair::new(vendor().rmpp(Rmpp::Off));
+    pair.lab.add_fault(Fault::new(Effect::Delay(HOUR))).unwrap();
+    send_marks(&pair, 1..=200);
+    pair.lab.clear_faults().unwrap();
+    let requests = std::iter::from_fn(|| pair.server.try_recv().unwrap());
+    assert!(requests.map(|request| request.data()[0]).eq(1..=200));
+}
+
+#[test]
+fn clearing_a_delay_frees_the_buffers_of_a_client_that_has_gone() {
+    for clock in [Clock::Virtual, Clock::Wall] {
+        let pair = Pair::with(builder().clock(clock), vendor().rmpp(Rmpp::Off));
+        pair.lab.add_fault(Fault::new(Effect::Delay(HOUR))).unwrap();
+        send_marks(&pair, [0; 5000]);
+        pair.client.port().close();
+        assert_eq!(pair.lab.stats().unwrap().small.in_use, 5000);
+        pair.lab.clear_faults().unwrap();
+        assert_eq!(pair.lab.stats().unwrap().small.in_use, 0);
+    }
+}
+
+#[test]
+fn removing_one_of_two_delays_leaves_the_other() {
+    let pair = Pair::new(vendor().rmpp(Rmpp::Off));
+    let ids = pair.lab.add_faults([HOUR, ms(50)].map(|span| Fault::new(Effect::Delay(span))));
+    send_marks(&pair, [1]);
+    pair.lab.advance(ms(20));
+    pair.lab.remove_fault(ids.unwrap()[0]).unwrap();
+    pair.lab.advance(ms(29));
+    assert_eq!(pair.unread(), 0);
+    pair.lab.advance(ms(1));
+    assert_eq!(pair.unread(), 1);
+}
+
+#[test]
+fn stats_name_the_fault_that_holds_buffers_and_the_sends() {
+    let pair = Pair::new(vendor().rmpp(Rmpp::Off));
+    let fault = pair.lab.add_fault(Fault::new(Effect::Delay(HOUR))).unwrap();
+    send_marks(&pair, [1, 2]);
+    let _pending = pair.client.request(pair.to, Method::GET, &[]).unwrap();
+    let (port, sends) = ("node0001 HCA-1:1", Hold::Sends { pid: None, builtin: false });
+    assert_eq!(holders(&pair.lab), [(port.into(), Hold::Delay(fault), 3), (port.into(), sends, 1)]);
+}
+
+#[test]
+fn stats_name_a_paused_port_that_holds_buffers() {
+    let pair = Pair::new(vendor().rmpp(Rmpp::Off));
+    pair.lab.add_fault(Fault::new(Effect::Pause).at("node0002")).unwrap();
+    send_marks(&pair, [1, 2]);
+    assert_eq!(holders(&pair.lab), [("node0002 HCA-1:1".into(), Hold::ReceiveQueue, 2)]);
+}
+
+#[test]
+fn a_capture_that_is_flushed_has_every_mad_while_its_lab_runs() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let lab = builder().pcap(file.path()).start().unwrap();
+    lab.flush_capture().unwrap();
+    let mads = CaptureReader::new(&file).unwrap().map(Result::unwrap).count();
+    assert_eq!(mads as u64, lab.stats().unwrap().traffic.transmitted);
 }

@@ -4,6 +4,7 @@
 
 mod administration;
 mod attributes;
+mod controls;
 mod events;
 mod faults;
 mod limits;

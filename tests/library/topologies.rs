@@ -105,6 +105,30 @@ fn a_file_as_people_save_it_is_the_same_subnet() {
 }
 
 #[test]
+fn the_port_labels_of_ibdiagnet2_make_no_difference() {
+    let labelled = CAPTURE.replace("[1][ext 1]", "[1](1/1/1)").replace("[2]\t", "[2](1/1/2)\t");
+    assert_eq!(load(&labelled).nodes().unwrap(), load(CAPTURE).nodes().unwrap());
+}
+
+#[test]
+fn a_lab_warns_of_lines_that_have_lost_their_ends() {
+    let lab = load(&CAPTURE.replace(" 4xFDR10", ""));
+    assert!(lab.warnings()[0].starts_with("topology:7: lines look wrapped or cut"));
+}
+
+#[test]
+fn a_lab_says_why_a_switch_behind_a_host_stays_in_init() {
+    let switch = |name, port| format!("Switch 4 \"{name}\"\n[1] \"h\"[{port}]\n");
+    let lab = load(&format!(
+        "Ca 2 \"h\"\n[1] \"a\"[1]\n[2] \"b\"[1]\n{}{}",
+        switch("a", 1),
+        switch("b", 2)
+    ));
+    assert_eq!(lab.node("b:1").unwrap().ports[0].state, madlab::attr::PortState::INIT);
+    assert!(lab.warnings()[0].contains("are in separate subnets"));
+}
+
+#[test]
 fn a_net_file_has_ibsims_keywords() {
     let lab = load(NET);
     assert_eq!(

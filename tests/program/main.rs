@@ -4,6 +4,7 @@
 
 mod captures;
 mod commands;
+mod controls;
 mod device;
 mod exec;
 mod failures;

@@ -37,6 +37,8 @@ scripts! {
     opensm_and_keys, "needs opensm and infiniband-diags": "--sm none", "ib/keys.sh";
     opensm_on_a_lossy_link, "needs opensm and infiniband-diags": "--sm none", "ib/lossy.sh";
     opensm_and_an_adapter_with_few_lanes, "needs opensm and infiniband-diags": "--sm none --profile node0002=connectx", "ib/lanes.sh";
+    route_under_torus_2qos, "needs opensm and infiniband-diags": "--sm none --generate torus:5x5", "ib/torus.sh";
+    route_and_partitions, "needs opensm": "--sm none", "ib/partitions.sh";
     monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";

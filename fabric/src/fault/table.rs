@@ -209,6 +209,18 @@ impl Faults {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Delays(SmallVec<[(FaultId, Duration); 1]>);
 
+impl Delays {
+    /// How long they hold it back together.
+    pub fn total(&self) -> Duration {
+        self.0.iter().fold(Duration::ZERO, |sum, &(_, delay)| sum.saturating_add(delay))
+    }
+
+    /// The fault that holds it back longest.
+    pub fn longest(&self) -> Option<FaultId> {
+        self.0.iter().max_by_key(|&&(_, delay)| delay).map(|&(fault, _)| fault)
+    }
+}
+
 impl Fabric {
     /// Applies the faults at a port to a packet. The port counts a packet that it loses as a
     /// discard if it was to send it, and as a damaged packet if it was to receive it.
@@ -235,11 +247,11 @@ impl Fabric {
         self.faults.delays.clone()
     }
 
-    /// The delay that is due to the faults that have not been removed since.
-    pub fn remaining_delay(&self, delays: &Delays) -> Duration {
-        let remaining =
-            delays.0.iter().filter(|(fault, _)| self.faults.entries.contains_key(fault));
-        remaining.fold(Duration::ZERO, |sum, &(_, delay)| sum.saturating_add(delay))
+    /// Takes out the delays of the faults that have been removed since. True if there were any.
+    pub fn drop_removed_faults(&self, delays: &mut Delays) -> bool {
+        let count = delays.0.len();
+        delays.0.retain(|(fault, _)| self.faults.entries.contains_key(fault));
+        delays.0.len() < count
     }
 
     /// Sets the seed from which faults draw their chances.

@@ -14,6 +14,7 @@
 //! | `rmpp`, `segmenter`, `reassembly` | Messages of many MADs |
 
 mod agents;
+mod buffers;
 mod check;
 mod claims;
 mod context;
@@ -38,6 +39,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 pub use agents::AgentHandle;
+pub use buffers::BufferUse;
 pub use check::{CheckedSend, SendError, check_send};
 pub use context::Context;
 pub use driver::{Arrival, Driver, PortKind, Verdict};

@@ -28,6 +28,12 @@ pub(super) struct ReceiveQueues {
     lengths: [usize; 2],
 }
 
+impl ReceiveQueues {
+    pub fn len(&self) -> usize {
+        self.packets.len()
+    }
+}
+
 impl<T> Core<T> {
     /// Takes in a packet that came in by the external port `entry`, and matched the P_Key at
     /// `pkey_index`. Unless the port is paused, it is dealt with at once.

@@ -55,6 +55,11 @@ impl SendQueue {
         waiting == 0
     }
 
+    /// How many of the packets that wait have a buffer of their own.
+    pub fn built_packets(&self) -> usize {
+        self.waiting.iter().filter(|work| matches!(work, Work::Packet(Some(_)))).count()
+    }
+
     /// Has work wait, and gives its number.
     fn push(&mut self, work: Work) -> u64 {
         self.waiting.push_back(work);

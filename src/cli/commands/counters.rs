@@ -1,16 +1,29 @@
 //! `madlab counters`.
 
+use std::fmt::Write;
+
 use madlab::Counter;
+use madlab::stats::{CounterGrowth, CounterReadings};
+use serde_json::{Map, Value, json};
 
 use crate::failure::Outcome;
 use crate::options::Options;
+use crate::output::warn_of_each;
 use crate::values::number;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    /// Show counters as they are, without sending a MAD; of several ports, those that are not 0
+    Show {
+        /// The port, all the ports of a node, or a pattern with * and ?
+        #[arg(value_name = "NODE[:PORT]", default_value = "*:*")]
+        port: String,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Give counters a value
     Set {
-        /// The port
+        /// The port, or a pattern with * and ?
         #[arg(value_name = "NODE[:PORT]")]
         port: String,
         /// Such as SymbolErrorCounter=12; a wrong name lists them all
@@ -21,7 +34,7 @@ pub enum Command {
     },
     /// Let counters grow by themselves; a rate of 0 stops that
     Grow {
-        /// The port
+        /// The port, or a pattern with * and ?
         #[arg(value_name = "NODE[:PORT]")]
         port: String,
         /// Such as PortXmitData=1e9
@@ -33,7 +46,11 @@ pub enum Command {
 }
 
 fn rate(text: &str) -> Result<f64, String> {
-    text.trim_end_matches("/s").parse().map_err(|_| format!("{text:?} is not a number"))
+    match text.trim_end_matches("/s").parse::<f64>() {
+        Ok(rate) if rate >= 0.0 && rate.is_finite() => Ok(rate),
+        Ok(rate) => Err(format!("a counter cannot grow by {rate} a second")),
+        Err(_) => Err(format!("{text:?} is not a number")),
+    }
 }
 
 fn assignment<T>(
@@ -56,18 +73,67 @@ fn assignment<T>(
 impl Command {
     pub fn run(self) -> Outcome {
         match self {
+            Self::Show { port, options } => {
+                let (ports, mut output) = (options.lab()?.counters(&port)?, options.output());
+                for port in &ports {
+                    output.put(|| object(port), || text(port, ports.len() == 1))?;
+                }
+                output.flush()
+            }
             Self::Set { port, values, options } => {
                 let lab = options.running_lab()?;
-                Ok(values
-                    .into_iter()
-                    .try_for_each(|(counter, value)| lab.set_counter(&port, counter, value))?)
+                for (counter, value) in values {
+                    lab.set_counter(&port, counter, value)?;
+                }
+                Ok(())
             }
             Self::Grow { port, rates, options } => {
                 let lab = options.running_lab()?;
-                Ok(rates
-                    .into_iter()
-                    .try_for_each(|(counter, rate)| lab.grow_counter(&port, counter, rate))?)
+                for &(counter, rate) in &rates {
+                    lab.grow_counter(&port, counter, rate)?;
+                }
+                warn_of_each(lab.counters(&port)?.iter().flat_map(|port| {
+                    let given = rates.iter().filter_map(|&(counter, _)| port.growth(counter));
+                    given.filter_map(|growth| excess(&port.port, growth))
+                }));
+                Ok(())
             }
         }
     }
+}
+
+/// The warning for a counter that grows faster than hardware could have it.
+fn excess(port: &str, growth: &CounterGrowth) -> Option<String> {
+    let CounterGrowth { counter, per_second, link_limit, .. } = *growth;
+    let limit = link_limit.filter(|&limit| per_second > limit)?;
+    let bound = if limit > 0.0 { format!("allows {limit:.3e}") } else { "is down".into() };
+    let name = counter.name();
+    Some(format!(
+        "{name} of {port} grows by {per_second:e} a second, faster than its link, which {bound}"
+    ))
+}
+
+fn object(port: &CounterReadings) -> Value {
+    let mut object = Map::from_iter([("port".into(), json!(port.port))]);
+    let mut growth = Map::new();
+    for &counter in Counter::ALL {
+        object.insert(counter.name().into(), port.get(counter).into());
+        growth.extend(port.growth(counter).map(|it| (counter.name().into(), it.per_second.into())));
+    }
+    object.insert("growth".into(), growth.into());
+    object.into()
+}
+
+fn text(port: &CounterReadings, with_zeros: bool) -> String {
+    let mut text = format!("# {}", port.port);
+    for &counter in Counter::ALL {
+        let (value, growth) = (port.get(counter), port.growth(counter));
+        if with_zeros || value != 0 || growth.is_some() {
+            _ = write!(text, "\n{:<32}{value}", format!("{}:", counter.name()));
+        }
+        if let Some(growth) = growth {
+            _ = write!(text, " (+{}/s)", growth.per_second);
+        }
+    }
+    text
 }

@@ -17,7 +17,7 @@ pub enum Command {
     Add(Box<Add>),
     /// List the faults, with how many MADs each has been applied to
     List(Options),
-    /// Remove one fault, or all
+    /// Remove one fault, or all; the MADs that it has delayed arrive at once
     Clear {
         /// The fault's number [default: all]
         id: Option<u64>,
@@ -32,7 +32,8 @@ pub enum Command {
     after_help = "A chance P runs from 0 to 1, or is a percentage; without one, the effect is certain."
 )]
 pub struct Add {
-    /// All that crosses a port, or all that a node itself sends or gets [default: everywhere]
+    /// All that crosses a port, or all that a node itself sends or gets; it may be a pattern
+    /// with * and ? [default: everywhere]
     #[arg(long, value_name = "NODE[:PORT]")]
     at: Option<String>,
     /// Lose MADs
@@ -113,18 +114,14 @@ impl Add {
             (Effect::Busy, self.busy),
             (Effect::Pause, self.pause.then_some(1.0)),
         ];
-        let mut added = Vec::new();
-        for (effect, chance) in
-            effects.into_iter().filter_map(|(effect, chance)| Some((effect, chance?)))
-        {
-            let mut fault = Fault::new(effect).probability(chance);
+        let faults = effects.into_iter().filter_map(|(effect, chance)| {
+            let mut fault = Fault::new(effect).probability(chance?);
             (fault.at, fault.count) = (self.at.clone(), self.count);
-            (fault.class, fault.attribute) = (
-                self.class.or(attribute.and_then(|(_, class)| class)),
-                attribute.map(|(id, _)| id),
-            );
-            added.push(lab.add_fault(fault)?);
-        }
+            fault.class = self.class.or(attribute.and_then(|(_, class)| class));
+            fault.attribute = attribute.map(|(id, _)| id);
+            Some(fault)
+        });
+        let added = lab.add_faults(faults)?;
         let mut faults = lab.faults()?;
         faults.retain(|active| added.contains(&active.id));
         list(self.options.output(), &faults)

@@ -1,10 +1,11 @@
 //! `madlab link`.
 
-use madlab::{Lab, PortSummary, Rate};
+use madlab::{Lab, NodeSummary, PortSummary, Rate};
+use madlab_mad::wire::printable;
 
 use crate::failure::Outcome;
 use crate::options::Options;
-use crate::output::warn;
+use crate::output::warn_of_each;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -33,7 +34,7 @@ pub enum Command {
 
 #[derive(Debug, clap::Args)]
 pub struct Cable {
-    /// One end of the cable
+    /// One end of the cable; a pattern with * and ? names several
     #[arg(value_name = "NODE[:PORT]")]
     port: String,
     #[command(flatten)]
@@ -41,43 +42,54 @@ pub struct Cable {
 }
 
 impl Cable {
-    /// A script's next command finds the subnet routed again, if the built-in manager has it.
-    /// Gives the named ports that have a cable, as they are then.
-    fn change(
-        &self,
-        change: impl FnOnce(&Lab, &str) -> madlab::Result<()>,
-    ) -> Outcome<Vec<PortSummary>> {
+    /// Makes the change, and waits until the built-in manager has routed the subnet again.
+    fn change(&self, change: impl FnOnce(&Lab, &str) -> madlab::Result<()>) -> Outcome<Lab> {
         let lab = self.options.running_lab()?;
         change(&lab, &self.port)?;
         lab.settle()?;
-        Ok(lab.node(&self.port)?.ports.into_iter().filter(|port| port.peer.is_some()).collect())
+        Ok(lab)
     }
+
+    /// The same, with a warning for each link that is then down, or not at the `wanted` rate.
+    fn bring_up(
+        &self,
+        wanted: Option<Rate>,
+        change: impl FnOnce(&Lab, &str) -> madlab::Result<()>,
+    ) -> Outcome {
+        let nodes = self.change(change)?.find_nodes(&self.port)?;
+        warn_of_each(nodes.iter().flat_map(|node| {
+            let cabled = node.ports.iter().filter(|port| port.peer.is_some());
+            cabled.filter_map(move |port| shortfall(node, port, wanted))
+        }));
+        Ok(())
+    }
+}
+
+fn shortfall(node: &NodeSummary, port: &PortSummary, wanted: Option<Rate>) -> Option<String> {
+    let what = match (port.rate, wanted) {
+        (None, _) => {
+            "is down: its cable is pulled, an end is disabled, or the ends share no rate".into()
+        }
+        (Some(rate), Some(wanted)) if rate != wanted => {
+            format!("runs at {rate}, the best that both ends have within {wanted}")
+        }
+        (Some(_), _) => return None,
+    };
+    Some(format!("{}: the link of port {} {what}", printable(&node.description), port.number))
 }
 
 impl Command {
     pub fn run(self) -> Outcome {
-        let (ports, wanted) = match self {
-            Self::Down(cable) => return cable.change(Lab::link_down).map(drop),
-            Self::Up(cable) => (cable.change(Lab::link_up)?, None),
+        match self {
+            Self::Down(cable) => cable.change(Lab::link_down).map(drop),
+            Self::Up(cable) => cable.bring_up(None, Lab::link_up),
             Self::Add { cable, other } => {
-                (cable.change(|lab, port| lab.link_add(port, &other))?, None)
+                cable.bring_up(None, |lab, port| lab.link_add(port, &other))
             }
             Self::Degrade { cable, rate } => {
-                (cable.change(|lab, port| lab.link_degrade(port, Some(rate)))?, Some(rate))
+                cable.bring_up(Some(rate), |lab, port| lab.link_degrade(port, Some(rate)))
             }
-            Self::Restore(cable) => (cable.change(|lab, port| lab.link_degrade(port, None))?, None),
-        };
-        for PortSummary { number, rate, .. } in ports {
-            match (rate, wanted) {
-                (None, _) => warn(format_args!(
-                    "the link of port {number} is down: its cable is pulled, an end is disabled, or the ends share no rate"
-                )),
-                (Some(rate), Some(wanted)) if rate != wanted => warn(format_args!(
-                    "the link of port {number} runs at {rate}, the best that both ends have within {wanted}"
-                )),
-                _ => {}
-            }
+            Self::Restore(cable) => cable.bring_up(None, |lab, port| lab.link_degrade(port, None)),
         }
-        Ok(())
     }
 }

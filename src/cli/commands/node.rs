@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use madlab::attr::NodeType;
 use madlab::{Guid, Lid, NodeSummary};
 use madlab_mad::wire::printable;
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use crate::options::Options;
 pub enum Command {
     /// Show a node's ports as they are, or every node's, without sending a MAD
     Show {
-        /// The node [default: all]
+        /// The node, or a pattern with * and ? [default: all]
         #[arg(value_name = "NODE[:PORT]")]
         node: Option<String>,
         #[command(flatten)]
@@ -21,7 +22,7 @@ pub enum Command {
     },
     /// Switch a node off and on: its links bounce, and it loses its LID, tables and counts
     Reboot {
-        /// The node
+        /// The node, or a pattern with * and ?
         node: String,
         #[command(flatten)]
         options: Options,
@@ -51,9 +52,7 @@ impl Command {
         match self {
             Self::Show { node, options } => {
                 let (lab, mut output) = (options.lab()?, options.output());
-                for node in
-                    node.map_or_else(|| lab.nodes(), |name| lab.node(&name).map(|node| vec![node]))?
-                {
+                for node in node.map_or_else(|| lab.nodes(), |name| lab.find_nodes(&name))? {
                     output.put(|| object(&node), || text(&node))?;
                 }
                 output.flush()
@@ -64,9 +63,7 @@ impl Command {
                 Ok(lab.settle()?)
             }
             Self::Set { node, lid, lmc, guid, options } => {
-                let lab = options.running_lab()?;
-                lid.map_or(Ok(()), |lid| lab.set_lid(&node, lid, lmc))?;
-                Ok(guid.map_or(Ok(()), |guid| lab.set_guid(&node, guid))?)
+                Ok(options.running_lab()?.set_addresses(&node, lid.map(|lid| (lid, lmc)), guid)?)
             }
         }
     }
@@ -82,21 +79,36 @@ fn object(node: &NodeSummary) -> Value {
             "PortPhysicalState": port.physical_state,
             "Rate": port.rate.map(|rate| rate.to_string()),
             "peer": port.peer,
+            "full_rate": port.full_rate.map(|rate| rate.to_string()),
+            "degraded": port.is_degraded(),
         })
     });
-    json!({ "NodeGUID": node.guid.to_string(), "NodeDescription": node.description, "NodeType": node.kind, "id": node.id, "Ports": ports.collect::<Vec<_>>() })
+    json!({
+        "NodeGUID": node.guid.to_string(),
+        "NodeDescription": node.description,
+        "NodeType": node.kind,
+        "id": node.id,
+        "Ports": ports.collect::<Vec<_>>(),
+    })
 }
 
 fn text(node: &NodeSummary) -> String {
     let mut text = format!("{} \"{}\" {}", node.kind, printable(&node.description), node.guid);
     for port in &node.ports {
-        _ = write!(
-            text,
-            "\n  {:>3}  LID {:<5} {:<6} {:<8}",
-            port.number, port.lid.0, port.state, port.physical_state
-        );
-        port.peer.iter().for_each(|peer| _ = write!(text, " {peer}"));
-        port.rate.iter().for_each(|rate| _ = write!(text, "  {rate}"));
+        // A switch has one LID, which is that of its port 0.
+        let has_lid = node.kind != NodeType::SWITCH || port.number == 0;
+        let lid = if has_lid { format!("LID {}", port.lid) } else { String::new() };
+        let (number, state, physical_state) = (port.number, port.state, port.physical_state);
+        _ = write!(text, "\n  {number:>3}  {lid:<9} {state:<6} {physical_state:<8}");
+        if let Some(peer) = &port.peer {
+            _ = write!(text, " {peer}");
+        }
+        if let Some(rate) = port.rate {
+            _ = write!(text, "  {rate}");
+        }
+        if let Some(full_rate) = port.full_rate.filter(|_| port.is_degraded()) {
+            _ = write!(text, "  degraded from {full_rate}");
+        }
     }
     text
 }

@@ -1,15 +1,14 @@
 //! `madlab route`.
 
-use madlab::Hop;
+use madlab::{DataPath, DropReason, Error, Hop, LaneMerge, PKey, PathOptions, Status};
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::output::warn;
-use crate::values::service_level;
+use crate::values::{number, service_level};
 
-/// A packet whose service level maps to this lane is discarded.
-const DISCARD: u8 = 15;
+const NO_RECORDS: Status = Status(0x0300);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -19,63 +18,90 @@ pub struct Args {
     /// The node that receives, or a LID
     #[arg(value_name = "TO")]
     to: String,
-    /// The service level [default: 0; the warnings then cover every level]
+    /// The service level [default: the one that the SA gives; the warnings then cover every level]
     #[arg(long, value_parser = service_level)]
     sl: Option<u8>,
+    /// The partition [default: the one that the SA gives]
+    #[arg(long, value_parser = number::<u16>)]
+    pkey: Option<u16>,
     #[command(flatten)]
     options: Options,
 }
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let (route, mut output) =
-            (self.options.lab()?.route(&self.from, &self.to)?, self.options.output());
-        let sl = usize::from(self.sl.unwrap_or(0));
-        for Hop { from, to, rate, mtu, lanes, .. } in &route.hops {
-            let object = || json!({ "from": from, "to": to, "SL": sl, "VL": lanes[sl], "MTU": mtu.bytes(), "Rate": rate.to_string() });
-            output.put(object, || {
-                format!("{from} -> {to}  VL {}  MTU {}  {rate}", lanes[sl], mtu.bytes())
-            })?;
+        let mut wanted = PathOptions::default();
+        (wanted.sl, wanted.pkey) = (self.sl, self.pkey.map(PKey));
+        let path = self.options.lab()?.path(&self.from, &self.to, wanted)?;
+        self.show_hops(&path)?;
+        path.merges.iter().for_each(|merge| warn_of_merge(merge, &path.route.hops));
+        if let Some((port, reason)) = &path.route.dropped {
+            return Err(Failure::failed(self.why_dropped(&path, port, *reason)).during("no route"));
         }
-        output.flush()?;
-        route.hops.iter().for_each(|hop| self.warn_of_merges(hop, &route.hops));
-        let discarding = route.hops.iter().find(|hop| hop.lanes[sl] == DISCARD);
-        match (discarding, route.dropped) {
-            (Some(hop), _) => Err(Failure::failed(format!(
-                "no route: {} maps SL {sl} to VL 15, and so discards it",
-                hop.from
-            ))),
-            (None, Some((port, reason))) => Err(Failure::failed(format!(
-                "no route: a packet is dropped at {port} ({})",
-                reason.name()
-            ))),
-            (None, None) => Ok(()),
+        match (&path.sa_error, self.sl) {
+            (Some(Error::Status(NO_RECORDS)), Some(sl)) => {
+                warn(format_args!("the SA gives no path on SL {sl} between these ports"));
+            }
+            (Some(Error::Status(NO_RECORDS)), None) => {
+                warn("the SA gives no path between these ports, so this is for SL 0");
+            }
+            (Some(_), None) => warn("no SA tells the path's SL, so this is for SL 0; give --sl"),
+            (Some(_), Some(_)) | (None, _) => {}
         }
+        Ok(())
     }
 
-    /// Levels that are kept apart on one hop, and so are meant to be, but share a lane on this one.
-    fn warn_of_merges(&self, hop: &Hop, hops: &[Hop]) {
-        for lane in 0..DISCARD {
-            let levels: Vec<usize> = (0..16).filter(|&sl| hop.lanes[sl] == lane).collect();
-            let apart = |other: &&Hop| {
-                let mut lanes =
-                    levels.iter().map(|&sl| other.lanes[sl]).filter(|&lane| lane != DISCARD);
-                lanes.next().is_some_and(|first| lanes.any(|lane| lane != first))
+    fn show_hops(&self, DataPath { route, sl, .. }: &DataPath) -> Outcome {
+        let mut output = self.options.output();
+        let partition = route.pkey.map(|pkey| format!("  P_Key {pkey}")).unwrap_or_default();
+        for Hop { from, to, rate, mtu, lanes, .. } in &route.hops {
+            let (lane, mtu) = (lanes[usize::from(*sl)], mtu.bytes());
+            let object = || {
+                json!({
+                    "from": from, "to": to, "SL": sl, "VL": lane, "MTU": mtu,
+                    "Rate": rate.to_string(), "P_Key": route.pkey,
+                })
             };
-            if let Some(other) = hops
-                .iter()
-                .find(apart)
-                .filter(|_| self.sl.is_none_or(|sl| levels.contains(&sl.into())))
-            {
-                let list = |of: &dyn Fn(usize) -> usize| {
-                    levels.iter().map(|&sl| of(sl).to_string()).collect::<Vec<_>>().join(", ")
-                };
-                let (merged, lanes) = (list(&|sl| sl), list(&|sl| other.lanes[sl].into()));
-                warn(format_args!(
-                    "SLs {merged} share VL {lane} from {} to {}, but have VLs {lanes} from {}",
-                    hop.from, hop.to, other.from
-                ));
+            output.put(object, || {
+                format!("{from} -> {to}{partition}  SL {sl}  VL {lane}  MTU {mtu}  {rate}")
+            })?;
+        }
+        output.flush()
+    }
+
+    fn why_dropped(&self, path: &DataPath, port: &str, reason: DropReason) -> String {
+        let dropped = format!("a packet is dropped at {port} ({})", reason.name());
+        match (reason, path.route.pkey, self.pkey.map(PKey)) {
+            (DropReason::NoVirtualLane, ..) => {
+                format!("{port} maps SL {} to VL 15, and so discards it", path.sl)
             }
+            (DropReason::BadPkey, None, Some(wanted)) => {
+                format!("{port} is not in the partition {wanted}")
+            }
+            (DropReason::BadPkey, None, None) => format!("{port} is in no partition"),
+            (DropReason::BadPkey, Some(pkey), Some(_)) => {
+                format!("{dropped}, which does not admit the P_Key {pkey}")
+            }
+            (DropReason::BadPkey, Some(_), None) => format!(
+                "{dropped}; the two ends need a partition in common, of which one is a full member"
+            ),
+            _ => dropped,
         }
     }
+}
+
+fn warn_of_merge(LaneMerge { levels, hop, apart_at, .. }: &LaneMerge, hops: &[Hop]) {
+    let (hop, other) = (&hops[*hop], &hops[*apart_at]);
+    let list = |numbers: &[u8]| numbers.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
+    let lanes_on = |hop: &Hop| levels.iter().map(|&sl| hop.lanes[usize::from(sl)]).collect();
+    let [shared, apart]: [Vec<u8>; 2] = [hop, other].map(lanes_on);
+    warn(format_args!(
+        "SLs {} share VL {} from {} to {}, but have VLs {} from {}",
+        list(levels),
+        shared[0],
+        hop.from,
+        hop.to,
+        list(&apart),
+        other.from
+    ));
 }

@@ -2,11 +2,14 @@
 
 use std::fmt::Write;
 
-use madlab::stats::{AgentStats, PoolStats, Stats};
+use madlab::stats::{AgentStats, BufferHolder, Hold, PoolStats, Stats};
 use serde_json::{Map, Value, json};
 
 use crate::failure::Outcome;
 use crate::options::Options;
+
+/// How many holders of buffers the text lists. JSON has them all.
+const HOLDERS_SHOWN: usize = 10;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -55,7 +58,39 @@ fn object(stats: &Stats) -> Value {
         "queues": { "qp0": stats.queued[0], "qp1": stats.queued[1], "overflowed": traffic.overflowed, "held_back": traffic.held_back },
         "drops": drops,
         "open_ports": stats.open_ports,
+        "buffer_holders": stats.buffer_holders.iter().map(holder_object).collect::<Vec<_>>(),
     })
+}
+
+fn holder_object(BufferHolder { port, hold, buffers, .. }: &BufferHolder) -> Value {
+    let mut object = json!({ "port": port, "buffers": buffers, "kind": hold.name() });
+    match hold {
+        Hold::Delay(fault) => object["fault"] = json!(fault),
+        Hold::Sends { pid, builtin } => {
+            (object["pid"], object["builtin"]) = (json!(pid), json!(builtin));
+        }
+        _ => {}
+    }
+    object
+}
+
+fn holder_text(BufferHolder { port, hold, buffers, .. }: &BufferHolder) -> String {
+    let what = match hold {
+        Hold::Delay(fault) => format!("MADs from {port} that fault {} delays", fault.0),
+        Hold::ReceiveQueue => format!("the receive queues of {port}, which a fault pauses"),
+        Hold::SendQueue => format!("the send queues of {port}"),
+        Hold::Sends { pid, builtin } => format!("sends of {} on {port}", owner(*pid, *builtin)),
+        other => format!("{} on {port}", other.name()),
+    };
+    format!("{buffers:>15}  {what}")
+}
+
+fn owner(pid: Option<u32>, builtin: bool) -> String {
+    match pid {
+        Some(pid) => format!("process {pid}"),
+        None if builtin => "the built-in SM".into(),
+        None => "the lab's process".into(),
+    }
 }
 
 fn text(stats: &Stats) -> String {
@@ -68,6 +103,17 @@ fn text(stats: &Stats) -> String {
             text,
             "{name:<5} {in_use:>9} {peak:>10} {capacity:>10} {allocations:>12} {refusals:>9}"
         );
+    }
+    if !stats.buffer_holders.is_empty() {
+        text.push_str("\n        buffers  held by\n");
+    }
+    let mut holders = stats.buffer_holders.iter();
+    for holder in holders.by_ref().take(HOLDERS_SHOWN) {
+        _ = writeln!(text, "{}", holder_text(holder));
+    }
+    if let others @ 1.. = holders.len() {
+        let buffers: usize = holders.map(|holder| holder.buffers).sum();
+        _ = writeln!(text, "{buffers:>15}  {others} others");
     }
     _ = writeln!(
         text,
@@ -88,11 +134,7 @@ fn text(stats: &Stats) -> String {
         if drops.is_empty() { "none".into() } else { drops.join(", ") }
     );
     for open in &stats.open_ports {
-        let owner = match open.pid {
-            Some(pid) => format!("process {pid}"),
-            None if open.builtin => "the built-in SM".into(),
-            None => "the lab's process".into(),
-        };
+        let owner = owner(open.pid, open.builtin);
         _ = write!(
             text,
             "\n\n{}, opened by {owner}: {} sends in flight, {} unread",
