@@ -1,4 +1,4 @@
-//! Checking an agent of your own with loom, which tries every order of its threads.
+//! Checking an agent of your own with loom, which runs its threads in many orders.
 //!
 //! Here `cargo loom` runs it. `docs/agents.md` has the command for a crate of your own.
 

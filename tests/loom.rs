@@ -1,4 +1,4 @@
-//! The shipped code under loom: every order of a few threads on a lab of two hosts.
+//! The shipped code under loom: a few threads on a lab of two hosts.
 
 #![cfg(loom)]
 
@@ -20,8 +20,9 @@ fn agent(lab: &Lab, node: &str, class: Class) -> Agent {
     lab.open(node).unwrap().register(class).unwrap()
 }
 
-/// Runs `scenario` in every order. It gives a number for its outcome, and each number below
-/// `outcomes` has to turn up, so that a scenario without a race cannot pass for one with.
+/// Runs `scenario` in every order that has up to 3 preemptions. It gives a number for its outcome,
+/// and each number below `outcomes` has to turn up, so that a scenario without a race cannot pass
+/// for one with.
 fn explore(outcomes: u32, scenario: fn(&Lab) -> u32) {
     let seen = Arc::new(AtomicU32::new(0));
     let record = Arc::clone(&seen);
