@@ -20,6 +20,7 @@ mod names;
 mod node;
 mod partitions;
 mod pattern;
+mod pieces;
 mod port;
 mod profile;
 #[cfg(test)]

@@ -127,6 +127,11 @@ impl<T> Timers<T> {
         };
     }
 
+    /// How many timers are set.
+    pub fn count(&self) -> usize {
+        self.young.iter().filter(|(_, value)| value.is_some()).count() + self.old.len()
+    }
+
     /// When the first timer fires.
     #[inline]
     pub fn next(&self) -> Option<Time> {

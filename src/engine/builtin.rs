@@ -2,6 +2,7 @@
 
 use madlab_agents::manager::Manager;
 use madlab_fabric::PortId;
+use madlab_mad::TimerKey;
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::wire::Flavor;
 use madlab_umad::file::{AgentId, Inbox, Message, Notice, Order, SendId, Submission};
@@ -18,6 +19,13 @@ pub(super) struct Builtin {
     is_busy: bool,
     /// Whether it is to be told to sweep at its next turn.
     sweep_requested: bool,
+    /// Whether a link has changed since its last turn, which may have cut it off.
+    links_changed: bool,
+    /// The end of its pause before it repeats a sweep that had problems.
+    repeat: Option<TimerKey>,
+    /// Whether a fault has been cleared since its last sweep began. The manager is not told. This
+    /// only has [`Engine::sweep_activity`] count the repeat as begun, so that a user can wait for it.
+    repeat_is_awaited: bool,
 }
 
 /// The manager's open file.
@@ -54,22 +62,62 @@ impl Engine {
     /// Starts the manager on the switch next to the default port, so that every host's port is
     /// free; where there is none, on the host at the other end.
     pub fn start_builtin(&mut self) -> Result<()> {
-        let (fabric, limits) = (&self.subnet.fabric, self.limits());
+        let fabric = &self.subnet.fabric;
         let origin = fabric.origin();
         let beside = fabric[origin].peer().filter(|_| !fabric.node_of(origin).is_switch());
-        let port = fabric.end_port(beside.unwrap_or(origin));
-        let is_opa = fabric.flavor() == Flavor::Opa;
+        self.start_builtin_on(fabric.end_port(beside.unwrap_or(origin)), None)
+    }
+
+    fn start_builtin_on(&mut self, port: PortId, previous: Option<Box<Manager>>) -> Result<()> {
+        let (is_opa, limits) = (self.subnet.fabric.flavor() == Flavor::Opa, self.limits());
         let pool = if is_opa { limits.jumbo_buffers } else { limits.small_buffers };
         let buffers = pool.min(limits.sends_in_flight.saturating_mul(2));
 
         let inbox = Inbox::new(Order::ByAgent, limits);
         let file = self.open(port, Holder::Builtin { inbox, has_updates: false });
-        let manager = Manager::new(&mut ManagerFile { engine: self, key: file }, buffers)?;
-        let manager = Some(Box::new(manager));
-        self.builtin = Some(Builtin { manager, file, is_busy: true, sweep_requested: false });
+        let mut manager = Manager::new(&mut ManagerFile { engine: self, key: file }, buffers)
+            .inspect_err(|_| self.remove(file))?;
+        if let Some(previous) = previous {
+            manager.take_over_from(*previous);
+        }
+        self.builtin = Some(Builtin {
+            manager: Some(Box::new(manager)),
+            file,
+            is_busy: true,
+            sweep_requested: false,
+            links_changed: false,
+            repeat: None,
+            repeat_is_awaited: false,
+        });
         tracing::info!(port = self.label(port), "the built-in subnet manager starts");
         self.set_is_sm(port, true);
         Ok(())
+    }
+
+    /// Closes the manager's file, and gives the manager.
+    fn stop_builtin(&mut self) -> Option<Box<Manager>> {
+        self.cancel_repeat();
+        let builtin = self.builtin.take()?;
+        let port = self.files[builtin.file].port;
+        tracing::info!(port = self.label(port), "the built-in subnet manager stops");
+        self.remove(builtin.file);
+        self.set_is_sm(port, false);
+        builtin.manager
+    }
+
+    /// Moves the manager to the largest piece of its subnet, where a cluster would have a standby.
+    fn move_builtin_if_cut_off(&mut self, home: PortId) {
+        let fabric = &self.subnet.fabric;
+        let Some(mut piece) = fabric.larger_piece(home) else { return };
+        // Switches come first, so that the hosts' ports stay free.
+        piece.sort_by_key(|&port| !fabric.node_of(port).is_switch());
+        // A user's agent may serve what the manager has to, so it takes a port that none has open.
+        let is_free = |port: &PortId| self.files.open.iter().all(|(_, file)| file.port != *port);
+        let port = piece.iter().copied().find(is_free).unwrap_or(piece[0]);
+        let manager = self.stop_builtin();
+        if let Err(error) = self.start_builtin_on(port, manager) {
+            tracing::warn!(port = self.label(port), "the built-in subnet manager is gone: {error}");
+        }
     }
 
     #[inline]
@@ -77,12 +125,16 @@ impl Engine {
         self.builtin.as_ref().is_some_and(|builtin| {
             let holder = &self.files[builtin.file].holder;
             let has_updates = matches!(holder, Holder::Builtin { has_updates: true, .. });
-            has_updates || builtin.is_busy || builtin.sweep_requested
+            has_updates || builtin.is_busy || builtin.sweep_requested || builtin.links_changed
         })
     }
 
     pub(super) fn give_builtin_a_turn(&mut self) {
         let Some(builtin) = &mut self.builtin else { return };
+        if std::mem::take(&mut builtin.links_changed) {
+            let home = self.files[builtin.file].port;
+            return self.move_builtin_if_cut_off(home);
+        }
         let Some(mut manager) = builtin.manager.take() else { return };
         let key = builtin.file;
         if std::mem::take(&mut builtin.sweep_requested) {
@@ -92,13 +144,44 @@ impl Engine {
             *has_updates = false;
         }
         let progress = manager.poll(&mut ManagerFile { engine: self, key });
+        if !manager.is_pausing() {
+            self.cancel_repeat();
+        }
+        let Some(builtin) = &mut self.builtin else { return };
         if let Ok(Progress::Sleeping(pause)) = progress {
-            self.timers.set(self.now() + pause, Alarm::Manager);
+            builtin.repeat = Some(self.timers.set(self.subnet.now + pause, Alarm::Manager));
         }
+        builtin.is_busy = progress == Ok(Progress::Busy);
+        builtin.manager = Some(manager);
+    }
+
+    fn cancel_repeat(&mut self) {
+        if let Some(builtin) = &mut self.builtin
+            && let Some(timer) = builtin.repeat.take()
+        {
+            builtin.repeat_is_awaited = false;
+            self.timers.cancel(timer);
+        }
+    }
+
+    /// Whether one of the engine's timers is the manager's, for repeating a sweep.
+    pub(super) fn builtin_will_repeat(&self) -> bool {
+        self.builtin.as_ref().is_some_and(|builtin| builtin.repeat.is_some())
+    }
+
+    /// Has those who wait for the manager also wait until it has repeated a sweep that failed.
+    pub(super) fn await_repeated_sweep(&mut self) {
+        let is_at_rest = self.sweep_activity().is_none() && !self.builtin_will_repeat();
         if let Some(builtin) = &mut self.builtin {
-            builtin.is_busy = progress == Ok(Progress::Busy);
-            builtin.manager = Some(manager);
+            builtin.repeat_is_awaited = !is_at_rest;
         }
+    }
+
+    pub(super) fn tell_builtin_of_link(&mut self, port: PortId) {
+        if let Some(builtin) = &mut self.builtin {
+            builtin.links_changed = true;
+        }
+        self.tell_builtin_of_port(port);
     }
 
     /// A manager hears of its own node's links and LID as port events, and needs no trap for them.
@@ -123,7 +206,11 @@ impl Engine {
         let builtin = self.builtin.as_ref()?;
         let has_trap_on_its_way =
             !self.senders.is_empty() && self.subnet.firmware.next_trap().is_some();
-        let is_starting = builtin.is_busy || builtin.sweep_requested || has_trap_on_its_way;
+        let is_starting = builtin.is_busy
+            || builtin.sweep_requested
+            || builtin.links_changed
+            || (builtin.repeat_is_awaited && builtin.repeat.is_some())
+            || has_trap_on_its_way;
         self.manager()?.activity().or_else(|| is_starting.then(|| "starting".into()))
     }
 
@@ -138,12 +225,7 @@ impl Engine {
             return false;
         }
         tracing::info!(port = self.label(port), "a subnet manager has taken the issm device");
-        if let Some(builtin) = self.builtin.take() {
-            tracing::info!("the built-in subnet manager stops");
-            let own = self.files[builtin.file].port;
-            self.remove(builtin.file);
-            self.set_is_sm(own, false);
-        }
+        self.stop_builtin();
         self.set_is_sm(port, true);
         true
     }

@@ -96,10 +96,7 @@ impl Engine {
         self.subnet.fabric.clear_faults(only)?;
         self.resume_ports();
         self.shorten_delays();
-        // What a fault kept from the manager sends no trap when the fault goes.
-        if !self.sweep_problems().is_empty() {
-            self.request_sweep();
-        }
+        self.await_repeated_sweep();
         Ok(())
     }
 }

@@ -164,9 +164,10 @@ impl Engine {
         }
     }
 
-    /// Whether all that is left to happen is traps that nobody represses.
-    pub fn has_only_traps(&self) -> bool {
-        self.timers.next().is_none()
+    /// Whether all that is left to happen would be repeated for ever: traps that nobody represses,
+    /// and sweeps that fail.
+    pub fn has_only_repeats(&self) -> bool {
+        self.timers.count() <= usize::from(self.builtin_will_repeat())
     }
 
     /// Does what has had to wait: queued packets, timers that are due, and the built-in manager.
@@ -288,7 +289,7 @@ impl Engine {
         while let Some(change) = self.subnet.fabric.take_change() {
             let port = self.subnet.fabric.end_port(change.port);
             self.subnet.firmware_of(port).link_changed(change);
-            self.tell_builtin_of_port(port);
+            self.tell_builtin_of_link(port);
         }
         while let Some(report) = self.subnet.firmware.take_report() {
             match report {

@@ -13,8 +13,8 @@ use crate::engine::Engine;
 
 /// How much work one caller does before others get the lock: a few milliseconds of it.
 pub(crate) const BUDGET: usize = 8192;
-/// How long a wait with no end of its own lets the virtual clock run for a trap that may yet come.
-const LONGEST_WAIT_FOR_TRAP: Duration = Duration::from_secs(60);
+/// How long a wait with no end of its own lets the virtual clock run while traps and sweeps repeat.
+const LONGEST_WAIT_FOR_REPEATS: Duration = Duration::from_secs(60);
 
 /// What a lab's timeouts run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -218,8 +218,8 @@ impl Shared {
                 Clock::Manual => waiters.wait(state, None),
                 Clock::Virtual => {
                     let hopeless = deadline.is_none()
-                        && state.engine.has_only_traps()
-                        && now - started > LONGEST_WAIT_FOR_TRAP;
+                        && state.engine.has_only_repeats()
+                        && now - started > LONGEST_WAIT_FOR_REPEATS;
                     let next = [state.engine.next_deadline(), deadline].into_iter().flatten().min();
                     state
                         .engine

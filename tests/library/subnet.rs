@@ -210,6 +210,64 @@ fn is_sm(lab: &Lab, node: &str) -> bool {
 }
 
 #[test]
+fn a_manager_that_is_cut_off_moves_to_the_largest_piece() {
+    for flavor in FLAVORS {
+        let lab = builder().flavor(flavor).start().unwrap();
+        let lids = || lab.nodes().unwrap().iter().map(|node| node.ports[0].lid).collect::<Vec<_>>();
+        let before = lids();
+        lab.link_down("leaf001").and_then(|()| lab.settle()).unwrap();
+        let port = lab.open("node0032").unwrap();
+        let agent = port.register(Class::subnet()).unwrap();
+        let get = |lid, id| agent.send(lid, Mad::new(Method::GET).attribute(id))?.wait();
+        get(port.status().unwrap().sm_lid, ib::SmInfo::ID).unwrap();
+        get(lab.lid("node0005").unwrap(), ib::NodeDescription::ID).unwrap();
+
+        lab.link_up("leaf001").and_then(|()| lab.settle()).unwrap();
+        assert_eq!(lids(), before);
+        assert_all_reachable(&lab);
+    }
+}
+
+/// A lab whose manager has for an hour been unable to activate a host, because of a fault.
+fn with_a_silent_host() -> Lab {
+    let lab = builder().start().unwrap();
+    lab.add_fault(madlab::Fault::new(madlab::Effect::Drop).at("node0009")).unwrap();
+    lab.reboot("node0009").unwrap();
+    lab.advance(ms(3_600_000));
+    lab
+}
+
+#[test]
+fn clearing_a_fault_does_not_wake_the_manager_and_its_next_sweep_finds_out() {
+    let lab = with_a_silent_host();
+    lab.settle().unwrap();
+    let sends = || lab.stats().unwrap().traffic.sends;
+    let before = sends();
+    lab.clear_faults().unwrap();
+    assert_eq!(sends(), before);
+    lab.advance(ms(10_000));
+    assert_all_reachable(&lab);
+}
+
+#[test]
+fn the_manager_stops_sweeping_once_a_sweep_has_succeeded() {
+    let lab = with_a_silent_host();
+    lab.clear_faults().and_then(|()| lab.settle()).unwrap();
+    lab.advance(ms(10_000));
+    let before = lab.stats().unwrap().traffic.sends;
+    lab.advance(ms(60_000));
+    assert_eq!(lab.stats().unwrap().traffic.sends, before);
+}
+
+#[test]
+fn sweeps_that_keep_failing_do_not_keep_a_hopeless_wait_going() {
+    let lab = with_a_silent_host();
+    let server = Class::vendor(0x30, 0x1405).serving([Method::GET]);
+    let agent = lab.open("node0002").unwrap().register(server).unwrap();
+    assert!(matches!(agent.recv(), Err(Error::WouldWaitForever)));
+}
+
+#[test]
 fn the_built_in_manager_makes_way_for_another() {
     let lab = builder().start().unwrap();
     let _claim = lab.claim_sm("node0005").unwrap();

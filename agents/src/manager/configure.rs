@@ -22,7 +22,7 @@ type End = (usize, u8);
 /// What the manager keeps from one sweep to the next.
 #[derive(Debug, Default)]
 pub(super) struct Memory {
-    addresses: AddressBook,
+    pub addresses: AddressBook,
     /// A hash of the table that each switch was given, so that it is not sent again for nothing.
     tables: FxHashMap<Guid, u64>,
 }

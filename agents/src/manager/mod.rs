@@ -18,9 +18,10 @@ use configure::{Configuration, Memory, Step};
 
 const WINDOW: usize = 32;
 const TIMEOUT: Duration = Duration::from_millis(200);
-/// A sweep in which something failed is repeated this often, this long after it.
-const REPEATS: u32 = 3;
-const REPEAT_PAUSE: Duration = Duration::from_secs(1);
+/// No trap says that a node answers again, so a sweep in which something failed is repeated. The
+/// pause before that doubles each time, from the first to the last, which is OpenSM's interval.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LINK_CHANGED: u16 = 128;
 
 /// The built-in subnet manager and its subnet administrator.
@@ -37,7 +38,8 @@ pub struct Manager {
     guid: Guid,
     /// Whether a link has changed since the present sweep began.
     stale: bool,
-    repeats_left: u32,
+    /// How long it waits if the present sweep has to be repeated.
+    pause: Duration,
     sweeps: u32,
     problems: Vec<String>,
 }
@@ -72,10 +74,16 @@ impl Manager {
             memory: Memory::default(),
             guid: Guid(0),
             stale: false,
-            repeats_left: REPEATS,
+            pause: FIRST_PAUSE,
             sweeps: 0,
             problems: Vec::new(),
         })
+    }
+
+    /// Takes over the LIDs that another manager has given out, as a standby manager has them.
+    pub fn take_over_from(&mut self, other: Self) {
+        self.memory.addresses = other.memory.addresses;
+        self.sweeps = other.sweeps;
     }
 
     /// What it is doing and how far it has come, unless it is between sweeps.
@@ -85,6 +93,11 @@ impl Manager {
             Phase::Configuring(configuration) => Some(configuration.activity()),
             Phase::Pausing | Phase::Idle => None,
         }
+    }
+
+    /// Whether it waits to repeat a sweep.
+    pub fn is_pausing(&self) -> bool {
+        matches!(self.phase, Phase::Pausing)
     }
 
     /// What failed in its last sweep.
@@ -103,7 +116,7 @@ impl Manager {
             (Method::TRAP, _) => {
                 // Both flavors have the trap's number in the same place.
                 if ib::Notice::from_bytes(request.data()).trap_number() == LINK_CHANGED {
-                    (self.stale, self.repeats_left) = (true, REPEATS);
+                    (self.stale, self.pause) = (true, FIRST_PAUSE);
                 }
                 (Status::OK, request.data().to_vec())
             }
@@ -130,13 +143,13 @@ impl Manager {
             self.administrator.learn(subnet, sm_info(self.flavor, self.guid, self.sweeps));
         }
         self.problems = problems;
-        if self.problems.is_empty() || self.repeats_left == 0 || self.stale {
-            self.phase = Phase::Idle;
+        if self.problems.is_empty() || self.stale {
+            (self.phase, self.pause) = (Phase::Idle, FIRST_PAUSE);
             return Progress::Busy;
         }
-        self.repeats_left -= 1;
-        self.phase = Phase::Pausing;
-        Progress::Sleeping(REPEAT_PAUSE)
+        let pause = self.pause;
+        (self.phase, self.pause) = (Phase::Pausing, LONGEST_PAUSE.min(pause * 2));
+        Progress::Sleeping(pause)
     }
 }
 

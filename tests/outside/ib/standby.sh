@@ -14,4 +14,6 @@ opensm_on node0016 -p 1 -F quick.conf
 await 'SMINFO_STANDBY' sminfo "$(lid node0016)"
 kill -KILL "$(cat node0032.pid)"
 await "sm lid $(lid node0016) .*SMINFO_MASTER" sminfo
+# OpenSM answers no query until its first sweep as master has ended.
+await 'SUBNET UP' cat node0016.log
 count 44 'NodeRecord dump' saquery NR
