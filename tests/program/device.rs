@@ -1,9 +1,14 @@
 //! Real ports: under `madlab exec`, and on a real kernel.
 
+use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use madlab::attr::ib::NodeInfo;
-use madlab::{Address, Agent, Class, Device, DrPath, Error, Lab, Lid, Mad, Method, Port, Status};
+use madlab::attr::ib::{NodeInfo, SmInfoRecord};
+use madlab::{
+    Address, Agent, Class, Device, DrPath, Error, Lab, Lid, Mad, Method, Port, Query, SaClient,
+    Status,
+};
+use rustix::fs::inotify;
 
 use crate::*;
 
@@ -147,6 +152,27 @@ fn a_device_holds_smps_back_beyond_its_allowance() {
         for pending in behind {
             assert_eq!(pending.wait().unwrap().attribute::<NodeInfo>().unwrap().num_ports(), 8);
         }
+    });
+}
+
+#[test]
+fn sa_queries_on_a_device_do_not_each_read_the_p_key_table() {
+    relaunched("madlab exec --", |device| {
+        let client = SaClient::new(&device.open().unwrap()).unwrap();
+        let root = PathBuf::from(std::env::var_os("MADLAB_ROOT").unwrap());
+        let second_key = root.join("sys/class/infiniband/mlx5_0/ports/1/pkeys/1");
+        let watcher = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
+        // inotify merges equal events that follow each other, so closes are watched too.
+        let events = inotify::WatchFlags::OPEN | inotify::WatchFlags::CLOSE_NOWRITE;
+        inotify::add_watch(&watcher, second_key, events).unwrap();
+        for _ in 0..20 {
+            assert_eq!(client.table(&Query::<SmInfoRecord>::all()).unwrap().len(), 1);
+        }
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut reader = inotify::Reader::new(&watcher, &mut buffer);
+        let reads = std::iter::from_fn(|| reader.next().ok().map(drop)).count() / 2;
+        // The table is read for the first query, and again after some seconds.
+        assert!((1..10).contains(&reads), "{reads}");
     });
 }
 

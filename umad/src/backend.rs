@@ -56,6 +56,11 @@ pub trait Backend: Send + Sync {
     /// The port's present state.
     fn status(&self) -> Result<PortStatus>;
 
+    /// The `sm_lid` and `sm_sl` of its status, for a backend that has them at less cost.
+    fn sm_lid_and_sl(&self) -> Result<(Lid, u8)> {
+        self.status().map(|status| (status.sm_lid, status.sm_sl))
+    }
+
     /// Registers an agent.
     fn register(&self, registration: Registration) -> Result<AgentId>;
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use madlab_mad::attr::opa;
 use madlab_mad::wire::rmpp::{self, HEADER_END};
 use madlab_mad::wire::{Attribute, Field, Method, Record, SaHeader, Schema};
-use madlab_umad::{Address, Agent, Class, Error, Mad, Port, Response, Result};
+use madlab_umad::{Agent, Class, Error, Mad, Port, Response, Result};
 
 use super::{NO_RECORDS, TOO_MANY_RECORDS};
 
@@ -131,17 +131,16 @@ impl SaClient {
     }
 
     fn ask(&self, method: Method, query: &RawQuery) -> Result<Response> {
-        let status = self.agent.port().status()?;
-        if !status.sm_lid.is_unicast() {
+        let Some(administrator) = self.agent.port().sm_address()? else {
             return Err(Error::Unreachable(
                 "this port knows of no subnet administrator, because no subnet manager has run"
                     .into(),
             ));
-        }
+        };
         let mut header = SaHeader::default();
         header.set_sm_key(self.sm_key).set_component_mask(query.mask);
         header.set_attribute_offset(query.template.len().div_ceil(8) as u16);
         let mad = Mad::new(method).schema(&query.schema).sa_header(header).data(&query.template);
-        self.agent.send(Address::from(status.sm_lid).with_sl(status.sm_sl), mad)?.wait()
+        self.agent.send(administrator, mad)?.wait()
     }
 }

@@ -68,6 +68,13 @@ impl Port {
         self.0.status()
     }
 
+    /// Where it reaches the subnet manager and administrator, or `None` if no manager has set that.
+    /// On a real port this costs much less than [`Port::status`], which reads every P_Key.
+    pub fn sm_address(&self) -> Result<Option<crate::Address>> {
+        let (lid, sl) = self.0.sm_lid_and_sl()?;
+        Ok(lid.is_unicast().then(|| crate::Address::from(lid).with_sl(sl)))
+    }
+
     /// Registers an agent. Only one agent of a port can serve a method of a class.
     pub fn register(&self, class: Class) -> Result<Agent> {
         let id = self.0.register(class.registration(self.flavor()))?;

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use madlab_mad::Time;
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::sync::{Condvar, Mutex};
+use madlab_mad::wire::Lid;
 use rustix::event::{EventfdFlags, eventfd};
 
 pub use sysfs::Device;
@@ -128,6 +129,10 @@ impl Backend for Real {
 
     fn status(&self) -> Result<PortStatus> {
         self.shared.call(|_| Ok(())).and_then(|()| self.device.status())
+    }
+
+    fn sm_lid_and_sl(&self) -> Result<(Lid, u8)> {
+        self.shared.call(|_| Ok(())).and_then(|()| self.device.sm_lid_and_sl())
     }
 
     fn register(&self, registration: Registration) -> Result<AgentId> {

@@ -109,13 +109,14 @@ impl Device {
         let file = |name| self.folder().join(name);
         // As in "100 Gb/sec (4X EDR)". A port with no link may have none.
         let rate = |text: &str| text.split(['(', ')']).nth(1)?.replace(' ', "").parse().ok();
+        let (sm_lid, sm_sl) = self.sm_lid_and_sl()?;
         Ok(PortStatus {
             state: PortState(read(file("state"), number)?),
             physical_state: PhysicalState(read(file("phys_state"), number)?),
             lid: Lid(read(file("lid"), number)?),
             lmc: read(file("lid_mask_count"), number)?,
-            sm_lid: Lid(read(file("sm_lid"), number)?),
-            sm_sl: read(file("sm_sl"), number)?,
+            sm_lid,
+            sm_sl,
             gid: read(file("gids/0"), |text| text.parse().ok())?,
             rate: read(file("rate"), rate).ok(),
             capability_mask: read(file("cap_mask"), number)?,
@@ -129,6 +130,12 @@ impl Device {
         // Only a switch's own port needs the count, which the kernel checks again.
         let kind = PortKind { flavor, subnet: flavor, number: self.number, node_ports: u8::MAX };
         Ok(Port::new(Arc::new(Real::open(self.clone(), kind)?)))
+    }
+
+    /// This reads two files, where [`Device::status`] also reads one for each P_Key.
+    pub(super) fn sm_lid_and_sl(&self) -> Result<(Lid, u8)> {
+        let lid = read(self.folder().join("sm_lid"), number)?;
+        Ok((Lid(lid), read(self.folder().join("sm_sl"), number)?))
     }
 
     pub(super) fn pkeys(&self) -> Vec<PKey> {
