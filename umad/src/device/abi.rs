@@ -5,20 +5,24 @@ use std::time::Duration;
 use byteorder::{BigEndian, ByteOrder, NativeEndian};
 use madlab_mad::stack::{GlobalRoute, PKeyChoice, Peer, Registration};
 use madlab_mad::wire::{Gid, Lid, MgmtClass};
+use rustix::ioctl::opcode;
 
 use crate::file::DEVICE_HEADER;
 
 /// The length of a MAD's header on a file that has not enabled P_Key indices.
 pub const OLD_HEADER: usize = 56;
 
+/// The group of RDMA's ioctls. Their numbers are computed, because POWER, MIPS and SPARC put an
+/// ioctl's direction and size in other bits than the other architectures do.
+const RDMA_IOCTLS: u8 = 0x1b;
 /// The ioctl that registers an agent from a [`OLD_REQUEST`]-byte request.
-pub const REGISTER_AGENT: u32 = 0xc01c_1b01;
+pub const REGISTER_AGENT: u32 = opcode::read_write::<[u8; OLD_REQUEST]>(RDMA_IOCTLS, 1) as _;
 /// The ioctl that unregisters the agent whose 32-bit id it is given.
-pub const UNREGISTER_AGENT: u32 = 0x4004_1b02;
+pub const UNREGISTER_AGENT: u32 = opcode::write::<u32>(RDMA_IOCTLS, 2) as _;
 /// The ioctl that selects the long header.
-pub const ENABLE_PKEY: u32 = 0x1b03;
+pub const ENABLE_PKEY: u32 = opcode::none(RDMA_IOCTLS, 3) as _;
 /// The ioctl that registers an agent from a [`REQUEST`]-byte request.
-pub const REGISTER_AGENT2: u32 = 0xc028_1b04;
+pub const REGISTER_AGENT2: u32 = opcode::read_write::<[u8; REQUEST]>(RDMA_IOCTLS, 4) as _;
 /// The length of `struct ib_user_mad_reg_req`.
 pub const OLD_REQUEST: usize = 28;
 /// The length of `struct ib_user_mad_reg_req2`.
@@ -169,4 +173,19 @@ pub fn write_request(registration: &Registration) -> [u8; REQUEST] {
     NativeEndian::write_u32(&mut bytes[32..], registration.oui);
     bytes[36] = registration.rmpp_version;
     bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ioctl_numbers_are_those_of_this_architecture() {
+        let linux = if cfg!(any(target_arch = "powerpc", target_arch = "powerpc64")) {
+            [0xc01c_1b01, 0x8004_1b02, 0x2000_1b03, 0xc028_1b04]
+        } else {
+            [0xc01c_1b01, 0x4004_1b02, 0x0000_1b03, 0xc028_1b04]
+        };
+        assert_eq!([REGISTER_AGENT, UNREGISTER_AGENT, ENABLE_PKEY, REGISTER_AGENT2], linux);
+    }
 }
