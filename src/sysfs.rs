@@ -1,12 +1,13 @@
 //! A node's part of `/sys` and `/dev`, as a real directory that is kept up to date.
 
-use std::fs;
-use std::io;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use madlab_agents::firmware::Firmware;
 use madlab_fabric::{Fabric, NodeId, PortId};
-use madlab_mad::attr::{NodeType, PhysicalState};
+use madlab_mad::attr::{NodeType, PhysicalState, PortState, Rate, Speed};
 use madlab_mad::wire::{Flavor, Gid};
 use rustc_hash::FxHashMap;
 
@@ -31,12 +32,59 @@ fn grouped(bytes: &[u8]) -> String {
         .join(":")
 }
 
-fn create(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, format!("{text}\n"))
+/// Writes a line to a file that every user can read, whatever the umask, as in the real sysfs.
+fn write_line(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = fs::File::create(path)?;
+    file.set_permissions(Permissions::from_mode(0o644))?;
+    file.write_all(format!("{text}\n").as_bytes())
 }
 
-/// The number that libibverbs has for the event that a port's file shows by changing.
+/// Makes a directory, and those above it that are missing, for every user to read.
+fn make_directory(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), make_directory)?;
+    fs::create_dir(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o755))
+}
+
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), make_directory)?;
+    write_line(path, text)
+}
+
+/// The file `rate`, for a port whose link last trained to `trained`.
+fn rate_text(flavor: Flavor, state: PortState, trained: Rate) -> String {
+    let is_down = state == PortState::DOWN;
+    let rate = match (flavor, trained.lanes) {
+        // hfi1 keeps the speed of a link that is down, and gives its widest width.
+        (Flavor::Opa, _) if is_down => Rate { lanes: 4, ..trained },
+        // It gives the widths that InfiniBand once lacked as 1X.
+        (Flavor::Opa, 2 | 3) => Rate { lanes: 1, ..trained },
+        // With no width and no speed, mlx5 falls back on 4X and Linux on SDR.
+        _ if is_down => Rate { lanes: 4, speed: Speed::Sdr },
+        _ => trained,
+    };
+    format!("{} Gb/sec ({}X {})", f64::from(rate.megabits()) / 1000.0, rate.lanes, rate.speed)
+}
+
+/// The file `phys_state`. Linux has no names for the states that Omni-Path adds, such as Offline.
+fn physical_state_text(state: PhysicalState) -> String {
+    let name = match state.0 {
+        1 => "Sleep",
+        2 => "Polling",
+        3 => "Disabled",
+        4 => "PortConfigurationTraining",
+        5 => "LinkUp",
+        6 => "LinkErrorRecovery",
+        7 => "Phy Test",
+        0 | 8.. => "<unknown>",
+    };
+    format!("{}: {name}", state.0)
+}
+
+/// The `ibv_event_type` that a change of one of a port's files stands for.
 fn event(file: &str, old: &str, new: &str) -> Option<u8> {
     match file.split('/').next()? {
         "state" if new.ends_with("ACTIVE") => Some(9),
@@ -73,14 +121,16 @@ impl Mirror {
             ("node_guid", grouped(&node.guid.0.to_be_bytes())),
             ("sys_image_guid", grouped(&node.system_guid.0.to_be_bytes())),
             ("node_desc", node.description.text().into()),
-            ("hca_type", format!("MT{}", node.device)),
             ("fw_ver", env!("CARGO_PKG_VERSION").into()),
             ("hw_rev", "0".into()),
             ("board_id", "madlab".into()),
         ];
         files.iter().try_for_each(|(file, text)| create(&device.join(file), text))?;
+        if fabric.flavor() == Flavor::Ib {
+            create(&device.join("hca_type"), &format!("MT{}", node.device))?;
+        }
         create(&mad.join("abi_version"), "5")?;
-        fs::create_dir_all(root.join("events"))?;
+        make_directory(&root.join("events"))?;
         let mut mirror =
             Self { node: id, owner, root: root.into(), device, written: FxHashMap::default() };
         for (index, port) in node.end_ports().enumerate() {
@@ -94,7 +144,7 @@ impl Mirror {
                 )?;
             }
             for table in ["gids", "pkeys"] {
-                fs::create_dir_all(mirror.device.join(format!("ports/{number}/{table}")))?;
+                make_directory(&mirror.device.join(format!("ports/{number}/{table}")))?;
             }
             mirror.update(fabric, firmware, port)?;
         }
@@ -105,19 +155,14 @@ impl Mirror {
     pub fn update(&mut self, fabric: &Fabric, firmware: &Firmware, port: PortId) -> io::Result<()> {
         let (status, profile, rate) =
             (firmware.status(fabric, port), fabric.hardware(port), fabric[port].rate());
-        let physical = match status.physical_state {
-            PhysicalState::TRAINING => "PortConfigurationTraining".into(),
-            state => state.to_string(),
-        };
-        let gigabits = f64::from(rate.megabits()) / 1000.0;
         let plain = [
             ("lid", format!("{:#x}", status.lid.0)),
             ("lid_mask_count", status.lmc.to_string()),
             ("sm_lid", format!("{:#x}", status.sm_lid.0)),
             ("sm_sl", status.sm_sl.to_string()),
             ("state", format!("{}: {}", status.state.0, status.state.to_string().to_uppercase())),
-            ("phys_state", format!("{}: {physical}", status.physical_state.0)),
-            ("rate", format!("{gigabits} Gb/sec ({}X {})", rate.lanes, rate.speed)),
+            ("phys_state", physical_state_text(status.physical_state)),
+            ("rate", rate_text(fabric.flavor(), status.state, rate)),
             ("cap_mask", format!("{:#010x}", status.capability_mask)),
             ("link_layer", "InfiniBand".into()),
         ];
@@ -144,14 +189,44 @@ impl Mirror {
                 Some(old) => {
                     events
                         .extend(event(&file, &old, &text).filter(|event| !events.contains(event)));
-                    fs::write(&draft, text + "\n").and_then(|()| fs::rename(&draft, path))?;
+                    write_line(&draft, &text).and_then(|()| fs::rename(&draft, path))?;
                 }
-                None => fs::write(path, text + "\n")?,
+                None => write_line(&path, &text)?,
             }
         }
         // The stand-ins for libibverbs watch this directory.
         events.iter().try_for_each(|event| {
             fs::write(self.root.join(format!("events/{}-{event}", fabric[port].number)), "")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EDR: Rate = Rate { lanes: 4, speed: Speed::Edr };
+
+    #[test]
+    fn an_infiniband_port_that_is_down_shows_10_gigabits() {
+        assert_eq!(rate_text(Flavor::Ib, PortState::ACTIVE, EDR), "100 Gb/sec (4X EDR)");
+        assert_eq!(rate_text(Flavor::Ib, PortState::DOWN, EDR), "10 Gb/sec (4X SDR)");
+    }
+
+    #[test]
+    fn an_omni_path_port_that_is_down_shows_its_full_width() {
+        let degraded = Rate { lanes: 1, ..EDR };
+        assert_eq!(rate_text(Flavor::Opa, PortState::DOWN, degraded), "100 Gb/sec (4X EDR)");
+    }
+
+    #[test]
+    fn an_omni_path_link_of_two_lanes_shows_one() {
+        let degraded = Rate { lanes: 2, ..EDR };
+        assert_eq!(rate_text(Flavor::Opa, PortState::ACTIVE, degraded), "25 Gb/sec (1X EDR)");
+    }
+
+    #[test]
+    fn a_physical_state_that_linux_does_not_know_has_no_name() {
+        assert_eq!(physical_state_text(PhysicalState(9)), "9: <unknown>");
     }
 }

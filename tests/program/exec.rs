@@ -30,6 +30,21 @@ fn an_omni_path_adapter_is_hfi1_0() {
 }
 
 #[test]
+fn only_a_mellanox_adapter_has_an_hca_type() {
+    let has_it = "test -e /sys/class/infiniband/*/hca_type";
+    let status =
+        |flavor| Bench::new().run(&format!("madlab exec {flavor} sh -c '{has_it}'")).status;
+    assert_eq!((status(""), status("--opa")), (Some(0), Some(1)));
+}
+
+#[test]
+fn a_port_shows_10_gigabits_while_it_is_down() {
+    let script = "cd /sys/class/infiniband/mlx5_0/ports/1; madlab link down node0001; cat rate; madlab link up node0001; cat rate";
+    let shown = Bench::new().ok(&format!("madlab exec -- sh -c '{script}'"));
+    assert_eq!(shown, "10 Gb/sec (4X SDR)\n100 Gb/sec (4X EDR)\n");
+}
+
+#[test]
 fn a_nested_exec_moves_to_another_node() {
     let inner = "madlab exec --on spine002 -- cat /sys/class/infiniband/mlx5_0/node_desc";
     assert_eq!(Bench::new().ok(&format!("madlab exec -- {inner}")), "spine002\n");
