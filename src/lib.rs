@@ -69,7 +69,7 @@ pub mod attr {
     pub use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, SmState, all, ib, opa};
     pub use madlab_mad::wire::{Field, FieldError, Layout, Schema, Value};
 
-    pub use crate::lookup::{UnknownAttribute, find, find_among};
+    pub use crate::lookup::{UnknownAttribute, find, find_among, find_id};
 }
 
 /// Finding out what a subnet holds, by directed-route SMPs.

@@ -2,6 +2,7 @@
 
 mod commands;
 mod failure;
+mod help;
 mod logging;
 mod options;
 mod output;
@@ -10,10 +11,10 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, FromArgMatches, Parser, Subcommand};
 
 use commands::*;
-use failure::Outcome;
+use failure::{Failure, Outcome};
 
 /// Linux's InfiniBand and Omni-Path MAD stack, on an emulated fabric.
 ///
@@ -74,10 +75,22 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    match parse().and_then(run) {
         Ok(()) => failure::status_after_success(),
         Err(failure) => failure.report(),
     }
+}
+
+fn parse() -> Outcome<Cli> {
+    let matches = help::command().try_get_matches();
+    matches.and_then(|matches| Cli::from_arg_matches(&matches)).or_else(|error| {
+        // Help and the version come as errors too. They are results, so they must be written.
+        let printed = error.print();
+        if !error.use_stderr() {
+            printed?;
+        }
+        Err(Failure::silent(error.exit_code() as u8))
+    })
 }
 
 fn run(cli: Cli) -> Outcome {

@@ -10,7 +10,7 @@ use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager};
 
 use crate::failure::{self, Failure, Outcome};
 use crate::output::{Output, Progress, warn};
-use crate::values::{number, output_path};
+use crate::values::{is_stdin, number, output_path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Manager {
@@ -32,7 +32,7 @@ pub struct Options {
     /// Join the lab that is served here; for serve, listen here [env: MADLAB_SOCKET]
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
-    /// Use a real port of this machine, and no lab; for send, recv, discover and sa
+    /// Use a real port of this machine, and no lab
     #[arg(long, value_name = "NAME[:PORT]", conflicts_with_all = [
         "topology", "generate", "socket", "on", "opa", "sm", "seed", "profile", "pcap",
         "small_buffers", "jumbo_buffers",
@@ -80,6 +80,10 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
 impl Options {
     pub fn output(&self) -> Output {
         Output::new(self.json)
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        self.topology.as_deref().is_some_and(is_stdin)
     }
 
     fn names_topology(&self) -> bool {

@@ -54,13 +54,19 @@ pub fn attribute(
 /// An attribute's id, from its name or its number. A name gives its class too.
 pub fn attribute_id(flavor: Flavor, text: &str) -> Outcome<(u16, Option<MgmtClass>)> {
     number(text).map(|id| (id, None)).or_else(|_| {
-        attribute(flavor, text, |_| true).map(|schema| (schema.id, Some(schema.class)))
+        let with_layout = attribute(flavor, text, |_| true);
+        let found = with_layout.map(|schema| (schema.id, Some(schema.class)));
+        found.or_else(|unknown| attr::find_id(flavor, text).ok_or(unknown))
     })
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
 }
 
 /// A file, or for `-` standard input.
 pub fn open(path: &Path) -> Outcome<Box<dyn Read>> {
-    if path == Path::new("-") {
+    if is_stdin(path) {
         return Ok(Box::new(io::stdin().lock()));
     }
     Ok(Box::new(File::open(path).map_err(|error| file_error(path, &error))?))
@@ -90,6 +96,10 @@ pub fn output_path(path: &Path) -> Outcome<&Path> {
 
 pub fn create(path: &Path) -> Outcome<File> {
     File::create(output_path(path)?).map_err(|error| file_error(path, &error))
+}
+
+pub fn write_error(path: &Path, error: &io::Error) -> Failure {
+    Failure::failed(format!("cannot write {}: {error}", path.display()))
 }
 
 pub fn file_error(path: &Path, error: &io::Error) -> Failure {

@@ -53,6 +53,11 @@ impl<'a> DecodedMad<'a> {
         headers::fields(self.bytes)
     }
 
+    /// The name of its attribute. Many that madlab has no layout for still have one.
+    pub fn attribute_name(&self) -> Option<&'static str> {
+        crate::lookup::name_of(&Header::from_bytes(self.bytes))
+    }
+
     /// What follows the headers.
     pub fn data(&self) -> &'a [u8] {
         let range = data_range(&Header::from_bytes(self.bytes));
@@ -83,8 +88,8 @@ impl<'a> DecodedMad<'a> {
     /// It in one line, such as `SubnDirected Get(PortInfo) mod 0x3 route 0,1 tid 0x2a`.
     pub fn summary(&self) -> String {
         let header = Header::from_bytes(self.bytes);
-        let attribute = match carried_by(&header) {
-            Some(schema) => schema.layout.name.into(),
+        let attribute = match self.attribute_name() {
+            Some(name) => name.into(),
             None => format!("{:#06x}", header.attribute_id()),
         };
         let mut line = format!("{} {}({attribute})", header.class(), header.method());

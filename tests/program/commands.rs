@@ -45,6 +45,26 @@ fn the_port_of_to_selects_the_counters() {
 }
 
 #[test]
+fn a_modifier_that_names_another_port_gets_a_warning() {
+    for attribute in ["port-info", "port-counters", "port-info --opa"] {
+        let ran = Bench::new().run(&format!("madlab send {attribute} --to leaf001:3 --mod 5"));
+        assert_eq!(ran.status, Some(0));
+        assert!(ran.err.contains("--to names port 3, but --mod names port 5"), "{}", ran.err);
+    }
+}
+
+#[test]
+fn a_modifier_that_contradicts_nothing_gets_no_warning() {
+    for request in [
+        "port-info --to leaf001:3 --mod 0x80000003",
+        "port-info --to node0002 --mod 0",
+        "lft --to leaf001:3 --mod 1",
+    ] {
+        assert_eq!(Bench::new().run(&format!("madlab send {request}")).err, "", "{request}");
+    }
+}
+
+#[test]
 fn the_modifier_selects_the_counters_on_omni_path() {
     let reply = Bench::new().json("madlab send port-counters --to leaf001 --mod 3 --opa");
     assert_eq!(reply["PortNumber"], 3);
@@ -154,6 +174,29 @@ fn decode_gives_the_date_and_time_of_a_captured_mad() {
 fn completions_have_the_options() {
     let complete = "source <(madlab completions bash); COMP_WORDS=(madlab send --ret) COMP_CWORD=2; _madlab madlab --ret send; echo $COMPREPLY";
     assert_eq!(Bench::new().ok(complete), "--retries\n");
+}
+
+#[test]
+fn only_the_commands_that_take_a_real_port_offer_one() {
+    let bench = Bench::new();
+    let offering = bench.ok("madlab man --output pages; cd pages; grep -l -- '-device' *");
+    assert_eq!(offering, "madlab-discover.1\nmadlab-recv.1\nmadlab-sa.1\nmadlab-send.1\n");
+    for (command, offers) in [("send", true), ("serve", false), ("exec", false), ("link up", false)]
+    {
+        assert_eq!(bench.ok(&format!("madlab {command} --help")).contains("--device"), offers);
+    }
+}
+
+#[test]
+fn decode_offers_no_option_of_a_lab() {
+    let help = Bench::new().ok("madlab decode --help");
+    assert!(help.contains("--json") && !help.contains("--topology"), "{help}");
+}
+
+#[test]
+fn completions_leave_out_what_the_help_leaves_out() {
+    let complete = "source <(madlab completions bash); COMP_WORDS=(madlab exec --de) COMP_CWORD=2; _madlab madlab --de exec; echo $COMPREPLY";
+    assert_eq!(Bench::new().ok(complete), "\n");
 }
 
 #[test]

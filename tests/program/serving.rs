@@ -81,6 +81,15 @@ fn trace_shows_where_a_mad_was_dropped() {
 }
 
 #[test]
+fn trace_knows_the_name_of_an_attribute_that_has_no_layout() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    let trace = bench.start("trace --attr vendor-diag --count 1", "tracing");
+    bench.fails("madlab send --to node0002 --class 1 --attr 0x30", 1, "unsupported");
+    assert!(trace.finish().out.contains("Subn Get(VendorDiag)"));
+}
+
+#[test]
 fn a_pulled_cable_cuts_a_host_off_and_is_counted() {
     let bench = Bench::new();
     let _server = bench.serve("");

@@ -3,10 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
-
-use crate::Cli;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
+use crate::{help, values};
 
 #[derive(Debug, clap::Args)]
 pub struct Completions {
@@ -25,7 +23,8 @@ impl Completions {
     pub fn run(self) -> Outcome {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "madlab", &mut script);
+        let mut command = help::without_hidden(&help::command());
+        clap_complete::generate(self.shell, &mut command, "madlab", &mut script);
         Ok(std::io::stdout().write_all(&script)?)
     }
 }
@@ -33,10 +32,10 @@ impl Completions {
 impl Man {
     pub fn run(self) -> Outcome {
         let Some(folder) = self.output else {
-            return Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?);
+            return Ok(clap_mangen::Man::new(help::command()).render(&mut std::io::stdout())?);
         };
         std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
-            .map_err(|error| Failure::failed(format!("cannot write {}: {error}", folder.display())))
+            .and_then(|()| clap_mangen::generate_to(help::command(), &folder))
+            .map_err(|error| values::write_error(&folder, &error))
     }
 }

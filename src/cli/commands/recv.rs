@@ -60,8 +60,9 @@ impl Args {
         for _ in 0..self.count.unwrap_or(u64::MAX) {
             let request = self.receive(&agent)?;
             // The data is written before the reply, since the sender may then read the file at once.
-            if let Some(file) = &mut file {
-                file.write_all(request.data())?;
+            if let Some((file, path)) = file.as_mut().zip(self.output.as_ref()) {
+                file.write_all(request.data())
+                    .map_err(|error| values::write_error(path, &error))?;
             }
             if request.method() != Method::SEND {
                 match request.reply(Status::OK, &[]) {

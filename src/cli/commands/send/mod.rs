@@ -1,21 +1,24 @@
 //! `madlab send`.
 
+mod port;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use madlab::attr::{Schema, ib};
+use madlab::attr::Schema;
 use madlab::decode::DecodedMad;
 use madlab::{
-    Address, Agent, Attribute, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Mad, Method,
-    MgmtClass, PKey, Port, Response, Rmpp,
+    Address, Agent, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Mad, Method, MgmtClass,
+    PKey, Port, Response, Rmpp,
 };
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
-use crate::output::Progress;
+use crate::output::{Progress, warn};
 use crate::show::{self, RawData};
 use crate::values::{self, number, service_level, timeout};
+use port::Selection;
 
 /// How often a long transfer looks whether to show its progress.
 const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
@@ -112,6 +115,9 @@ struct Target {
 
 impl Args {
     pub fn run(self) -> Outcome {
+        if self.data.as_deref().is_some_and(values::is_stdin) && self.options.reads_stdin() {
+            return Err(Failure::usage("--data and --topology cannot both read standard input"));
+        }
         let file_data = self.data.as_deref().map(values::read_message).transpose()?;
         let (port, lab) = self.options.port()?;
         let schema = self.schema(&port)?;
@@ -126,7 +132,10 @@ impl Args {
         let agent = port.register(self.agent_class(class))?;
         let address = self.address(&port, lab.as_ref())?;
         let (modifier, mut data) = match &schema {
-            Some(schema) => select_port(schema, self.named_port(lab.as_ref())?, self.modifier),
+            Some(schema) => {
+                let Selection { modifier, data, .. } = self.select_port(schema, lab.as_ref())?;
+                (modifier, data)
+            }
             None => (self.modifier.unwrap_or(0), Vec::new()),
         };
         let target = Target { agent, address, class, schema, modifier };
@@ -209,13 +218,27 @@ impl Args {
         }
     }
 
-    /// The port that `--to` names, or that node's only port. `--dr` leads on to another node.
-    fn named_port(&self, lab: Option<&Lab>) -> Outcome<Option<u8>> {
-        let (Some(name), Some(lab), None) = (&self.to, lab, self.dr) else { return Ok(None) };
-        Ok(match lab.node(name)?.ports.as_slice() {
-            [only] => Some(only.number),
-            _ => None,
-        })
+    /// Asks about the port that `--to` names, or that node's only port, unless `--mod` has another.
+    fn select_port(&self, schema: &Schema, lab: Option<&Lab>) -> Outcome<Selection> {
+        // `--dr` leads on to another node than the one that `--to` names.
+        let (Some(name), Some(lab), None) = (&self.to, lab, self.dr) else {
+            return port::select(schema, None, self.modifier);
+        };
+        let node = lab.node(name)?;
+        let [only] = node.ports.as_slice() else {
+            return port::select(schema, None, self.modifier);
+        };
+        let selection = port::select(schema, Some(only.number), self.modifier)?;
+        let is_spelt_out = name
+            .rsplit_once(':')
+            .is_some_and(|(before, _)| lab.node(before).is_ok_and(|same| same.guid == node.guid));
+        if let Some(asked) = selection.port.filter(|&asked| is_spelt_out && asked != only.number) {
+            warn(format_args!(
+                "--to names port {}, but --mod names port {asked}; --mod is used",
+                only.number
+            ));
+        }
+        Ok(selection)
     }
 
     fn assign_fields(&self, schema: &Schema, data: &mut Vec<u8>) -> Outcome {
@@ -272,7 +295,8 @@ impl Args {
 
     fn show(&self, response: &Response) -> Outcome {
         if let Some(path) = &self.output {
-            values::create(path)?.write_all(response.data())?;
+            let written = values::create(path)?.write_all(response.data());
+            written.map_err(|error| values::write_error(path, &error))?;
         }
         let mut output = self.options.output();
         let mad = DecodedMad::new(response.bytes());
@@ -298,35 +322,6 @@ fn lid_of(lab: &Lab, node: &str) -> Outcome<Lid> {
         }
         error => error.into(),
     })
-}
-
-/// The modifier and the data of a request for an attribute. `--mod` wins over the named port.
-fn select_port(schema: &Schema, named_port: Option<u8>, modifier: Option<u32>) -> (u32, Vec<u8>) {
-    let named_port = named_port.map(u32::from);
-    if schema.class == MgmtClass::PERFORMANCE && schema.id != ib::ClassPortInfo::ID {
-        let port = modifier.or(named_port).unwrap_or(0);
-        return (0, counters_request(schema, port.try_into().unwrap_or(u8::MAX)));
-    }
-    let port = named_port.unwrap_or(0);
-    let default = match schema.layout.name {
-        "PortInfo" | "PortStateInfo" | "MlnxExtPortInfo" | "BufferControlTable" => port,
-        // The upper half of the modifier is the block, and this table's blocks start at 1.
-        _ if *schema == ib::VlArbitrationTable::SCHEMA => 1 << 16 | port,
-        _ => 0,
-    };
-    (modifier.unwrap_or(default), Vec::new())
-}
-
-/// A request for counters names its port in the data, and not in the modifier.
-fn counters_request(schema: &Schema, port: u8) -> Vec<u8> {
-    // Omni-Path's mask is four words of 64 bits, with the lowest ports in the last word.
-    let mask = format!("PortSelectMask[{}]={}", 3 - port / 64, 1u64 << (port % 64));
-    let mut data = vec![0; schema.layout.size];
-    // An attribute has only one of these fields, so the other assignments fail and change nothing.
-    for assignment in [format!("PortSelect={port}"), format!("PortNumber={port}"), mask] {
-        _ = schema.layout.assign(&mut data, &assignment);
-    }
-    data
 }
 
 /// In a Set, a state field asks for a transition, and 0 asks for none. So the states that a Get
