@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use madlab::exec::{HOST_VARIABLE, SOCKET_VARIABLE};
-use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager};
+use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager, Topology};
 
 use crate::failure::{self, Failure, Outcome};
 use crate::output::{Output, Progress, warn};
@@ -23,7 +23,8 @@ enum Manager {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Which lab")]
 pub struct Options {
-    /// Start a lab from this file: ibnetdiscover's output, an ibsim net file, or Omni-Path's XML
+    /// Start a lab from this file, or standard input for -: ibnetdiscover's output, an ibsim net
+    /// file, or Omni-Path's XML
     #[arg(short, long, value_name = "FILE", conflicts_with = "generate")]
     topology: Option<PathBuf>,
     /// Start a lab of fat-tree:RADIX,LEVELS, star:HOSTS or torus:4x4x4
@@ -75,6 +76,14 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
 fn is_same_file(one: &Path, other: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     identity(one).is_some() && identity(one) == identity(other)
+}
+
+fn read_topology(path: &Path) -> madlab::Result<Topology> {
+    Ok(if is_stdin(path) {
+        Topology::from_reader("standard input", std::io::stdin().lock())?
+    } else {
+        Topology::from_file(path)?
+    })
 }
 
 impl Options {
@@ -156,7 +165,7 @@ impl Options {
         limits.jumbo_buffers = self.jumbo_buffers.unwrap_or(limits.jumbo_buffers);
         let mut builder = Lab::builder().limits(limits).seed(self.seed.unwrap_or(0));
         if let Some(path) = &self.topology {
-            builder = builder.topology_file(path)?;
+            builder = builder.topology(read_topology(path)?);
         }
         if let Some(spec) = &self.generate {
             builder = builder.generate(spec)?;
@@ -172,7 +181,12 @@ impl Options {
             builder = builder.subnet_manager(SubnetManager::None);
         }
         if let Some(path) = &self.pcap {
-            if self.topology.as_ref().is_some_and(|topology| is_same_file(topology, path)) {
+            let topology = if self.reads_stdin() {
+                Some(Path::new("/dev/stdin"))
+            } else {
+                self.topology.as_deref()
+            };
+            if topology.is_some_and(|topology| is_same_file(topology, path)) {
                 return Err(Failure::usage("--pcap would overwrite the topology file"));
             }
             builder =

@@ -28,6 +28,12 @@ fn a_directed_route_may_start_at_a_named_switch() {
 }
 
 #[test]
+fn a_topology_comes_from_standard_input() {
+    let line = "madlab discover --generate star:3 | madlab send node-info --to switch001 -t -";
+    assert_eq!(Bench::new().json(line)["NumPorts"], 3);
+}
+
+#[test]
 fn sim_host_says_where_to_attach() {
     let reply = Bench::new().json("SIM_HOST=leaf003 madlab send node-desc --dr 0");
     assert_eq!(reply["NodeString"], "leaf003");

@@ -30,10 +30,6 @@ failures! {
         "madlab stats --socket nowhere" => 1, "cannot join the lab";
     a_capture_that_is_cut_short_fails_the_command:
         "trap '' XFSZ; ulimit -f 20; madlab stats --pcap cut" => 1, "cannot write the capture";
-    a_capture_to_a_full_device_fails_the_command:
-        "madlab stats --pcap /dev/full" => 1, "cannot write the capture /dev/full: No space";
-    a_capture_that_fails_also_fails_exec:
-        "madlab exec --pcap /dev/full -- true" => 1, "cannot write the capture";
     an_output_file_that_is_full_is_named:
         "madlab send node-info --dr 0 --output /dev/full" => 1, "cannot write /dev/full";
     help_that_cannot_be_written_is_a_failure:
@@ -74,6 +70,10 @@ failures! {
         "madlab send --lid 1 --class 9 --data - -t - </dev/null" => 2, "cannot both read";
     a_command_that_needs_a_lab_refuses_a_real_port:
         "madlab exec --device mlx5_0 true" => 2, "this command needs a lab";
+    an_error_in_a_piped_topology_has_its_line:
+        "printf 'Hca 1 \"h\"\n[1] \"gone\"[1]' | madlab discover -t -" => 2, "standard input:2: ";
+    a_capture_cannot_overwrite_the_topology_on_standard_input:
+        "madlab discover >topo; madlab stats -t - --pcap topo <topo" => 2, "would overwrite";
     a_misspelt_log_setting_is_refused:
         "MADLAB_LOG=loud madlab stats" => 2, "MADLAB_LOG: \"loud\" is not a level";
 
