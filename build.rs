@@ -10,7 +10,7 @@ fn main() {
     if env::var_os("CARGO_FEATURE_EXEC").is_none() {
         return;
     }
-    for source in ["mad/src", "umad/src", "umad/preload", "Cargo.lock"] {
+    for source in ["mad/src", "umad/src", "umad/loader", "umad/preload", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={source}");
     }
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));

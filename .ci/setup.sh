@@ -3,7 +3,7 @@
 
 packages=(
     gcc libc6-dev python3 shellcheck mypy pyflakes3 tshark qemu-system-x86 binutils g++
-    libibumad-dev infiniband-diags opensm ibutils opa-fm opa-basic-tools opa-fastfabric
+    libibumad-dev libibverbs-dev infiniband-diags opensm ibutils opa-fm opa-basic-tools opa-fastfabric
 )
 # tools/run-in-linux needs apt's lists, to find Debian's kernel.
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ] ||
@@ -21,5 +21,17 @@ if [ ! -d "$MADLAB_TOPOLOGIES" ]; then
     echo "There is no $MADLAB_TOPOLOGIES: the tests on real clusters are NOT run." >&2
     # shellcheck disable=SC2034
     without_topologies=(--skip real_cluster)
+fi
+
+# Debian's rdma-core is old, so the tests also run conda-forge's.
+export MADLAB_RDMA_CORE=${MADLAB_RDMA_CORE:-$PWD/target/rdma-core}
+without_rdma_core=()
+if [ ! -d "$MADLAB_RDMA_CORE" ] && command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --prefix "$MADLAB_RDMA_CORE" --channel conda-forge rdma-core
+fi
+if [ ! -d "$MADLAB_RDMA_CORE" ]; then
+    echo "There is no micromamba: the test of the newest rdma-core is NOT run." >&2
+    # shellcheck disable=SC2034
+    without_rdma_core=(--skip newest_rdma_core)
 fi
 export CARGO_INCREMENTAL=0

@@ -4,11 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitStatus, Output, Stdio};
 
+use madlab_loader::{Launch, PRELOAD_VARIABLE};
+
 use super::child::Child;
 use super::error::ExecError;
 use super::host::Host;
-use super::preload::Library;
-use super::program::{self, SearchPath};
+use super::preload;
 use super::supervise::Supervisor;
 use crate::Lab;
 
@@ -100,8 +101,14 @@ impl Command {
     /// running it checks this too; call it to find out before a large lab is started.
     pub fn check(&self) -> Result<(), ExecError> {
         let path = self.variable("PATH");
-        let search = SearchPath { path: path.as_deref(), directory: self.directory.as_deref() };
-        program::check(&self.program, search)
+        let launch = Launch {
+            path: path.as_deref(),
+            directory: self.directory.as_deref(),
+            library_header: preload::BYTES,
+        };
+        let not_found = || ExecError::NotFound(self.program.clone());
+        let program = launch.find(&self.program).ok_or_else(not_found)?;
+        launch.check(&program).map_err(|reason| ExecError::Refused { program, reason })
     }
 
     /// Starts it. By default it inherits the standard streams.
@@ -162,8 +169,8 @@ impl Command {
 
         let host = Host::attach(lab, self.node.as_deref())?;
         host.set_variables(&mut command);
-        let others = self.variable(Library::VARIABLE).unwrap_or_default();
-        command.env(Library::VARIABLE, host.library.appended_to(&others));
+        let others = self.variable(PRELOAD_VARIABLE).unwrap_or_default();
+        command.env(PRELOAD_VARIABLE, host.library.appended_to(&others));
         Ok((command, host))
     }
 }

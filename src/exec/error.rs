@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use madlab_loader::Refusal;
 use madlab_umad::Error;
 
 /// Why a program did not run in a lab, or not to its end.
@@ -46,45 +47,6 @@ pub enum ExecError {
     /// The lab's server ended while the program ran, so the program was ended too.
     #[error("the lab's server has gone, so its program was ended")]
     LabGone,
-}
-
-/// Why the dynamic linker would not load the preload library into a program.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Refusal {
-    /// It has no dynamic linker.
-    #[error("is statically linked")]
-    Static,
-    /// It would run as another user.
-    #[error("is set-user-ID")]
-    SetUserId,
-    /// It would run in another group.
-    #[error("is set-group-ID")]
-    SetGroupId,
-    /// It would gain capabilities.
-    #[error("has file capabilities")]
-    FileCapabilities,
-    /// The real and effective user or group of this process differ, and it would inherit them.
-    #[error("would start with real and effective IDs that differ")]
-    MixedIds,
-    /// It is for another processor, or has another word size.
-    #[error("is built for another architecture than madlab")]
-    Architecture,
-    /// It has this dynamic linker, which is not glibc's.
-    #[error("is linked against another C library than glibc ({})", .0.display())]
-    OtherLibc(PathBuf),
-    /// It may be run but not read, so nothing is known of it.
-    #[error("cannot be read to check how it is linked")]
-    Unreadable(#[source] io::Error),
-    /// It is a script, and its interpreter is refused.
-    #[error("is run by {}, which {reason}", interpreter.display())]
-    #[non_exhaustive]
-    Interpreter {
-        /// The interpreter's file.
-        interpreter: PathBuf,
-        /// Why that is refused.
-        reason: Box<Refusal>,
-    },
 }
 
 impl ExecError {

@@ -7,18 +7,17 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use madlab_loader::{ROOT_VARIABLE, is_noexec};
 use tempfile::TempDir;
 
 use super::error::ExecError;
-use super::preload::{Library, can_hold_code};
+use super::preload::Library;
 use crate::{Lab, Server};
 
 /// The variable in which a program finds the socket of its lab, for [`Lab::connect`].
 pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
 /// The variable in which a program finds the name of its node. It is empty for the default node.
 pub const HOST_VARIABLE: &str = "MADLAB_HOST";
-/// Tells the preload library which directory stands for `/`.
-const ROOT_VARIABLE: &str = "MADLAB_ROOT";
 /// The directory's name and the socket's must fit in a socket address after this many bytes.
 const LONGEST_PARENT: usize = 79;
 
@@ -79,7 +78,7 @@ fn make_directory() -> io::Result<TempDir> {
     // Root's programs may go on as another user, who must still reach the library and sysfs.
     let for_all_users = rustix::process::geteuid().is_root();
     let mode = Permissions::from_mode(if for_all_users { 0o711 } else { 0o700 });
-    let make_in = |parent: &Path| {
+    let make_in = |parent: &Path| -> io::Result<TempDir> {
         let directory = tempfile::Builder::new()
             .prefix("madlab-")
             .permissions(mode.clone())
@@ -88,16 +87,22 @@ fn make_directory() -> io::Result<TempDir> {
         fs::set_permissions(&directory, mode.clone())?;
         Ok(directory)
     };
-    let mut parents =
-        vec![std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+    let mut parents = vec![std::env::temp_dir()];
+    parents.extend(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
+    // A hardened machine mounts all three of those `noexec`.
+    parents.extend(std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from));
+    parents.extend(["/run", "/var/cache"].map(PathBuf::from));
     parents.retain(|parent| has_usable_name(parent));
     // The sort is stable, so the order above decides among places that are as good.
-    parents.sort_by_key(|parent| (!can_hold_code(parent), for_all_users && is_private(parent)));
-    let mut made = Err(io::ErrorKind::NotFound.into());
+    parents.sort_by_key(|parent| (is_noexec(parent), for_all_users && is_private(parent)));
+    let mut first_error = None;
     for parent in &parents {
-        made = made.or_else(|_: io::Error| make_in(parent));
+        match make_in(parent) {
+            Ok(directory) => return Ok(directory),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
     }
-    made
+    Err(first_error.unwrap_or_else(|| io::ErrorKind::NotFound.into()))
 }
 
 /// Whether a path below this one can be in a socket's address and in `LD_PRELOAD`.

@@ -22,11 +22,11 @@ mod error;
 mod host;
 mod preload;
 mod processes;
-mod program;
 mod supervise;
 mod watch;
 
 pub use child::Child;
 pub use command::Command;
-pub use error::{ExecError, Refusal};
+pub use error::ExecError;
 pub use host::{HOST_VARIABLE, SOCKET_VARIABLE};
+pub use madlab_loader::Refusal;

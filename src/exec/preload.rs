@@ -4,15 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{MemfdFlags, StatVfsMountFlags, memfd_create, statvfs};
+use madlab_loader::{LIBRARY_NAME, with_library};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 /// The library itself, which `build.rs` has built.
 pub(super) const BYTES: &[u8] = include_bytes!(env!("MADLAB_PRELOAD_LIBRARY"));
-const NAME: &str = "libmadlab_preload.so";
 
 /// A copy of the library.
 #[derive(Debug)]
@@ -22,24 +22,16 @@ pub(super) struct Library {
     _in_memory: Option<File>,
 }
 
-/// Whether the dynamic linker can load a library from a directory. On a `noexec` mount it cannot,
-/// and it then runs the program without that library.
-pub(super) fn can_hold_code(directory: &Path) -> bool {
-    statvfs(directory).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
-}
-
 impl Library {
-    /// The dynamic linker's list of libraries to preload.
-    pub const VARIABLE: &str = "LD_PRELOAD";
-
     pub fn install(directory: &Path) -> io::Result<Self> {
-        let path = directory.join(NAME);
-        if can_hold_code(directory) {
-            fs::write(&path, BYTES)?;
-            fs::set_permissions(&path, Permissions::from_mode(0o644))?;
+        let path = directory.join(LIBRARY_NAME);
+        fs::write(&path, BYTES)?;
+        fs::set_permissions(&path, Permissions::from_mode(0o644))?;
+        if map_as_code(&path).is_ok() {
             return Ok(Self { path, _in_memory: None });
         }
-        let mut file = File::from(memfd_create(NAME, MemfdFlags::CLOEXEC)?);
+        fs::remove_file(&path)?;
+        let mut file = File::from(memfd_create(LIBRARY_NAME, MemfdFlags::CLOEXEC)?);
         file.write_all(BYTES)?;
         // Programs reach it through this process's descriptor, since they may close their own.
         let descriptors = fs::canonicalize("/proc/self/fd")?;
@@ -48,30 +40,19 @@ impl Library {
         if rustix::process::dumpable_behavior()? != rustix::process::DumpableBehavior::Dumpable {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
+        map_as_code(&path)?;
         Ok(Self { path, _in_memory: Some(file) })
     }
 
-    /// A value of `LD_PRELOAD` with this library at its end. The user's own libraries keep their
-    /// place, as a sanitizer's must. The copy of an outer `exec` is taken out.
+    /// A value of `LD_PRELOAD` with this library at its end, and without that of an outer `exec`.
     pub fn appended_to(&self, list: &OsStr) -> OsString {
-        let mut libraries: Vec<_> = list
-            .as_bytes()
-            .split(|byte| b" :".contains(byte))
-            .filter(|library| !library.is_empty() && !library.ends_with(NAME.as_bytes()))
-            .collect();
-        libraries.push(self.path.as_os_str().as_bytes());
-        OsStr::from_bytes(&libraries.join(&b':')).into()
+        OsString::from_vec(with_library(list.as_bytes(), Some(self.path.as_os_str().as_bytes())))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn other_libraries_stay_in_front_and_an_outer_copy_goes() {
-        let library = Library { path: Path::new("/new").join(NAME), _in_memory: None };
-        let list = library.appended_to(format!("asan.so /old/{NAME}::own.so").as_ref());
-        assert_eq!(list, format!("asan.so:own.so:/new/{NAME}").as_str());
-    }
+/// Does what the dynamic linker will do, which a `noexec` mount or a security policy may forbid.
+#[allow(unsafe_code)]
+fn map_as_code(path: &Path) -> io::Result<()> {
+    // SAFETY: the mapping is dropped without being read, so no change of the file can affect it.
+    unsafe { memmap2::MmapOptions::new().map_exec(&File::open(path)?) }.map(drop)
 }

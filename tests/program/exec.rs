@@ -25,6 +25,25 @@ fn a_command_inside_attaches_to_the_same_host_unless_it_starts_its_own_lab() {
 }
 
 #[test]
+fn the_directories_above_list_the_labs_entries_once() {
+    let listed = Bench::new().ok("madlab exec -- ls -1 /sys/class /dev | grep infiniband");
+    assert_eq!(listed, "infiniband\ninfiniband\ninfiniband_mad\n");
+}
+
+#[test]
+fn find_goes_into_the_labs_sysfs_and_comes_out_again() {
+    let found = Bench::new().ok("madlab exec -- find /sys/class -path '*/gids/0'");
+    assert_eq!(found, "/sys/class/infiniband/mlx5_0/ports/1/gids/0\n");
+}
+
+#[test]
+fn a_path_leads_to_the_lab_however_it_is_spelt() {
+    let script =
+        "cat /dev/../sys//class/./infiniband/*/node_type; cd /sys/class; cat inf*/*/node_type";
+    assert_eq!(Bench::new().ok(&format!("madlab exec -- sh -c '{script}'")), "1: CA\n1: CA\n");
+}
+
+#[test]
 fn an_omni_path_adapter_is_hfi1_0() {
     assert_eq!(Bench::new().ok("madlab exec --opa -- ls /sys/class/infiniband"), "hfi1_0\n");
 }

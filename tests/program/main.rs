@@ -5,6 +5,7 @@
 mod captures;
 mod commands;
 mod controls;
+mod confinement;
 mod device;
 mod exec;
 mod failures;

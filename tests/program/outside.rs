@@ -42,6 +42,7 @@ scripts! {
     monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
+    no_call_of_libibverbs_crashes, "needs cc, libibverbs-dev and infiniband-diags": "--opa", "opa/verbs.sh";
     opa_fm_sweeps, "needs opa-fm and its tools": "--opa --sm none", "opa/sweep.sh 12 32 64";
     opa_fm_sweeps_1152_hosts, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:48,2", "opa/sweep.sh 72 1152 2304";
     opa_fm_fails_over, "needs opa-fm and its tools": "--opa --sm none", "opa/failover.sh";
@@ -54,6 +55,20 @@ fn opa_tools_and_their_topology() {
     script(&first, "--opa --sm none", "opa/tools.sh");
     std::fs::copy(first.path("topology.xml"), second.path("topology.xml")).unwrap();
     script(&second, "-t topology.xml --sm none", "opa/verify.sh topology.xml");
+}
+
+#[test]
+#[ignore = "needs cc, python3, and a recent rdma-core installed in MADLAB_RDMA_CORE"]
+fn the_newest_rdma_core_works_on_both_flavors() {
+    let environment = format!(
+        r#"set -u; new=$MADLAB_RDMA_CORE; test -x "$new/sbin/ibstat" || exit
+        export TESTS='{ROOT}/tests' TOOLS='{ROOT}/tools' PATH=$new/sbin:$PATH
+        export CPATH=$new/include LIBRARY_PATH=$new/lib LD_RUN_PATH=$new/lib"#
+    );
+    for (options, script) in [("", "ib/diags.sh builtin"), ("--opa", "opa/verbs.sh")] {
+        Bench::new()
+            .ok(&format!("{environment}; madlab exec {options} \"$TESTS\"/outside/{script}"));
+    }
 }
 
 #[test]

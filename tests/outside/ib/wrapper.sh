@@ -6,6 +6,9 @@ for flags in -O0 '-O2 -D_FORTIFY_SOURCE=3' '-O2 -D_FORTIFY_SOURCE=2 -D_FILE_OFFS
     # shellcheck disable=SC2086
     cc $flags -o wrapper "$TESTS/outside/ib/wrapper.c" -libumad -pthread
     timeout 60 ./wrapper || fail "with $flags"
+    # shellcheck disable=SC2086
+    cc $flags -o paths "$TESTS/outside/ib/paths.c"
+    timeout 60 ./paths || fail "paths, with $flags"
 done
 expect '^mlx5_0 4: ACTIVE$' python3 -c '
 import pathlib

@@ -14,8 +14,10 @@
 #[macro_use]
 mod hook;
 
+mod children;
 mod descriptors;
 mod io;
+mod listing;
 mod open;
 mod paths;
 mod poll;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use libc::FILE;
+use libc::{AT_FDCWD, FILE};
 use madlab_umad::device::DeviceFile;
 use madlab_umad::file::Order;
 use madlab_umad::remote::socket::Socket;
@@ -15,7 +15,7 @@ use rustix::io::{Errno, FdFlags};
 
 use crate::descriptors::{self, Device};
 use crate::hook::{fail, without_cancellation};
-use crate::paths::{redirect, root};
+use crate::paths::{redirect, redirect_at, root};
 
 /// The name of the port that a stand-in for a device holds, and whether the device is `issm`.
 fn device(stand_in: &CStr) -> Option<(String, bool)> {
@@ -58,12 +58,13 @@ fn connect(port: String, is_issm: bool, flags: c_int, tracked: bool) -> Result<c
 }
 
 unsafe fn open_with(
+    folder: c_int,
     path: *const c_char,
     flags: c_int,
     real: impl FnOnce(*const c_char) -> c_int,
 ) -> c_int {
     // SAFETY: the caller passes a C string, or null.
-    let Some(stand_in) = (unsafe { redirect(path) }) else {
+    let Some(stand_in) = (unsafe { redirect_at(folder, path) }) else {
         return descriptors::note_new(real(path));
     };
     match without_cancellation(|| {
@@ -102,19 +103,19 @@ unsafe fn open_stream(
 macro_rules! openers {
     ($($open:ident $checked:ident $at:ident $checked_at:ident $stream:ident;)*) => {$(hooks! {
         fn $open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-            open_with(path, flags, |path| real!($open(*const c_char, c_int; ...) -> c_int)(path, flags, mode))
+            open_with(AT_FDCWD, path, flags, |path| real!($open(*const c_char, c_int; ...) -> c_int)(path, flags, mode))
         }
 
         fn $checked(path: *const c_char, flags: c_int) -> c_int {
-            open_with(path, flags, |path| real!($checked(*const c_char, c_int) -> c_int)(path, flags))
+            open_with(AT_FDCWD, path, flags, |path| real!($checked(*const c_char, c_int) -> c_int)(path, flags))
         }
 
         fn $at(folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-            open_with(path, flags, |path| real!($at(c_int, *const c_char, c_int; ...) -> c_int)(folder, path, flags, mode))
+            open_with(folder, path, flags, |path| real!($at(c_int, *const c_char, c_int; ...) -> c_int)(folder, path, flags, mode))
         }
 
         fn $checked_at(folder: c_int, path: *const c_char, flags: c_int) -> c_int {
-            open_with(path, flags, |path| real!($checked_at(c_int, *const c_char, c_int) -> c_int)(folder, path, flags))
+            open_with(folder, path, flags, |path| real!($checked_at(c_int, *const c_char, c_int) -> c_int)(folder, path, flags))
         }
 
         fn $stream(path: *const c_char, mode: *const c_char) -> *mut FILE {

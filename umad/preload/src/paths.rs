@@ -1,55 +1,157 @@
 //! Leading the kernel's paths into the lab's directory.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use libc::AT_FDCWD;
+use madlab_loader::ROOT_VARIABLE;
+use rustix::fs::{AtFlags, CWD, Stat};
+
 use crate::hook::without_cancellation;
+
+/// Every name that the lab takes over starts with this.
+pub const PREFIX: &[u8] = b"infiniband";
 
 /// The directory that stands for `/`, unless this process is not under `madlab exec`.
 pub fn root() -> Option<&'static Path> {
     static ROOT: OnceLock<Option<PathBuf>> = OnceLock::new();
-    ROOT.get_or_init(|| std::env::var_os("MADLAB_ROOT").map(Into::into)).as_deref()
+    let read = || std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty()).map(Into::into);
+    ROOT.get_or_init(read).as_deref()
 }
 
-/// Reads the variable before the program can clear its environment.
+/// Reads the variable before the program can clear its environment, and finds the library before
+/// the program can fork.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         root();
+        crate::children::library();
     }
     at_load
 };
 
-/// The stand-in for a path that is InfiniBand's. Other paths cost no allocation, so the hooks stay
-/// safe in signal handlers.
-pub unsafe fn redirect(path: *const c_char) -> Option<CString> {
-    // SAFETY: the caller passes a C string, or null.
-    let bytes = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.to_bytes())?;
-    let mut parts = Path::new(OsStr::from_bytes(bytes)).components().map(Component::as_os_str);
-    let is_device = parts.next()? == "/"
-        && match parts.next()?.as_bytes() {
-            b"sys" => {
-                parts.next()? == "class" && parts.next()?.as_bytes().starts_with(b"infiniband")
-            }
-            b"dev" => parts.next()? == "infiniband",
-            _ => false,
-        };
-    let root = is_device.then(root)??;
-    without_cancellation(|| CString::new([root.as_os_str().as_bytes(), bytes].concat()).ok())
+/// The bytes of a C string, unless the pointer is null.
+pub unsafe fn c_bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller passes a C string that lasts for as long as it uses the bytes, or null.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// Hooks that only change a path, which comes after the arguments in brackets.
+/// A real directory in which the lab has entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parent {
+    Classes,
+    Devices,
+}
+
+impl Parent {
+    const ALL: [Self; 2] = [Self::Classes, Self::Devices];
+
+    fn path(self) -> &'static CStr {
+        match self {
+            Self::Classes => c"/sys/class",
+            Self::Devices => c"/dev",
+        }
+    }
+
+    /// The lab's entries in it.
+    pub fn entries(self) -> &'static [&'static str] {
+        match self {
+            Self::Classes => &["infiniband", "infiniband_mad"],
+            Self::Devices => &["infiniband"],
+        }
+    }
+
+    /// Whether the lab takes over a name in it. The other InfiniBand classes are hidden.
+    pub fn redirects(self, name: &[u8]) -> bool {
+        match self {
+            Self::Classes => name.starts_with(PREFIX),
+            Self::Devices => name == PREFIX,
+        }
+    }
+
+    /// The parent that a path leads to from a descriptor. An empty path is the descriptor's own.
+    pub fn at(folder: c_int, path: &[u8]) -> Option<Self> {
+        // The usual spellings need no system call, and work where sysfs is not mounted.
+        let trimmed = path.strip_suffix(b"/").unwrap_or(path);
+        if let Some(parent) = Self::ALL.into_iter().find(|own| own.path().to_bytes() == trimmed) {
+            return Some(parent);
+        }
+        let found = identity(folder, path)?;
+        Self::ALL.into_iter().find(|own| identity(AT_FDCWD, own.path().to_bytes()) == Some(found))
+    }
+
+    fn stand_in(self, root: &Path, entry: &[u8]) -> Vec<u8> {
+        [root.as_os_str().as_bytes(), self.path().to_bytes(), b"/", entry].concat()
+    }
+}
+
+/// The device and inode of a file.
+fn identity(folder: c_int, path: &[u8]) -> Option<(u64, u64)> {
+    let folder = match folder {
+        _ if path.starts_with(b"/") => CWD,
+        AT_FDCWD => CWD,
+        // SAFETY: it is borrowed for one call, which only fails if the program has not opened it.
+        0.. => unsafe { BorrowedFd::borrow_raw(folder) },
+        _ => return None,
+    };
+    let Stat { st_dev, st_ino, .. } = rustix::fs::statat(folder, path, AtFlags::EMPTY_PATH).ok()?;
+    Some((st_dev, st_ino))
+}
+
+/// [`redirect_at`], from the working directory.
+pub unsafe fn redirect(path: *const c_char) -> Option<CString> {
+    // SAFETY: the caller passes a C string, or null.
+    unsafe { redirect_at(AT_FDCWD, path) }
+}
+
+/// The stand-in for a path that is InfiniBand's, however it is spelt. Other paths cost no
+/// allocation, so the hooks stay safe in signal handlers.
+pub unsafe fn redirect_at(folder: c_int, path: *const c_char) -> Option<CString> {
+    // SAFETY: the caller passes a C string, or null.
+    let (path, root) = (unsafe { c_bytes(path) }?, root()?);
+    if path == b".." {
+        return without_cancellation(|| parent_above(folder, root))
+            .map(|parent| parent.path().into());
+    }
+    let mut offset = 0;
+    for name in path.split(|&byte| byte == b'/') {
+        let (before, rest) = path.split_at(offset);
+        if name.starts_with(PREFIX)
+            && let Some(parent) = without_cancellation(|| Parent::at(folder, before))
+            && parent.redirects(name)
+        {
+            return without_cancellation(|| CString::new(parent.stand_in(root, rest)).ok());
+        }
+        offset += name.len() + 1;
+    }
+    None
+}
+
+/// `find` climbs back out of a deep tree by `..`, and checks that it is where it came from.
+fn parent_above(folder: c_int, root: &Path) -> Option<Parent> {
+    let here = identity(folder, b"")?;
+    let is_on_lab_device = identity(AT_FDCWD, root.as_os_str().as_bytes())?.0 == here.0;
+    Parent::ALL.into_iter().filter(|_| is_on_lab_device).find(|parent| {
+        let mut stand_ins =
+            parent.entries().iter().map(|entry| parent.stand_in(root, entry.as_bytes()));
+        stand_ins.any(|stand_in| identity(AT_FDCWD, &stand_in) == Some(here))
+    })
+}
+
+/// Hooks that only change a path, which comes after the arguments in brackets. `at` names the
+/// argument that a relative path starts from.
 macro_rules! redirected {
     ($($($name:ident)|+ = $arguments:tt -> $result:ty;)*) => {
         $($(redirected!(@one $name $arguments -> $result);)+)*
     };
-    (@one $name:ident([$($before:ident: $early:ty),*] $($after:ident: $late:ty),*) -> $result:ty) => {
+    (@one $name:ident([$($before:ident: $early:ty),*] $($after:ident: $late:ty),* $(; at $folder:ident)?) -> $result:ty) => {
         hooks! {
             fn $name($($before: $early,)* path: *const c_char $(, $after: $late)*) -> $result {
-                let ours = redirect(path);
+                let ours = redirect_at([$($folder,)? AT_FDCWD][0], path);
                 let path = ours.as_deref().map_or(path, CStr::as_ptr);
                 real!($name($($early,)* *const c_char $(, $late)*) -> $result)($($before,)* path $(, $after)*)
             }
@@ -60,20 +162,27 @@ macro_rules! redirected {
 type Out = *mut c_void;
 
 redirected! {
-    opendir = ([]) -> Out;
+    opendir | canonicalize_file_name = ([]) -> Out;
     chdir = ([]) -> c_int;
-    scandir | scandir64 = ([] list: Out, filter: Out, compare: Out) -> c_int;
+    scandirat | scandirat64 = ([folder: c_int] list: Out, filter: Out, compare: Out; at folder) -> c_int;
+    ftw | ftw64 = ([] visit: Out, descriptors: c_int) -> c_int;
+    nftw | nftw64 = ([] visit: Out, descriptors: c_int, flags: c_int) -> c_int;
+    freopen | freopen64 = ([] mode: Out, stream: Out) -> Out;
     access | eaccess | euidaccess = ([] mode: c_int) -> c_int;
-    faccessat = ([folder: c_int] mode: c_int, flags: c_int) -> c_int;
+    faccessat = ([folder: c_int] mode: c_int, flags: c_int; at folder) -> c_int;
     stat | stat64 | lstat | lstat64 = ([] out: Out) -> c_int;
-    fstatat | fstatat64 = ([folder: c_int] out: Out, flags: c_int) -> c_int;
-    statx = ([folder: c_int] flags: c_int, mask: c_uint, out: Out) -> c_int;
+    statfs | statfs64 | statvfs | statvfs64 = ([] out: Out) -> c_int;
+    fstatat | fstatat64 = ([folder: c_int] out: Out, flags: c_int; at folder) -> c_int;
+    statx = ([folder: c_int] flags: c_int, mask: c_uint, out: Out; at folder) -> c_int;
     __xstat | __xstat64 | __lxstat | __lxstat64 = ([version: c_int] out: Out) -> c_int;
-    __fxstatat | __fxstatat64 = ([version: c_int, folder: c_int] out: Out, flags: c_int) -> c_int;
+    __fxstatat | __fxstatat64 = ([version: c_int, folder: c_int] out: Out, flags: c_int; at folder) -> c_int;
     readlink = ([] out: Out, len: usize) -> isize;
-    readlinkat = ([folder: c_int] out: Out, len: usize) -> isize;
+    __readlink_chk = ([] out: Out, len: usize, room: usize) -> isize;
+    readlinkat = ([folder: c_int] out: Out, len: usize; at folder) -> isize;
+    __readlinkat_chk = ([folder: c_int] out: Out, len: usize, room: usize; at folder) -> isize;
     realpath = ([] out: Out) -> Out;
     __realpath_chk = ([] out: Out, len: usize) -> Out;
     getxattr | lgetxattr = ([] name: Out, out: Out, len: usize) -> isize;
     listxattr | llistxattr = ([] out: Out, len: usize) -> isize;
+    inotify_add_watch = ([watcher: c_int] mask: u32) -> c_int;
 }

@@ -3,6 +3,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
@@ -72,11 +73,33 @@ fn parse(bytes: &[u8; EVENT_LEN]) -> Option<Event> {
     Some(Event { element: Element { port: port.parse().ok()? }, kind: kind.parse().ok()? })
 }
 
+fn adapter_directory() -> Option<PathBuf> {
+    Some(root()?.join("sys/class/infiniband").join(NAME))
+}
+
+/// The number in one of the adapter's sysfs files, in network byte order.
+fn read_hex<const LEN: usize>(file: &str) -> Option<[u8; LEN]> {
+    let text =
+        without_cancellation(|| std::fs::read_to_string(adapter_directory()?.join(file)).ok())?;
+    let digits = text.trim().trim_start_matches("0x").replace(':', "");
+    u128::from_str_radix(&digits, 16).ok()?.to_be_bytes().last_chunk().copied()
+}
+
+fn read_pkey(port: u8, index: c_int) -> Option<u16> {
+    read_hex(&format!("ports/{port}/pkeys/{index}")).map(u16::from_ne_bytes)
+}
+
+fn invalid() -> c_int {
+    fail(Errno::INVAL, -1)
+}
+
 hooks! {
     fn ibv_get_device_list(count: *mut c_int) -> *const Option<&'static Device> {
         // An InfiniBand lab lists none, so that no program tries real verbs on it.
-        let present = without_cancellation(|| root().is_some_and(|root| root.join("sys/class/infiniband").join(NAME).exists()));
-        count.as_mut().into_iter().for_each(|count| *count = present.into());
+        let present = without_cancellation(|| adapter_directory().is_some_and(|directory| directory.exists()));
+        if !count.is_null() {
+            count.write(present.into());
+        }
         LIST[usize::from(!present)..].as_ptr()
     }
 
@@ -105,20 +128,51 @@ hooks! {
 
     fn ibv_ack_async_event(_event: *mut Event) -> () {}
 
-    // Every use of real verbs starts with one of these, which would crash on our context.
-    fn ibv_alloc_pd(_context: *mut Context) -> *mut c_void {
-        fail(Errno::OPNOTSUPP, null_mut())
+    fn ibv_get_device_guid(_device: *mut c_void) -> u64 {
+        read_hex("node_guid").map_or(0, u64::from_ne_bytes)
     }
 
-    fn ibv_create_comp_channel(_context: *mut Context) -> *mut c_void {
-        fail(Errno::OPNOTSUPP, null_mut())
+    fn ibv_get_device_index(_device: *mut c_void) -> c_int {
+        // This is also the answer on a kernel that has no index for its devices.
+        -1
     }
 
-    fn ibv_query_device(_context: *mut Context, _attributes: *mut c_void) -> c_int {
-        libc::EOPNOTSUPP
+    fn ibv_query_gid(_context: *mut Context, port: u8, index: c_int, gid: *mut [u8; 16]) -> c_int {
+        read_hex(&format!("ports/{port}/gids/{index}")).map_or_else(invalid, |found| {
+            gid.write(found);
+            0
+        })
     }
 
-    fn ibv_query_port(_context: *mut Context, _port: u8, _attributes: *mut c_void) -> c_int {
-        libc::EOPNOTSUPP
+    fn ibv_query_pkey(_context: *mut Context, port: u8, index: c_int, pkey: *mut u16) -> c_int {
+        read_pkey(port, index).map_or_else(invalid, |found| {
+            pkey.write(found);
+            0
+        })
     }
+
+    fn ibv_get_pkey_index(_context: *mut Context, port: u8, pkey: u16) -> c_int {
+        let mut table = (0..).map_while(|index| read_pkey(port, index));
+        table.position(|entry| entry == pkey).map_or_else(invalid, |index| index as c_int)
+    }
+}
+
+/// Hooks that only fail. They read none of their arguments, so those are not declared.
+macro_rules! unsupported {
+    ($($($name:ident)|+ -> $result:ty = $value:expr;)*) => {$($(hooks! {
+        fn $name() -> $result {
+            fail(Errno::OPNOTSUPP, $value)
+        }
+    })+)*};
+}
+
+// These are all the other functions that libibverbs of rdma-core 65 exports for a context. Each
+// would look for a provider behind ours, and crash. The inline ones of `verbs.h` fail by themselves.
+unsupported! {
+    ibv_alloc_pd | ibv_alloc_dmah | ibv_import_pd | ibv_import_dm | ibv_create_cq
+        | ibv_create_comp_channel | ibv_create_comp_cntr -> *mut c_void = null_mut();
+    ibv_query_device | ibv_query_port | ibv_query_port_speed | _ibv_query_gid_ex
+        | _ibv_query_comp_cntr_caps -> c_int = libc::EOPNOTSUPP;
+    ibv_query_gid_type | ibv_init_ah_from_wc | ibv_resolve_eth_l2_from_gid -> c_int = -1;
+    _ibv_query_gid_table -> isize = -libc::EOPNOTSUPP as isize;
 }

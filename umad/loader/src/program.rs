@@ -1,7 +1,4 @@
 //! Whether the dynamic linker will load the preload library into a program.
-//!
-//! If it does not, the program runs all the same, and finds this machine's own devices. A subnet
-//! manager would then take over a real fabric, so such a program is never started.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -10,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use elf::ElfStream;
 use elf::abi::{ELFMAGIC, PT_INTERP};
 use elf::endian::AnyEndian;
 use elf::file::{Elf64_Ehdr, FileHeader};
@@ -17,8 +15,7 @@ use elf::segment::{ProgramHeader, SegmentTable};
 use rustix::fs::{Access, AtFlags, CWD, Mode, StatVfsMountFlags};
 use rustix::process::{getegid, geteuid, getgid, getuid};
 
-use super::error::{ExecError, Refusal};
-use super::preload;
+use crate::{Refusal, has_real_adapters};
 
 /// Linux reads this much of a file to tell what kind of program it is.
 const START_LEN: u64 = 256;
@@ -26,18 +23,25 @@ const START_LEN: u64 = 256;
 const MOST_INTERPRETERS: usize = 5;
 const LONGEST_PATH: u64 = 4096;
 
-/// Where the name of a program is looked up.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct SearchPath<'a> {
+/// The setting in which a program is started.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
     /// The value of `PATH`.
     pub path: Option<&'a OsStr>,
     /// The program's working directory, unless it is ours.
     pub directory: Option<&'a Path>,
+    /// The start of the library's file, which says what architecture it is for.
+    pub library_header: &'a [u8],
 }
 
-impl SearchPath<'_> {
+impl Launch<'_> {
+    /// Fails if the program in this file would not see the lab's devices.
+    pub fn check(self, program: &Path) -> Result<(), Refusal> {
+        check_file(program, self, MOST_INTERPRETERS)
+    }
+
     /// The file that `execvp` would run.
-    fn find(&self, name: &OsStr) -> Option<PathBuf> {
+    pub fn find(&self, name: &OsStr) -> Option<PathBuf> {
         if name.as_bytes().contains(&b'/') {
             return Some(self.resolve(name.as_ref()));
         }
@@ -54,13 +58,13 @@ fn can_run(path: &Path) -> bool {
     path.is_file() && rustix::fs::accessat(CWD, path, Access::EXEC_OK, AtFlags::EACCESS).is_ok()
 }
 
-pub(super) fn check(name: &OsStr, search: SearchPath<'_>) -> Result<(), ExecError> {
-    let program = search.find(name).ok_or_else(|| ExecError::NotFound(name.into()))?;
-    check_file(&program, search, MOST_INTERPRETERS)
-        .map_err(|reason| ExecError::Refused { program, reason })
+/// Whether a path is on a `noexec` mount. The dynamic linker cannot load a library from there, and
+/// then runs the program without that library.
+pub fn is_noexec(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
 
-fn check_file(path: &Path, search: SearchPath<'_>, depth_left: usize) -> Result<(), Refusal> {
+fn check_file(path: &Path, launch: Launch<'_>, depth_left: usize) -> Result<(), Refusal> {
     // Starting such a file fails, and the system's error says why.
     if !can_run(path) {
         return Ok(());
@@ -70,26 +74,28 @@ fn check_file(path: &Path, search: SearchPath<'_>, depth_left: usize) -> Result<
     (&file).take(START_LEN).read_to_end(&mut start).map_err(Refusal::Unreadable)?;
     if start.starts_with(&ELFMAGIC) {
         check_privileges(&file)?;
-        return check_linking(&file, &start);
+        check_linking(&file, &start, launch.library_header)?;
+        // Its children do get the lab, so it is of use where it can do no harm.
+        return if has_real_adapters() && is_go(&file) { Err(Refusal::Go) } else { Ok(()) };
     }
     let Some(depth_left) = depth_left.checked_sub(1) else { return Ok(()) };
-    interpreters(&start, search).into_iter().try_for_each(|interpreter| {
-        check_file(&interpreter, search, depth_left)
+    interpreters(&start, launch).into_iter().try_for_each(|interpreter| {
+        check_file(&interpreter, launch, depth_left)
             .map_err(|reason| Refusal::Interpreter { interpreter, reason: reason.into() })
     })
 }
 
 /// The program that a script's first line names and, if that is `env`, the one that it starts.
-fn interpreters(script: &[u8], search: SearchPath<'_>) -> Vec<PathBuf> {
+fn interpreters(script: &[u8], launch: Launch<'_>) -> Vec<PathBuf> {
     let first_line = script.split(|&byte| byte == b'\n').next().unwrap_or_default();
     let command = first_line.strip_prefix(b"#!").unwrap_or_default();
     let mut words = command.split(|byte| b" \t".contains(byte)).filter(|word| !word.is_empty());
     // `execvp` hands a file of no known kind to the shell.
     let interpreter = Path::new(OsStr::from_bytes(words.next().unwrap_or(b"/bin/sh")));
-    let mut found = vec![search.resolve(interpreter)];
+    let mut found = vec![launch.resolve(interpreter)];
     if interpreter.ends_with("env") {
         let name = words.find(|word| !word.starts_with(b"-") && !word.contains(&b'='));
-        found.extend(name.and_then(|name| search.find(OsStr::from_bytes(name))));
+        found.extend(name.and_then(|name| launch.find(OsStr::from_bytes(name))));
     }
     found
 }
@@ -120,9 +126,9 @@ fn check_privileges(file: &File) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn check_linking(file: &File, start: &[u8]) -> Result<(), Refusal> {
+fn check_linking(file: &File, start: &[u8], library_header: &[u8]) -> Result<(), Refusal> {
     let architecture = |elf: &FileHeader<AnyEndian>| (elf.e_machine, elf.class, elf.endianness);
-    let own = elf_header(preload::BYTES).map_err(Refusal::Unreadable)?;
+    let own = elf_header(library_header).map_err(Refusal::Unreadable)?;
     let header = elf_header(start).map_err(Refusal::Unreadable)?;
     if architecture(&header) != architecture(&own) {
         return Err(Refusal::Architecture);
@@ -156,6 +162,11 @@ fn dynamic_linker(file: &File, header: &FileHeader<AnyEndian>) -> io::Result<Opt
     Ok(Some(OsStr::from_bytes(name).into()))
 }
 
+fn is_go(file: &File) -> bool {
+    ElfStream::<AnyEndian, _>::open_stream(file)
+        .is_ok_and(|mut elf| matches!(elf.section_header_by_name(".go.buildinfo"), Ok(Some(_))))
+}
+
 /// glibc's dynamic linker has one of these names, by architecture, version and distribution.
 fn is_glibc(linker: &Path) -> bool {
     let name = linker.file_name().unwrap_or_default().as_bytes();
@@ -178,20 +189,25 @@ mod tests {
             fs::write(folder.path().join(name), bytes).unwrap();
             fs::set_permissions(folder.path().join(name), Permissions::from_mode(0o755)).unwrap();
         }
-        let search = SearchPath { path: Some(".".as_ref()), directory: Some(folder.path()) };
-        match check(files[0].0.as_ref(), search) {
-            Ok(()) => "accepted".into(),
-            Err(ExecError::Refused { reason, .. }) => reason.to_string(),
-            Err(other) => other.to_string(),
-        }
+        let launch = Launch {
+            path: Some(".".as_ref()),
+            directory: Some(folder.path()),
+            library_header: &shell(),
+        };
+        let program = launch.find(files[0].0.as_ref()).unwrap();
+        launch.check(&program).map_or_else(|reason| reason.to_string(), |()| "accepted".into())
     }
 
     fn shell() -> Vec<u8> {
         fs::read("/bin/sh").unwrap()
     }
 
-    /// A library has no dynamic linker of its own, just as a static program has none.
-    const STATIC: &[u8] = preload::BYTES;
+    /// Like a static program, the dynamic linker names no dynamic linker of its own.
+    fn static_program() -> Vec<u8> {
+        let header = elf_header(&shell()).unwrap();
+        let linker = dynamic_linker(&File::open("/bin/sh").unwrap(), &header);
+        fs::read(linker.unwrap().unwrap()).unwrap()
+    }
 
     #[test]
     fn a_program_that_is_linked_against_glibc_is_accepted() {
@@ -200,12 +216,12 @@ mod tests {
 
     #[test]
     fn a_static_program_is_refused() {
-        assert_eq!(verdict(&[("program", STATIC)]), "is statically linked");
+        assert_eq!(verdict(&[("program", &static_program())]), "is statically linked");
     }
 
     #[test]
     fn a_static_program_is_refused_without_its_section_table() {
-        assert_eq!(verdict(&[("program", &STATIC[..4096])]), "is statically linked");
+        assert_eq!(verdict(&[("program", &static_program()[..4096])]), "is statically linked");
     }
 
     #[test]
@@ -227,14 +243,29 @@ mod tests {
     }
 
     #[test]
+    fn a_go_program_is_told_by_its_section() {
+        let mut program = shell();
+        let name = program.windows(14).rposition(|bytes| bytes == b".eh_frame_hdr\0").unwrap();
+        program[name..][..13].copy_from_slice(b".go.buildinfo");
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(&program, 0).unwrap();
+        assert!(is_go(&file) && !is_go(&File::open("/bin/sh").unwrap()));
+    }
+
+    #[test]
     fn a_script_is_refused_if_its_interpreter_is() {
-        let files = [("outer", &b"#! inner -x\n"[..]), ("inner", b"#!static"), ("static", STATIC)];
+        let files = [
+            ("outer", &b"#! inner -x\n"[..]),
+            ("inner", b"#!static"),
+            ("static", &static_program()),
+        ];
         assert!(verdict(&files).ends_with("static, which is statically linked"));
     }
 
     #[test]
     fn the_interpreter_that_env_starts_is_checked() {
-        let files = [("script", &b"#!/usr/bin/env -S A=1 static\n"[..]), ("static", STATIC)];
+        let files =
+            [("script", &b"#!/usr/bin/env -S A=1 static\n"[..]), ("static", &static_program())];
         assert!(verdict(&files).ends_with("static, which is statically linked"));
     }
 
