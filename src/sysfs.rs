@@ -107,6 +107,8 @@ impl Mirror {
         id: NodeId,
         owner: Option<usize>,
     ) -> io::Result<Self> {
+        // A client that has other mounts may name a directory that is not here. It must be told.
+        root.metadata()?;
         let node = &fabric[id];
         let name = if fabric.flavor() == Flavor::Opa { "hfi1_0" } else { "mlx5_0" };
         let (device, mad) =
@@ -184,15 +186,16 @@ impl Mirror {
         // A reader that sees the new state must find the new LID and keys too.
         for (file, text) in pkeys.chain(gids).chain(plain.map(|(file, text)| (file.into(), text))) {
             let path = folder.join(&file);
-            match self.written.insert((port, file.clone()), text.clone()) {
-                Some(old) if old == text => {}
+            match self.written.get(&(port, file.clone())) {
+                Some(old) if *old == text => continue,
                 Some(old) => {
-                    events
-                        .extend(event(&file, &old, &text).filter(|event| !events.contains(event)));
+                    events.extend(event(&file, old, &text).filter(|event| !events.contains(event)));
                     write_line(&draft, &text).and_then(|()| fs::rename(&draft, path))?;
                 }
                 None => write_line(&path, &text)?,
             }
+            // A file that could not be written is tried again at the port's next change.
+            self.written.insert((port, file), text);
         }
         // The stand-ins for libibverbs watch this directory.
         events.iter().try_for_each(|event| {

@@ -44,6 +44,12 @@ pub enum ExecError {
     /// The lab refused something, such as the name of the host.
     #[error(transparent)]
     Lab(#[from] Error),
+    /// The lab's server did not write the host's sysfs here, so it has other mounts than we do.
+    #[error(
+        "the lab's server does not see {}, as if one of the two were in a container; set TMPDIR to a directory that both have at the same path",
+        .0.display()
+    )]
+    NotShared(PathBuf),
     /// The lab's server ended while the program ran, so the program was ended too.
     #[error("the lab's server has gone, so its program was ended")]
     LabGone,
@@ -60,7 +66,9 @@ impl From<ExecError> for Error {
     fn from(error: ExecError) -> Self {
         let message = error.to_string();
         match error {
-            ExecError::NotFound(_) | ExecError::Refused { .. } => Self::Input(message),
+            ExecError::NotFound(_) | ExecError::Refused { .. } | ExecError::NotShared(_) => {
+                Self::Input(message)
+            }
             ExecError::Spawn { source, .. } | ExecError::System { source, .. } => {
                 Self::system(message, source)
             }

@@ -8,9 +8,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use madlab_loader::{ROOT_VARIABLE, is_noexec};
+use rustix::io::Errno;
+use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use super::error::ExecError;
+use super::guests::GuestListener;
 use super::preload::Library;
 use crate::{Lab, Server};
 
@@ -18,7 +21,7 @@ use crate::{Lab, Server};
 pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
 /// The variable in which a program finds the name of its node. It is empty for the default node.
 pub const HOST_VARIABLE: &str = "MADLAB_HOST";
-/// The directory's name and the socket's must fit in a socket address after this many bytes.
+/// The directory's name and those of its sockets must fit in a socket address after this many bytes.
 const LONGEST_PARENT: usize = 79;
 
 /// A host that programs can run on. Its fields are dropped in order, so the lab has stopped
@@ -26,6 +29,8 @@ const LONGEST_PARENT: usize = 79;
 #[derive(Debug)]
 pub(super) struct Host {
     node: Option<String>,
+    /// Only root's programs can change their user.
+    _guests: Option<GuestListener>,
     /// The lab keeps sysfs up to date for as long as this connection is open.
     _connection: Lab,
     /// Serves a lab of this process. A lab of another process has a server already.
@@ -50,12 +55,26 @@ impl Host {
             None => Some(lab.serve(&socket)?),
         };
         let connection = Lab::connect(&socket)?;
-        connection.mirror(node, root)?;
+        match connection.mirror(node, root) {
+            Err(error) if error.errno() == Errno::NOENT.raw_os_error() => {
+                return Err(ExecError::NotShared(root.into()));
+            }
+            written => written?,
+        }
+        let guests = geteuid().is_root().then(|| GuestListener::start(&socket)).transpose();
+        let guests = guests.map_err(ExecError::system("listen for other users"))?;
         let library =
             Library::install(root).map_err(ExecError::system("install the preload library"))?;
         tracing::debug!(directory = ?root, "wrote the host's sysfs and devices");
         let node = node.map(Into::into);
-        Ok(Self { node, _connection: connection, _server: server, library, directory })
+        Ok(Self {
+            node,
+            _guests: guests,
+            _connection: connection,
+            _server: server,
+            library,
+            directory,
+        })
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -76,7 +95,7 @@ fn socket_in(directory: &Path) -> PathBuf {
 /// Makes the host's directory in `TMPDIR`, or in another usual place if that one would not do.
 fn make_directory() -> io::Result<TempDir> {
     // Root's programs may go on as another user, who must still reach the library and sysfs.
-    let for_all_users = rustix::process::geteuid().is_root();
+    let for_all_users = geteuid().is_root();
     let mode = Permissions::from_mode(if for_all_users { 0o711 } else { 0o700 });
     let make_in = |parent: &Path| -> io::Result<TempDir> {
         let directory = tempfile::Builder::new()

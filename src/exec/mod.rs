@@ -19,6 +19,7 @@
 mod child;
 mod command;
 mod error;
+mod guests;
 mod host;
 mod preload;
 mod processes;

@@ -14,7 +14,7 @@ use madlab_umad::{Error, Result};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use slab::Slab;
 
-use super::session::Session;
+use super::session::{Session, User};
 use crate::engine::{Engine, Holder};
 use crate::lab::runtime::{Shared, State};
 
@@ -36,6 +36,7 @@ pub(super) struct Clients {
 #[derive(Debug)]
 pub(super) struct Client {
     pid: u32,
+    user: User,
     pub role: Role,
 }
 
@@ -80,7 +81,9 @@ impl Clients {
     pub fn add(&mut self, socket: Socket, pid: u32) {
         let data = EventData::new_u64(self.all.vacant_key() as u64);
         match epoll::add(&self.epoll, &socket, data, EventFlags::IN) {
-            Ok(()) => _ = self.all.insert(Client { pid, role: Role::New(socket) }),
+            Ok(()) => {
+                _ = self.all.insert(Client { pid, user: User::Owner, role: Role::New(socket) })
+            }
             Err(errno) => tracing::warn!(pid, "hung up on a client: cannot watch it: {errno}"),
         }
     }
@@ -91,6 +94,10 @@ impl Clients {
         let stays_if = |is_there: bool| if is_there { Ok(()) } else { Err(Error::Disconnected) };
         let handled = match &mut client.role {
             Role::New(socket) => match socket.receive_hello() {
+                Ok(Some(Hello::Guest { pid })) if client.user == User::Owner => {
+                    (client.pid, client.user) = (pid, User::Guest);
+                    Ok(())
+                }
                 Ok(Some(hello)) => self.greet(&mut state.engine, key, hello),
                 Ok(None) => Ok(()),
                 Err(error) => {
@@ -129,14 +136,15 @@ impl Clients {
             return Ok(());
         };
         let name = match &hello {
-            Hello::Control => None,
+            Hello::Control | Hello::Guest { .. } => None,
             Hello::Open { port, .. } => port.as_deref(),
             Hello::Issm { port, .. } => Some(port.as_str()),
         };
         let port = engine.end_port(name).inspect_err(|error| socket.answer(&Err(error.clone())))?;
-        let pid = self.all[key].pid;
+        let Client { pid, user, .. } = self.all[key];
         let (order, opener) = match hello {
             Hello::Issm { wait, .. } => return self.request_issm(engine, key, socket, port, wait),
+            Hello::Guest { .. } => return Err(Error::Protocol("a guest brought a guest".into())),
             Hello::Control => {
                 tracing::info!(pid, "a client has joined to control the lab");
                 (Order::ByAgent, None)
@@ -149,7 +157,7 @@ impl Clients {
         let channel = Arc::new(socket.welcome(welcome(engine, port))?);
         let outbox = Outbox::new(Arc::clone(&channel), engine.limits());
         let file = engine.open(port, Holder::Client { outbox, connection: key, pid: opener });
-        let session = Session::new(Intake::new(channel, engine.limits()), file, order);
+        let session = Session::new(Intake::new(channel, engine.limits()), file, order, user);
         let mut open = Box::new(Open { session, last_busy: None, has_backlog: false });
         open.start_polling(key, self.now, &mut self.polled);
         self.all[key].role = Role::Open(open);
@@ -206,11 +214,13 @@ impl Clients {
     pub fn disconnect(&mut self, engine: &mut Engine, key: usize, reason: &Error) {
         self.polled.retain(|&polled| polled != key);
         self.issm_queue.retain(|&waiting| waiting != key);
-        let Some(Client { pid, role }) = self.all.try_remove(key) else { return };
+        let Some(Client { pid, role, .. }) = self.all.try_remove(key) else { return };
         match reason {
             Error::Disconnected => tracing::info!(pid, "a client has left"),
             Error::Closed => tracing::info!(pid, "hung up on a client: the server is stopping"),
-            Error::Protocol(_) => tracing::warn!(pid, "hung up on a client: {reason}"),
+            Error::Protocol(_) | Error::ServerFull => {
+                tracing::warn!(pid, "hung up on a client: {reason}")
+            }
             _ => tracing::info!(pid, "refused a client: {reason}"),
         }
         match role {

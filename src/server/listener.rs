@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use madlab_umad::remote::socket::{Socket, unconnected};
+use madlab_umad::remote::socket::{Credentials, Socket, unconnected};
 use madlab_umad::{Error, Result};
 use rustix::fs::Mode;
 use rustix::io::Errno;
@@ -56,10 +56,12 @@ impl Listener {
     /// The next client and its process id. Another user's is hung up on, root's included.
     pub fn accept(&self) -> Result<Option<(Socket, u32)>, Errno> {
         let client = net::accept_with(&self.socket, SocketFlags::CLOEXEC)?;
-        let peer = net::sockopt::socket_peercred(&client)
-            .ok()
-            .filter(|peer| peer.uid == rustix::process::geteuid());
-        Ok(peer.map(|peer| (client.into(), peer.pid.as_raw_nonzero().get() as u32)))
+        let peer = Credentials::of_peer(&client)?;
+        if peer.user != rustix::process::geteuid() {
+            tracing::warn!(pid = peer.pid, "hung up on a client: it is another user's");
+            return Ok(None);
+        }
+        Ok(Some((client.into(), peer.pid)))
     }
 }
 

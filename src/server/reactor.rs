@@ -86,12 +86,11 @@ impl Reactor {
         match self.listener.accept() {
             Ok(Some((socket, pid))) => self.clients.add(socket, pid),
             Ok(None) => {}
-            Err(errno @ (Errno::MFILE | Errno::NFILE)) => {
-                let error = Error::system("the lab's server cannot take another client", errno);
-                tracing::warn!("{error}");
+            Err(Errno::MFILE | Errno::NFILE) => {
+                tracing::warn!("refused a client: {}", Error::ServerFull);
                 self.spare = None;
                 if let Ok(Some((socket, _))) = self.listener.accept() {
-                    socket.answer(&Err(error));
+                    socket.answer(&Err(Error::ServerFull));
                 }
                 self.spare = self.clients.epoll.try_clone().ok();
             }

@@ -3,8 +3,10 @@
 use madlab_umad::file::{Order, SendId, Submission};
 use madlab_umad::remote::{Answer, Call, Intake, Outbox, Received, decode, encode};
 use madlab_umad::{Error, Result};
+use rustix::io::Errno;
 
 use crate::engine::Engine;
+use crate::engine::control::{Command, Reply};
 use crate::lab::runtime::{Shared, State};
 
 /// How many of one client's frames are carried out before it sees the results, and others get a turn.
@@ -17,18 +19,28 @@ pub(super) struct Session {
     pub file: ClientFile,
 }
 
+/// Whose a client is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum User {
+    /// The server's own user's.
+    Owner,
+    /// Another user's, whom a process of the owner has admitted.
+    Guest,
+}
+
 /// A client's open file in the engine.
 #[derive(Debug)]
 pub(super) struct ClientFile {
     pub key: usize,
     order: Order,
+    user: User,
     /// The core's id for the last send that each slot of the client's ledger has held.
     sends: Vec<Option<SendId>>,
 }
 
 impl Session {
-    pub fn new(intake: Intake, key: usize, order: Order) -> Self {
-        Self { intake, file: ClientFile { key, order, sends: Vec::new() } }
+    pub fn new(intake: Intake, key: usize, order: Order, user: User) -> Self {
+        Self { intake, file: ClientFile { key, order, user, sends: Vec::new() } }
     }
 
     /// Carries out a batch of frames. True if anything came out of the ring. An error says how the
@@ -73,13 +85,22 @@ impl ClientFile {
             Received::Control(command) => {
                 shared.step(state);
                 let reply = decode(command)
-                    .and_then(|command| state.engine.control(command, Some(self.key)))
+                    .and_then(|command| self.control(&mut state.engine, command))
                     .and_then(|reply| encode(&reply));
                 shared.step(state);
                 self.outbox(&mut state.engine)?.answer_command(reply);
             }
         }
         Ok(())
+    }
+
+    fn control(&self, engine: &mut Engine, command: Command) -> Result<Reply> {
+        // The files would be written with the owner's rights, wherever the guest asked.
+        if self.user == User::Guest && matches!(command, Command::Mirror(..)) {
+            let what = "only the lab's own user can start a program on one of its hosts";
+            return Err(Error::system(what, Errno::PERM));
+        }
+        engine.control(command, Some(self.key)).map_err(Error::in_server)
     }
 
     fn send(&mut self, engine: &mut Engine, send: &Submission<'_>, confirm: bool) -> Result<()> {

@@ -213,7 +213,9 @@ fn the_main_man_page_goes_to_standard_output() {
 #[test]
 fn each_command_has_a_man_page_with_its_options() {
     let page = Bench::new().ok("madlab man --output pages; cat pages/madlab-fault-add.1");
-    assert!(page.contains("drop"));
+    for option in ["at", "drop", "delay", "silent", "socket"] {
+        assert!(page.contains(&format!(r"\fB\-\-{option}\fR")), "no --{option} in {page}");
+    }
 }
 
 #[test]

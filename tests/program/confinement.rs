@@ -90,6 +90,82 @@ fn another_user_finds_the_labs_sysfs() {
     assert_prints(&format!("umask 077; madlab exec -- {NOBODY} --reset-env {LIST}"), "mlx5_0\n");
 }
 
+const DESCRIBE: &str = "send node-desc --dr 0 --json";
+const DESCRIBED: &str = "{\"NodeString\":\"node0001 HCA-1\"}\n";
+
+/// A directory in which every user can run `./madlab`.
+fn open_bench() -> Bench {
+    let bench = Bench::new();
+    bench.ok(&format!("cp '{MADLAB}' . && chmod 755 ."));
+    bench
+}
+
+#[test]
+#[ignore = "needs root, to be two users"]
+fn a_program_that_changes_its_user_can_open_the_device_and_join_the_lab() {
+    let bench = open_bench();
+    let check = |wrapper: &str| {
+        for way in ["--device mlx5_0", ""] {
+            let line = format!("{wrapper} madlab exec -- {NOBODY} ./madlab {DESCRIBE} {way}");
+            assert_eq!(bench.ok(&line), DESCRIBED);
+        }
+    };
+    check("");
+    check("unshare --pid --fork");
+    let _server = bench.serve("");
+    check("");
+}
+
+#[test]
+#[ignore = "needs root, to be two users"]
+fn another_users_process_that_the_program_did_not_start_cannot_join() {
+    let outsider = format!("{NOBODY} ./madlab stats --socket $socket; status=$?; : >done");
+    let line = format!(
+        "mkfifo done; madlab exec -- sh -c 'echo $MADLAB_SOCKET; cat done' | \
+         {{ read socket; {outsider}; exit $status; }}"
+    );
+    open_bench().fails(&line, 1, "Permission denied");
+}
+
+#[test]
+#[ignore = "needs root, to be two users"]
+fn roots_lab_writes_no_files_for_another_user() {
+    let line = format!("madlab exec -- {NOBODY} ./madlab exec true");
+    open_bench().fails(&line, 1, "only the lab's own user");
+}
+
+#[test]
+#[ignore = "needs root, to make a PID namespace"]
+fn a_client_joins_from_inside_or_outside_the_servers_pid_namespace() {
+    let bench = Bench::new();
+    let inside = format!("madlab exec -- unshare -Urpf madlab {DESCRIBE}");
+    assert_eq!(bench.ok(&inside), DESCRIBED);
+    let outside = format!(
+        "mkfifo done; unshare -pf madlab exec -- sh -c 'echo $MADLAB_SOCKET; cat done' | \
+         {{ read socket; madlab {DESCRIBE} --socket $socket; : >done; }}"
+    );
+    assert_eq!(bench.ok(&outside), DESCRIBED);
+}
+
+#[test]
+#[ignore = "needs root, to mount"]
+fn a_server_that_does_not_share_the_temporary_directory_is_an_error() {
+    let bench = open_bench();
+    let _server = bench.serve("");
+    let script = "mkdir tmp; mount -t tmpfs none tmp; TMPDIR=$PWD/tmp madlab exec echo started";
+    let ran = beside_a_real_adapter(&bench, script);
+    assert!(ran.status == Some(1) && ran.err.contains("server does not see"), "{}", ran.err);
+    assert_eq!(bench.ok("ls tmp") + &ran.out, "");
+}
+
+#[test]
+#[ignore = "needs root, to mount"]
+fn a_real_device_cannot_be_opened_by_another_name() {
+    // No driver has this minor number, so the device is only a file.
+    let setup = "mount -t tmpfs none /dev/shm; mknod /dev/shm/umad c 231 9999";
+    assert_refused(&format!("{setup}; madlab exec -- cat /dev/shm/umad"), 1, "No such file");
+}
+
 #[test]
 #[ignore = "needs root, to mount and to be two users"]
 fn a_child_that_cannot_reach_the_library_is_refused() {

@@ -3,7 +3,7 @@
 use crate::*;
 
 #[test]
-fn a_shell_sees_a_live_sysfs_with_every_port_of_its_host() {
+fn a_shell_sees_a_live_sysfs_with_every_port_of_its_adapter() {
     let bench = Bench::new();
     bench.write(
         "two.net",

@@ -4,8 +4,8 @@
 
 mod captures;
 mod commands;
-mod controls;
 mod confinement;
+mod controls;
 mod device;
 mod exec;
 mod failures;

@@ -43,6 +43,35 @@ fn a_killed_server_fails_its_clients() {
 }
 
 #[test]
+fn exec_ends_its_program_and_says_so_when_the_server_is_killed() {
+    let bench = Bench::new();
+    let server = bench.serve("");
+    bench.write("script", "trap '' TERM; sleep 1000 & echo started >&2; wait");
+    let client = bench.start("exec sh script", "started");
+    drop(server);
+    // The output ends only when `sleep`, which shares it, has ended too.
+    let ran = client.finish();
+    assert!(ran.status == Some(1) && ran.err.contains("server has gone"), "{}", ran.err);
+}
+
+#[test]
+fn a_server_that_is_out_of_descriptors_says_that_they_are_its_own() {
+    const FULL: &str = "the lab's server has run out of file descriptors";
+    let bench = Bench::new();
+    let server = bench.serve("");
+    let pid = server.0.id();
+    let in_use = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
+    // A client takes one descriptor for its socket, and for a moment one for its memory.
+    for left in [0, 1] {
+        bench.ok(&format!("prlimit --pid {pid} --nofile={}:", in_use + left));
+        (0..10).for_each(|_| bench.fails("madlab stats", 1, FULL));
+    }
+    bench.ok(&format!("prlimit --pid {pid} --nofile=100:"));
+    let open = format!("prlimit --pid {pid} --nofile={in_use}:; exec 3<>/dev/infiniband/umad0");
+    bench.fails(&format!("madlab exec -- bash -c '{open}'"), 1, FULL);
+}
+
+#[test]
 fn the_socket_of_a_killed_server_is_replaced() {
     let bench = Bench::new();
     drop(bench.serve(""));

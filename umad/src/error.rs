@@ -85,6 +85,11 @@ pub enum Error {
     /// The other end does not speak madlab's protocol, or this version of it.
     #[error("{0}")]
     Protocol(String),
+    /// The lab's server has no file descriptor left for this client.
+    #[error(
+        "the lab's server has run out of file descriptors; end some of its clients, or start it with a higher limit on open files"
+    )]
+    ServerFull,
 }
 
 /// What an open port has only so much of.
@@ -128,6 +133,16 @@ impl Error {
         Self::System { what: what.into(), errno }
     }
 
+    /// This error of a server, as a client is to get it. The client would take a lack of
+    /// descriptors for its own.
+    #[doc(hidden)]
+    pub fn in_server(self) -> Self {
+        match Errno::from_raw_os_error(self.errno()) {
+            Errno::MFILE | Errno::NFILE => Self::ServerFull,
+            _ => self,
+        }
+    }
+
     /// The errno that Linux's device file gives in this case.
     pub fn errno(&self) -> i32 {
         let errno = match self {
@@ -143,6 +158,7 @@ impl Error {
             Self::WouldWaitForever => Errno::DEADLK,
             Self::Unreachable(_) => Errno::HOSTUNREACH,
             Self::Protocol(_) => Errno::PROTO,
+            Self::ServerFull => Errno::NFILE,
             _ => Errno::INVAL,
         };
         errno.raw_os_error()

@@ -87,6 +87,7 @@ fn holder_text(BufferHolder { port, hold, buffers, .. }: &BufferHolder) -> Strin
 
 fn owner(pid: Option<u32>, builtin: bool) -> String {
     match pid {
+        Some(0) => "a process outside the lab's PID namespace".into(),
         Some(pid) => format!("process {pid}"),
         None if builtin => "the built-in SM".into(),
         None => "the lab's process".into(),

@@ -66,6 +66,20 @@ int main(void)
 	if (fork() == 0)
 		_exit(fexecve(open("/usr/bin/test", O_RDONLY), test, nothing));
 	CHECK(child_succeeds());
+#ifdef __x86_64__
+	if (fork() == 0)
+		_exit(execle("/usr/bin/test", "test", "a", "=", "a", "-a", "-e", ADAPTER, NULL, nothing));
+	CHECK(child_succeeds());
+	if (fork() == 0)
+		_exit(execle("/bin/sh", "sh", "-c", "test $A = 1", NULL, (char *[]){ "A=1", NULL }));
+	CHECK(child_succeeds());
+	if (fork() == 0)
+		_exit(clearenv() || execlp("test", "test", "-e", ADAPTER, NULL));
+	CHECK(child_succeeds());
+	if (fork() == 0)
+		_exit(clearenv() || execl("/usr/bin/test", "test", "-e", ADAPTER, NULL));
+	CHECK(child_succeeds() && execl("/nowhere", "1", "2", "3", "4", "5", "6", NULL) == -1);
+#endif
 	CHECK(clearenv() == 0 && system("test -e " ADAPTER) == 0);
 	CHECK(clearenv() == 0 && pclose(popen("test -e " ADAPTER, "r")) == 0);
 	return 0;

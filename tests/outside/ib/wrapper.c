@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/select.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -76,6 +77,11 @@ int main(void)
 
 	struct iovec whole = { in, sizeof in };
 	CHECK(writev(fd, &(struct iovec){ out, sizeof out }, 1) == 320 && poll(both, 2, 20000) == 1 && readv(fd, &whole, 1) == 320);
+
+	static const unsigned second_agent = 1; /* It is in read-only memory. */
+	CHECK(umad_register(fd, 4, 1, 0, NULL) == 1 && ioctl(fd, IB_USER_MAD_UNREGISTER_AGENT, &second_agent) == 0);
+	struct iovec *volatile no_parts = NULL;
+	CHECK(readv(fd, no_parts, 1) == -1 && errno == EFAULT);
 
 	int copy = fcntl(fd, F_DUPFD, 600);
 	CHECK(copy >= 600 && close(fd) == 0 && fcntl(copy, F_SETFL, 0) == 0 && ask(copy, 6) == 320 && answered(copy, 6));

@@ -22,7 +22,7 @@ use crate::hook::{fail, without_cancellation};
 use crate::paths::{c_bytes, root};
 
 /// An array of C strings that ends with null.
-type Strings = *const *const c_char;
+pub type Strings = *const *const c_char;
 
 unsafe extern "C" {
     static mut environ: Strings;
@@ -76,7 +76,7 @@ impl Program {
 }
 
 /// The strings of an array. Linux takes a null array for an empty one.
-unsafe fn strings<'a>(array: Strings) -> impl Iterator<Item = &'a [u8]> {
+pub unsafe fn strings<'a>(array: Strings) -> impl Iterator<Item = &'a [u8]> {
     // SAFETY: the caller passes null, or an array of C strings that ends with null.
     (0..).map_while(move |index| unsafe {
         if array.is_null() { None } else { c_bytes(*array.add(index)) }
@@ -148,10 +148,16 @@ unsafe fn start_in_lab(
     Some(start(corrected.as_ptr()))
 }
 
-/// `system` and `popen` give the shell this process's own environment, so that is corrected.
-fn correct_own_environment() {
+/// `system` and `popen` give the shell this process's own environment, so that is corrected. False
+/// if the shell is refused.
+fn prepare_for_shell() -> bool {
     // SAFETY: `environ` is libc's array of the environment's entries.
     let variables = Variables::among(unsafe { strings(environ) });
+    // SAFETY: the shell is named by a C string.
+    let refuses = |own| unsafe { is_refused(Program::Path(c"/bin/sh".as_ptr()), variables, own) };
+    if without_cancellation(|| root().and(library()).is_some_and(refuses)) {
+        return false;
+    }
     for (name, value) in corrections(variables) {
         if let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value)) {
             // SAFETY: both are C strings. A variable is missing only in a program that changes its
@@ -159,6 +165,7 @@ fn correct_own_environment() {
             unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) };
         }
     }
+    true
 }
 
 fn refused() -> c_int {
@@ -213,12 +220,16 @@ hooks! {
     }
 
     fn system(command: *const c_char) -> c_int {
-        correct_own_environment();
+        if !prepare_for_shell() {
+            return refused();
+        }
         real!(system(*const c_char) -> c_int)(command)
     }
 
     fn popen(command: *const c_char, mode: *const c_char) -> *mut FILE {
-        correct_own_environment();
+        if !prepare_for_shell() {
+            return fail(Errno::PERM, std::ptr::null_mut());
+        }
         real!(popen(*const c_char, *const c_char) -> *mut FILE)(command, mode)
     }
 }

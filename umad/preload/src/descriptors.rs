@@ -17,7 +17,7 @@ use crate::hook::without_cancellation;
 use crate::paths::root;
 
 /// Linux's own default limit on a descriptor's number.
-const MAX_DESCRIPTORS: usize = 1 << 20;
+pub const MAX_DESCRIPTORS: usize = 1 << 20;
 
 /// An open device. Duplicates of a descriptor share it.
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! `read`, `write` and `ioctl`.
 
 use std::ffi::{c_int, c_ulong, c_void};
+use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::slice;
 use std::time::Duration;
@@ -23,22 +24,52 @@ fn on_file<T>(
     without_cancellation(|| call(descriptors::get(fd).ok_or(Errno::BADF)?.umad()?))
 }
 
-/// The caller's buffer. Linux moves no more than 2 GiB at once either.
+/// Linux moves no more than this at once either.
+const LONGEST_TRANSFER: usize = i32::MAX as usize;
+
+/// The room that a caller has given. It is often fresh from `malloc`, so it may only be written.
 #[inline]
-unsafe fn buffer<'a>(start: *mut c_void, len: usize) -> Result<&'a mut [u8], Errno> {
+unsafe fn room<'a>(start: *mut c_void, len: usize) -> Result<&'a mut [MaybeUninit<u8>], Errno> {
     match len {
         0 => Ok(&mut []),
         _ if start.is_null() => Err(Errno::FAULT),
-        // SAFETY: the caller says that it has `len` bytes there.
-        _ => Ok(unsafe { slice::from_raw_parts_mut(start.cast(), len.min(i32::MAX as usize)) }),
+        // SAFETY: the caller has `len` bytes there, which need not be initialised for this type.
+        _ => Ok(unsafe { slice::from_raw_parts_mut(start.cast(), len.min(LONGEST_TRANSFER)) }),
     }
+}
+
+/// Carries out an ioctl on a copy of its argument, as Linux does. The caller's own may be read-only,
+/// and may have padding or a field for the result that it has not initialised.
+unsafe fn ioctl_device(fd: c_int, request: u32, argument: *mut c_void) -> Result<(), Errno> {
+    let mut copy = [0u8; abi::REQUEST];
+    let copy = &mut copy[..abi::argument_len(request)];
+    if !copy.is_empty() {
+        if argument.is_null() {
+            return Err(Errno::FAULT);
+        }
+        // SAFETY: both have the request's length. The copy is made by a foreign function that the
+        // compiler cannot see into, so what comes out is plain bytes, as from a system call.
+        unsafe {
+            real!(memcpy(*mut u8, *const c_void, usize) -> *mut c_void)(
+                copy.as_mut_ptr(),
+                argument,
+                copy.len(),
+            );
+        }
+    }
+    let result = on_file(fd, |file| file.ioctl(request, copy));
+    if matches!(request, abi::REGISTER_AGENT | abi::REGISTER_AGENT2) {
+        // SAFETY: the argument of these requests is for writing too, and has the copy's length.
+        unsafe { argument.copy_from_nonoverlapping(copy.as_ptr().cast(), copy.len()) };
+    }
+    result
 }
 
 #[inline]
 unsafe fn read_device(fd: c_int, start: *mut c_void, len: usize) -> isize {
     loop {
         // SAFETY: `read`'s contract gives the buffer, and the descriptor is open.
-        let (room, descriptor) = unsafe { (buffer(start, len), BorrowedFd::borrow_raw(fd)) };
+        let (room, descriptor) = unsafe { (room(start, len), BorrowedFd::borrow_raw(fd)) };
         match on_file(fd, |file| file.read(room?, Some(Duration::ZERO))) {
             Ok(len) => return len as isize,
             Err(Errno::AGAIN)
@@ -63,10 +94,16 @@ unsafe fn read_device(fd: c_int, start: *mut c_void, len: usize) -> isize {
 
 /// Linux makes a call of its own of each part, until one fails or falls short.
 unsafe fn each_part(parts: *const iovec, count: c_int, call: impl Fn(&iovec) -> isize) -> isize {
+    if !(0..=libc::UIO_MAXIOV).contains(&count) {
+        return fail(Errno::INVAL, -1);
+    }
+    if count > 0 && parts.is_null() {
+        return fail(Errno::FAULT, -1);
+    }
     let mut total = 0;
     // SAFETY: the caller says that there are `count` parts.
     let part = |index| unsafe { &*parts.add(index) };
-    for part in (0..count.max(0) as usize).map(part).filter(|part| part.iov_len > 0) {
+    for part in (0..count as usize).map(part).filter(|part| part.iov_len > 0) {
         match call(part) {
             ..0 if total == 0 => return -1,
             done if done == part.iov_len as isize => total += done,
@@ -92,10 +129,11 @@ hooks! {
         if !is_device(fd) {
             return real!(write(c_int, *const c_void, usize) -> isize)(fd, start, len);
         }
+        // These bytes are what the caller asks to have sent, so it vouches for their values.
         let bytes = match len {
             0 => &[],
             _ if start.is_null() => return fail(Errno::FAULT, -1),
-            _ => slice::from_raw_parts(start.cast(), len.min(i32::MAX as usize)),
+            _ => slice::from_raw_parts(start.cast(), len.min(LONGEST_TRANSFER)),
         };
         on_file(fd, |file| file.write(bytes)).map_or_else(|errno| fail(errno, -1), |len| len as isize)
     }
@@ -123,7 +161,6 @@ hooks! {
         if without_cancellation(|| descriptors::get(fd).is_some_and(|device| device.is_issm())) {
             return fail(Errno::NOTTY, -1);
         }
-        let argument = buffer(argument, abi::argument_len(request as u32));
-        on_file(fd, |file| file.ioctl(request as u32, argument?)).map_or_else(|errno| fail(errno, -1), |()| 0)
+        ioctl_device(fd, request as u32, argument).map_or_else(|errno| fail(errno, -1), |()| 0)
     }
 }

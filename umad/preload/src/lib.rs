@@ -21,4 +21,6 @@ mod listing;
 mod open;
 mod paths;
 mod poll;
+#[cfg(target_arch = "x86_64")]
+mod variadic;
 mod verbs;

@@ -7,15 +7,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use libc::{AT_FDCWD, FILE};
+use madlab_umad::Error;
 use madlab_umad::device::DeviceFile;
 use madlab_umad::file::Order;
 use madlab_umad::remote::socket::Socket;
 use madlab_umad::remote::{Connection, Hello};
+use rustix::fs::FileType;
 use rustix::io::{Errno, FdFlags};
 
 use crate::descriptors::{self, Device};
 use crate::hook::{fail, without_cancellation};
-use crate::paths::{redirect, redirect_at, root};
+use crate::paths::{c_bytes, redirect, redirect_at, root};
+
+/// The major number of the first `umad`, `issm` and `uverbs` devices of a machine.
+const INFINIBAND_MAJOR: u32 = 231;
 
 /// The name of the port that a stand-in for a device holds, and whether the device is `issm`.
 fn device(stand_in: &CStr) -> Option<(String, bool)> {
@@ -25,19 +30,37 @@ fn device(stand_in: &CStr) -> Option<(String, bool)> {
     Some((port.trim_end_matches('\n').into(), name.as_os_str().as_bytes().starts_with(b"issm")))
 }
 
-fn connect(port: String, is_issm: bool, flags: c_int, tracked: bool) -> Result<c_int, Errno> {
-    let (socket, blocks) =
-        (root().ok_or(Errno::NXIO)?.join("socket"), flags & libc::O_NONBLOCK == 0);
-    // A lab that has gone is like a device that has been removed.
-    let errno = |error: madlab_umad::Error| match Errno::from_raw_os_error(error.errno()) {
+/// What `open` fails with if the lab cannot be joined.
+fn errno(error: Error) -> Errno {
+    if error == Error::ServerFull {
+        // No errno says this, and a tool would only report that it cannot open its port.
+        _ = rustix::io::write(std::io::stderr(), format!("madlab: {error}\n").as_bytes());
+    }
+    match Errno::from_raw_os_error(error.errno()) {
         errno @ (Errno::AGAIN
         | Errno::MFILE
         | Errno::NFILE
         | Errno::NOMEM
         | Errno::ACCESS
         | Errno::INTR) => errno,
+        // A lab that has gone is like a device that has been removed.
         _ => Errno::NXIO,
-    };
+    }
+}
+
+/// Whether a path in `/dev` is another name for a real InfiniBand device, as those in `/dev/char`.
+unsafe fn is_real_device(path: *const c_char) -> bool {
+    // SAFETY: the caller passes a C string, or null.
+    let path = root().and(unsafe { c_bytes(path) }).filter(|path| path.starts_with(b"/dev/"));
+    path.and_then(|path| without_cancellation(|| rustix::fs::stat(path).ok())).is_some_and(|file| {
+        FileType::from_raw_mode(file.st_mode) == FileType::CharacterDevice
+            && rustix::fs::major(file.st_rdev) == INFINIBAND_MAJOR
+    })
+}
+
+fn connect(port: String, is_issm: bool, flags: c_int, tracked: bool) -> Result<c_int, Errno> {
+    let socket = root().ok_or(Errno::NXIO)?.join("socket");
+    let blocks = flags & libc::O_NONBLOCK == 0;
     let (descriptor, umad): (OwnedFd, _) = if is_issm {
         (Socket::greet(&socket, &Hello::Issm { port, wait: blocks }).map_err(errno)?.0.into(), None)
     } else {
@@ -65,6 +88,10 @@ unsafe fn open_with(
 ) -> c_int {
     // SAFETY: the caller passes a C string, or null.
     let Some(stand_in) = (unsafe { redirect_at(folder, path) }) else {
+        // SAFETY: as above.
+        if unsafe { is_real_device(path) } {
+            return fail(Errno::NOENT, -1);
+        }
         return descriptors::note_new(real(path));
     };
     match without_cancellation(|| {
@@ -87,7 +114,11 @@ unsafe fn open_stream(
     real: impl FnOnce(*const c_char) -> *mut FILE,
 ) -> *mut FILE {
     // SAFETY: the caller passes C strings.
-    let Some(stand_in) = (unsafe { redirect(path) }) else { return real(path) };
+    let Some(stand_in) = (unsafe { redirect(path) }) else {
+        // SAFETY: as above.
+        let is_hidden = unsafe { is_real_device(path) };
+        return if is_hidden { fail(Errno::NOENT, std::ptr::null_mut()) } else { real(path) };
+    };
     // `fclose` does not come by our hook, so an `issm` is not entered in the table.
     match without_cancellation(|| {
         device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, 0, false))

@@ -188,10 +188,24 @@ fn poll_many(entries: &mut [pollfd], timeout: c_int) -> c_int {
 /// `None` if no entry is a device, so that libc is to do the call.
 #[inline]
 unsafe fn poll_devices(start: *mut pollfd, count: nfds_t, timeout: c_int) -> Option<c_int> {
-    // SAFETY: `poll`'s contract gives `count` entries.
-    let entries = (!start.is_null())
-        .then(|| unsafe { std::slice::from_raw_parts_mut(start, count as usize) })?;
-    entries.iter().any(|entry| is_device(entry.fd)).then(|| match entries {
+    let count = count as usize;
+    // Linux refuses more entries than a process can have descriptors, without reading any.
+    if start.is_null() || count > descriptors::MAX_DESCRIPTORS {
+        return None;
+    }
+    // SAFETY: `poll`'s contract gives `count` entries. A caller need not initialise `revents`, so
+    // that is written before a reference is made.
+    let entries = unsafe {
+        let pointers = (0..count).map(|index| start.add(index));
+        if !pointers.clone().any(|entry| is_device((*entry).fd)) {
+            return None;
+        }
+        for entry in pointers {
+            (&raw mut (*entry).revents).write(0);
+        }
+        std::slice::from_raw_parts_mut(start, count)
+    };
+    Some(match entries {
         [entry] if entry.events & READABLE != 0 && entry.events & WRITABLE == 0 => {
             poll_one(entry, timeout)
         }

@@ -1,5 +1,6 @@
 //! `read`, `write` and `ioctl` of a device file, with Linux's errnos.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
@@ -63,7 +64,11 @@ impl<B: Backend> DeviceFile<B> {
 
     /// Reads the oldest MAD or timeout, waiting for one for up to `timeout`.
     #[inline]
-    pub fn read(&self, room: &mut [u8], timeout: Option<Duration>) -> Result<usize, Errno> {
+    pub fn read(
+        &self,
+        room: &mut [MaybeUninit<u8>],
+        timeout: Option<Duration>,
+    ) -> Result<usize, Errno> {
         let (header, mad) = room.split_at_mut_checked(self.header_len()).ok_or(Errno::INVAL)?;
         let mut result = Err(Errno::AGAIN);
         let waited = self.backend.wait(timeout, &mut |inbox| {
@@ -78,7 +83,12 @@ impl<B: Backend> DeviceFile<B> {
     }
 
     #[inline]
-    fn copy(&self, notice: &Notice, header: &mut [u8], room: &mut [u8]) -> Result<usize, Errno> {
+    fn copy(
+        &self,
+        notice: &Notice,
+        header: &mut [MaybeUninit<u8>],
+        room: &mut [MaybeUninit<u8>],
+    ) -> Result<usize, Errno> {
         let (head, bytes) = match notice {
             Notice::Received(message) => {
                 let length = (header.len() + message.bytes.len()) as u32;
@@ -105,10 +115,10 @@ impl<B: Backend> DeviceFile<B> {
         if room.len() < least {
             return Err(Errno::INVAL);
         }
-        header.copy_from_slice(&head[..header.len()]);
+        fill(header, &head);
         let fits = bytes.len() <= room.len();
         let len = if fits { bytes.len() } else { least };
-        room[..len].copy_from_slice(&bytes[..len]);
+        fill(room, &bytes[..len]);
         if fits { Ok(header.len() + len) } else { Err(Errno::NOSPC) }
     }
 
@@ -166,6 +176,12 @@ impl<B: Backend> DeviceFile<B> {
         let unused = |old: u8| (old & USED == 0).then_some(old | flags);
         self.flags.fetch_update(Ordering::Relaxed, Ordering::Relaxed, unused).is_ok()
     }
+}
+
+/// Copies as much as both slices have.
+#[inline]
+fn fill(room: &mut [MaybeUninit<u8>], bytes: &[u8]) {
+    room.iter_mut().zip(bytes).for_each(|(place, &byte)| *place = MaybeUninit::new(byte));
 }
 
 fn slot(id: u32) -> Result<AgentId, Errno> {

@@ -38,6 +38,12 @@ pub enum Hello {
         /// Whether to wait for another holder to go.
         wait: bool,
     },
+    /// To hand the connection to a process of another user, whose own greeting follows. This one
+    /// has no answer. The server writes no file for a guest.
+    Guest {
+        /// That process.
+        pid: u32,
+    },
 }
 
 /// The server's answer to a [`Hello`]. The shared memory comes with it.

@@ -2,7 +2,7 @@
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,14 +10,16 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{Errno, retry_on_intr};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
+use rustix::process::{Uid, geteuid};
 
 use super::channel::{Channel, Doorbell, End, RING_WORDS, words_for};
 use super::protocol::GREETING;
-use super::{Hello, Memory, Welcome, decode, encode};
+use super::{Hello, Memory, Welcome, decode, encode, guest};
 use crate::{Error, Result};
 
 /// A server that is still loading a large subnet answers well within this.
@@ -36,6 +38,35 @@ pub fn unconnected(path: &Path) -> Result<(OwnedFd, SocketAddrUnix), Errno> {
     let kind = SocketType::SEQPACKET;
     let socket = net::socket_with(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
     Ok((socket, SocketAddrUnix::new(path)?))
+}
+
+fn cannot_join(path: &Path, errno: Errno) -> Error {
+    Error::system(format!("cannot join the lab at {}", path.display()), errno)
+}
+
+/// Who a process was when it connected or listened.
+#[derive(Clone, Copy, Debug)]
+pub struct Credentials {
+    /// Its effective user.
+    pub user: Uid,
+    /// Its process id, or 0 if it is outside our PID namespace.
+    pub pid: u32,
+}
+
+impl Credentials {
+    /// Those of the other end of a socket. rustix's call for this cannot give a process id of 0.
+    #[allow(unsafe_code)]
+    pub fn of_peer(socket: impl AsFd) -> Result<Self, Errno> {
+        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+        let mut len = size_of_val(&peer) as libc::socklen_t;
+        let (fd, place) = (socket.as_fd().as_raw_fd(), (&raw mut peer).cast());
+        // SAFETY: the call writes no more than `len` bytes to `peer`, which has only integers.
+        match unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut len) }
+        {
+            0 => Ok(Self { user: Uid::from_raw_unchecked(peer.uid), pid: peer.pid as u32 }),
+            _ => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        }
+    }
 }
 
 impl From<OwnedFd> for Socket {
@@ -79,52 +110,65 @@ impl Doorbell for Socket {
 impl Socket {
     /// Connects and greets. Gives the server's welcome, and the shared memory if it sent any.
     pub fn greet(path: &Path, hello: &Hello) -> Result<(Self, Welcome, Option<Memory>)> {
-        let fail =
-            |error| Error::system(format!("cannot join the lab at {}", path.display()), error);
+        let socket = match Self::connect(path) {
+            Err(error) if error.errno() == Errno::ACCESS.raw_os_error() => {
+                guest::ask_for_connection(path).ok_or(error)?
+            }
+            connected => connected?,
+        };
+        match socket.send_greeting(hello, None) {
+            // A server that is full says so and hangs up, without waiting for the greeting.
+            Ok(()) | Err(Errno::PIPE | Errno::CONNRESET) => {}
+            Err(errno) => return Err(cannot_join(path, errno)),
+        }
+        let (answer, file) =
+            socket.receive_greeting(hello).map_err(|errno| cannot_join(path, errno))?;
+        let welcome = decode_greeting::<Result<Welcome>>(&answer)??;
+        let memory = file.map(|file| Memory::map(&file, words_for(RING_WORDS))).transpose()?;
+        Ok((socket, welcome, memory))
+    }
+
+    /// Connects to a server of this user.
+    pub(super) fn connect(path: &Path) -> Result<Self> {
+        let fail = |errno| cannot_join(path, errno);
         let (descriptor, address) = unconnected(path).map_err(fail)?;
         retry_on_intr(|| net::connect(&descriptor, &address)).map_err(fail)?;
-        let socket = Self::from(descriptor);
-        if net::sockopt::socket_peercred(&socket).map_err(fail)?.uid != rustix::process::geteuid() {
-            return Err(Error::system(
-                format!("the lab at {} is another user's", path.display()),
-                Errno::ACCESS,
-            ));
+        if Credentials::of_peer(&descriptor).map_err(fail)?.user != geteuid() {
+            let what = format!("the lab at {} is another user's", path.display());
+            return Err(Error::system(what, Errno::ACCESS));
         }
-        socket.send_greeting(hello, None).map_err(fail)?;
+        Ok(descriptor.into())
+    }
+
+    /// Waits for the answer to `hello`, and gives it with the descriptor that came with it.
+    pub(super) fn receive_greeting(
+        &self,
+        hello: &Hello,
+    ) -> Result<(Vec<u8>, Option<OwnedFd>), Errno> {
         let waits_for_issm = matches!(hello, Hello::Issm { wait: true, .. });
-        if !waits_for_issm {
-            net::sockopt::set_socket_timeout(
-                &socket,
-                net::sockopt::Timeout::Recv,
-                Some(GREETING_TIMEOUT),
-            )
-            .map_err(fail)?;
-        }
-        let mut bytes = [0; LONGEST_GREETING];
+        set_socket_timeout(self, Timeout::Recv, (!waits_for_issm).then_some(GREETING_TIMEOUT))?;
+        let mut bytes = vec![0; LONGEST_GREETING];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut extras = RecvAncillaryBuffer::new(&mut space);
-        let mut receive = || {
-            net::recvmsg(
-                &socket,
-                &mut [IoSliceMut::new(&mut bytes)],
-                &mut extras,
-                RecvFlags::CMSG_CLOEXEC,
-            )
+        let len = loop {
+            let parts = &mut [IoSliceMut::new(&mut bytes)];
+            match net::recvmsg(self, parts, &mut extras, RecvFlags::CMSG_CLOEXEC) {
+                Ok(received) => break received.bytes,
+                // As on Linux, a signal ends the wait for an `issm`.
+                Err(Errno::INTR) if !waits_for_issm => {}
+                // Linux reports once that our greeting was not read. The answer comes after that.
+                Err(Errno::CONNRESET) => {}
+                Err(Errno::AGAIN) => return Err(Errno::TIMEDOUT),
+                Err(errno) => return Err(errno),
+            }
         };
-        // As on Linux, a signal ends the wait for an `issm`.
-        let received = if waits_for_issm { receive() } else { retry_on_intr(receive) };
-        let len = received
-            .map_err(|error| fail(if error == Errno::AGAIN { Errno::TIMEDOUT } else { error }))?
-            .bytes;
-        net::sockopt::set_socket_timeout(&socket, net::sockopt::Timeout::Recv, None)
-            .map_err(fail)?;
+        set_socket_timeout(self, Timeout::Recv, None)?;
+        bytes.truncate(len);
         let file = extras.drain().find_map(|extra| match extra {
             RecvAncillaryMessage::ScmRights(mut files) => files.next(),
             _ => None,
         });
-        let welcome = decode_greeting::<Result<Welcome>>(&bytes[..len])??;
-        let memory = file.map(|file| Memory::map(&file, words_for(RING_WORDS))).transpose()?;
-        Ok((socket, welcome, memory))
+        Ok((bytes, file))
     }
 
     /// The server's side: a client's greeting, or `None` if it has not come yet.
@@ -146,6 +190,7 @@ impl Socket {
     /// The server's side: answers a greeting with a pair of rings.
     pub fn welcome(self, welcome: Welcome) -> Result<Channel<Self>> {
         let (memory, file) = Memory::create(words_for(RING_WORDS))
+            .map_err(Error::in_server)
             .inspect_err(|error| self.answer(&Err(error.clone())))?;
         let channel = Channel::new(Arc::new(memory), End::Server, self);
         channel
@@ -155,7 +200,7 @@ impl Socket {
         Ok(channel)
     }
 
-    fn send_greeting(
+    pub(super) fn send_greeting(
         &self,
         message: &impl serde::Serialize,
         file: Option<BorrowedFd<'_>>,
