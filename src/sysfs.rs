@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use madlab_agents::firmware::Firmware;
@@ -19,8 +19,8 @@ pub(crate) struct Mirror {
     pub owner: Option<usize>,
     root: PathBuf,
     device: PathBuf,
-    /// What each port's files hold, so that only those that change are written.
-    written: FxHashMap<(PortId, String), String>,
+    /// What the files that can change hold, so that only those that do are written.
+    written: FxHashMap<PathBuf, String>,
 }
 
 /// Bytes in groups of two, as in `fe80:0000`.
@@ -34,7 +34,8 @@ fn grouped(bytes: &[u8]) -> String {
 
 /// Writes a line to a file that every user can read, whatever the umask, as in the real sysfs.
 fn write_line(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = fs::File::create(path)?;
+    let mut file =
+        fs::File::options().write(true).create(true).truncate(true).mode(0o644).open(path)?;
     file.set_permissions(Permissions::from_mode(0o644))?;
     file.write_all(format!("{text}\n").as_bytes())
 }
@@ -45,7 +46,7 @@ fn make_directory(path: &Path) -> io::Result<()> {
         return Ok(());
     }
     path.parent().map_or(Ok(()), make_directory)?;
-    fs::create_dir(path)?;
+    fs::DirBuilder::new().mode(0o755).create(path)?;
     fs::set_permissions(path, Permissions::from_mode(0o755))
 }
 
@@ -120,9 +121,6 @@ impl Mirror {
         };
         let files = [
             ("node_type", format!("{}: {kind}", node.kind.0)),
-            ("node_guid", grouped(&node.guid.0.to_be_bytes())),
-            ("sys_image_guid", grouped(&node.system_guid.0.to_be_bytes())),
-            ("node_desc", node.description.text().into()),
             ("fw_ver", env!("CARGO_PKG_VERSION").into()),
             ("hw_rev", "0".into()),
             ("board_id", "madlab".into()),
@@ -153,8 +151,30 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// Replaces, each in one step, those files of a port that are out of date.
+    /// Makes a file hold `text`, in one step for its readers. Gives the old text if that differs.
+    fn replace(&mut self, path: PathBuf, text: &str) -> io::Result<Option<String>> {
+        match self.written.get(&path) {
+            Some(old) if old == text => return Ok(None),
+            Some(_) => {
+                let draft = self.root.join("draft");
+                write_line(&draft, text).and_then(|()| fs::rename(&draft, &path))?;
+            }
+            None => write_line(&path, text)?,
+        }
+        // A file that could not be written is tried again at the port's next change.
+        Ok(self.written.insert(path, text.into()))
+    }
+
+    /// Replaces those files of a port, and of its node, that are out of date.
     pub fn update(&mut self, fabric: &Fabric, firmware: &Firmware, port: PortId) -> io::Result<()> {
+        let node = &fabric[self.node];
+        self.replace(self.device.join("node_guid"), &grouped(&node.guid.0.to_be_bytes()))?;
+        self.replace(
+            self.device.join("sys_image_guid"),
+            &grouped(&node.system_guid.0.to_be_bytes()),
+        )?;
+        self.replace(self.device.join("node_desc"), &node.description.text())?;
+
         let (status, profile, rate) =
             (firmware.status(fabric, port), fabric.hardware(port), fabric[port].rate());
         let plain = [
@@ -180,22 +200,13 @@ impl Mirror {
                 .unwrap_or(Gid::new(status.gid.prefix(), Default::default()));
             (format!("gids/{index}"), grouped(&gid.0))
         });
-        let (folder, draft) =
-            (self.device.join(format!("ports/{}", fabric[port].number)), self.root.join("draft"));
+        let folder = self.device.join(format!("ports/{}", fabric[port].number));
         let mut events = Vec::new();
         // A reader that sees the new state must find the new LID and keys too.
         for (file, text) in pkeys.chain(gids).chain(plain.map(|(file, text)| (file.into(), text))) {
-            let path = folder.join(&file);
-            match self.written.get(&(port, file.clone())) {
-                Some(old) if *old == text => continue,
-                Some(old) => {
-                    events.extend(event(&file, old, &text).filter(|event| !events.contains(event)));
-                    write_line(&draft, &text).and_then(|()| fs::rename(&draft, path))?;
-                }
-                None => write_line(&path, &text)?,
+            if let Some(old) = self.replace(folder.join(&file), &text)? {
+                events.extend(event(&file, &old, &text).filter(|event| !events.contains(event)));
             }
-            // A file that could not be written is tried again at the port's next change.
-            self.written.insert((port, file), text);
         }
         // The stand-ins for libibverbs watch this directory.
         events.iter().try_for_each(|event| {

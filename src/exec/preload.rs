@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use madlab_loader::{LIBRARY_NAME, with_library};
@@ -25,7 +25,8 @@ pub(super) struct Library {
 impl Library {
     pub fn install(directory: &Path) -> io::Result<Self> {
         let path = directory.join(LIBRARY_NAME);
-        fs::write(&path, BYTES)?;
+        // Other users may pass through the directory, so no umask may let them write the file.
+        File::options().write(true).create_new(true).mode(0o644).open(&path)?.write_all(BYTES)?;
         fs::set_permissions(&path, Permissions::from_mode(0o644))?;
         if map_as_code(&path).is_ok() {
             return Ok(Self { path, _in_memory: None });

@@ -217,18 +217,3 @@ fn each_command_has_a_man_page_with_its_options() {
         assert!(page.contains(&format!(r"\fB\-\-{option}\fR")), "no --{option} in {page}");
     }
 }
-
-#[test]
-fn the_log_is_written_only_when_it_is_asked_for() {
-    let log_of = |line: &str| Bench::new().run(line).err;
-    assert_eq!(log_of("madlab exec -- true"), "");
-    for line in ["madlab exec -v true", "madlab -v exec true", "MADLAB_LOG=info madlab exec true"] {
-        assert!(log_of(line).contains("started a program program=\"true\""), "{line}");
-    }
-}
-
-#[test]
-fn the_log_can_be_limited_to_a_module() {
-    let log = Bench::new().run("MADLAB_LOG=madlab::exec::host=debug madlab exec true").err;
-    assert!(log.contains("DEBUG") && !log.contains("started a program"), "{log}");
-}

@@ -64,6 +64,15 @@ fn a_port_shows_10_gigabits_while_it_is_down() {
 }
 
 #[test]
+fn sysfs_follows_a_change_of_the_nodes_guid() {
+    let script = "madlab node set node0001 --guid 0xabcd00; cat /sys/class/infiniband/*/node_guid";
+    assert_eq!(
+        Bench::new().ok(&format!("madlab exec -- sh -c '{script}'")),
+        "0000:0000:00ab:cd00\n"
+    );
+}
+
+#[test]
 fn a_nested_exec_moves_to_another_node() {
     let inner = "madlab exec --on spine002 -- cat /sys/class/infiniband/mlx5_0/node_desc";
     assert_eq!(Bench::new().ok(&format!("madlab exec -- {inner}")), "spine002\n");

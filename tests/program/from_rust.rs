@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 
-use madlab::Lab;
 use madlab::exec::{Command, ExecError};
+use madlab::{Lab, Limits, SubnetManager};
 
 use crate::Bench;
 
@@ -50,6 +50,21 @@ fn dropping_a_child_ends_its_program_and_removes_its_files() {
 fn an_unknown_host_is_the_labs_own_error() {
     let error = shell("true").on("nowhere").status(&lab()).unwrap_err();
     assert!(matches!(error, ExecError::Lab(madlab::Error::Input(_))), "{error}");
+}
+
+#[test]
+fn an_error_of_the_library_names_no_option_of_the_command_line() {
+    let mut limits = Limits::default();
+    limits.small_buffers = 1;
+    let unmanaged = Lab::builder().subnet_manager(SubnetManager::None).start().unwrap();
+    let errors = [
+        Lab::builder().limits(limits).start().unwrap_err(),
+        unmanaged.lid("node0002").unwrap_err(),
+        Lab::connect("/nowhere").unwrap_err(),
+    ];
+    for error in errors {
+        assert!(!error.to_string().contains("--"), "{error}");
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod device;
 mod exec;
 mod failures;
 mod from_rust;
+mod logs;
 mod outside;
 mod serving;
 

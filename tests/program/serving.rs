@@ -60,14 +60,16 @@ fn a_server_that_is_out_of_descriptors_says_that_they_are_its_own() {
     let bench = Bench::new();
     let server = bench.serve("");
     let pid = server.0.id();
-    let in_use = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
+    // The limit is on a descriptor's number, and the server may have inherited high ones.
+    let is_free = |fd: &u32| !Path::new(&format!("/proc/{pid}/fd/{fd}")).is_symlink();
+    let free: Vec<_> = (0..).filter(is_free).take(2).collect();
     // A client takes one descriptor for its socket, and for a moment one for its memory.
-    for left in [0, 1] {
-        bench.ok(&format!("prlimit --pid {pid} --nofile={}:", in_use + left));
+    for limit in &free {
+        bench.ok(&format!("prlimit --pid {pid} --nofile={limit}:"));
         (0..10).for_each(|_| bench.fails("madlab stats", 1, FULL));
     }
     bench.ok(&format!("prlimit --pid {pid} --nofile=100:"));
-    let open = format!("prlimit --pid {pid} --nofile={in_use}:; exec 3<>/dev/infiniband/umad0");
+    let open = format!("prlimit --pid {pid} --nofile={}:; exec 3<>/dev/infiniband/umad0", free[0]);
     bench.fails(&format!("madlab exec -- bash -c '{open}'"), 1, FULL);
 }
 

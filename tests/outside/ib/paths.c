@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +56,8 @@ int main(void)
 	CHECK(glob("/sys/class/inf*/*/ports/1", GLOB_MARK, NULL, &found) == 0 && found.gl_pathc == 1);
 	CHECK(!strcmp(found.gl_pathv[0], ADAPTER "/ports/1/"));
 	CHECK(nftw(ADAPTER, is_node_guid, 4, 0) == 1);
+	char resolved[PATH_MAX], *allocated = realpath(ADAPTER "/ports/..", NULL);
+	CHECK(allocated && realpath(ADAPTER, resolved) && !strcmp(allocated, resolved));
 	CHECK(freopen(ADAPTER "/node_type", "r", stdin) && getchar() == '1');
 
 	char *test[] = { "test", "-e", ADAPTER, NULL }, *nothing[] = { NULL };

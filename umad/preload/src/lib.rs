@@ -24,3 +24,15 @@ mod poll;
 #[cfg(target_arch = "x86_64")]
 mod variadic;
 mod verbs;
+
+/// Reads the variable before the program can clear its environment, and finds the library before
+/// the program can fork.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        paths::root();
+        children::library();
+    }
+    at_load
+};

@@ -22,18 +22,6 @@ pub fn root() -> Option<&'static Path> {
     ROOT.get_or_init(read).as_deref()
 }
 
-/// Reads the variable before the program can clear its environment, and finds the library before
-/// the program can fork.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn at_load() {
-        root();
-        crate::children::library();
-    }
-    at_load
-};
-
 /// The bytes of a C string, unless the pointer is null.
 pub unsafe fn c_bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
     // SAFETY: the caller passes a C string that lasts for as long as it uses the bytes, or null.
@@ -180,9 +168,19 @@ redirected! {
     __readlink_chk = ([] out: Out, len: usize, room: usize) -> isize;
     readlinkat = ([folder: c_int] out: Out, len: usize; at folder) -> isize;
     __readlinkat_chk = ([folder: c_int] out: Out, len: usize, room: usize; at folder) -> isize;
-    realpath = ([] out: Out) -> Out;
     __realpath_chk = ([] out: Out, len: usize) -> Out;
     getxattr | lgetxattr = ([] name: Out, out: Out, len: usize) -> isize;
     listxattr | llistxattr = ([] out: Out, len: usize) -> isize;
     inotify_add_watch = ([watcher: c_int] mask: u32) -> c_int;
+}
+
+hooks! {
+    fn realpath(path: *const c_char, out: Out) -> Out {
+        // Before glibc 2.36, `dlsym` finds the oldest `realpath`, which refuses to allocate.
+        if out.is_null() {
+            return canonicalize_file_name(path);
+        }
+        let ours = redirect(path);
+        real!(realpath(*const c_char, Out) -> Out)(ours.as_deref().map_or(path, CStr::as_ptr), out)
+    }
 }

@@ -136,7 +136,7 @@ fn poll_one(entry: &mut pollfd, timeout: c_int) -> c_int {
                 return result;
             }
             Waited::Slept(_) if socket[0].revents & !POLLIN != 0 => check_server(entry.fd),
-            // The socket has been rung, so the ring is checked again.
+            // The server has made the socket readable, so the ring is checked again.
             Waited::Slept(_) => {}
         }
     }
