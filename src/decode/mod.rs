@@ -104,7 +104,7 @@ impl<'a> DecodedMad<'a> {
             _ = write!(line, " RMPP {} {}", rmpp.kind(), rmpp.segment());
         }
         if !header.status().is_ok() {
-            _ = write!(line, " status {}", header.status());
+            _ = write!(line, " status {}", header.status().in_class(header.class()));
         }
         format!("{line} tid {:#x}", header.tid().0)
     }

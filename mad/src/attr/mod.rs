@@ -2,10 +2,13 @@
 
 mod codes;
 pub mod ib;
+mod names;
 pub mod opa;
+mod port_select;
 mod rate;
 
 pub use codes::{Mtu, NodeType, PhysicalState, PortState, SmState};
+pub use port_select::PortSelector;
 pub use rate::{Rate, RateMask, Rates, Speed};
 
 use crate::wire::{Flavor, Header, MgmtClass, Schema, same_name};
@@ -55,6 +58,61 @@ mod tests {
                 }
             }
         }
+    }
+
+    /// The bits of the component mask that these fields have.
+    fn bits<R: Record>(names: &str) -> Vec<usize> {
+        let components = R::LAYOUT.components();
+        let bit = |name| components.iter().position(|field| field.is_some_and(|f| f.name == name));
+        names.split(' ').filter_map(bit).collect()
+    }
+
+    #[test]
+    fn infinibands_component_masks_are_those_of_opensms_header() {
+        let port = "EndportLID LID CapabilityMask LMC SubnetTimeOut RespTimeValue MaxCreditHint \
+            LinkRoundTripLatency CapabilityMask2 LinkSpeedExtActive LinkSpeedExtSupported \
+            LinkSpeedExtEnabled";
+        assert_eq!(bits::<ib::PortInfoRecord>(port), [0, 5, 7, 20, 45, 47, 50, 52, 53, 54, 55, 57]);
+        assert_eq!(bits::<ib::NodeRecord>("LID BaseVersion NodeGUID NodeString"), [0, 2, 7, 14]);
+        assert_eq!(bits::<ib::SwitchInfoRecord>("LID LinearFDBCap"), [0, 2]);
+        assert_eq!(bits::<ib::LftRecord>("LID BlockNum"), [0, 1]);
+        assert_eq!(bits::<ib::SmInfoRecord>("LID GUID SMState"), [0, 2, 6]);
+        assert_eq!(bits::<ib::LinkRecord>("FromLID ToLID"), [0, 3]);
+        let path = "DGID RawTraffic FlowLabel P_Key SL PacketLifeTime";
+        assert_eq!(bits::<ib::PathRecord>(path), [2, 6, 8, 13, 15, 21]);
+    }
+
+    #[test]
+    fn omni_paths_component_masks_are_those_of_opa_fms_header() {
+        assert_eq!(bits::<opa::PortInfoRecord>("EndPortLID PortNum CapabilityMask"), [0, 1, 3]);
+        let node = "LID BaseVersion NumPorts SystemImageGUID NodeString";
+        assert_eq!(bits::<opa::NodeRecord>(node), [0, 2, 5, 7, 15]);
+        let switch = "LinearFDBTop MulticastFDBTop LifeTimeValue EnhancedPort0 CapabilityMask";
+        assert_eq!(bits::<opa::SwitchInfoRecord>(switch), [5, 7, 18, 28, 40]);
+        assert_eq!(bits::<opa::LftRecord>("LID BlockNum"), [0, 2]);
+        assert_eq!(bits::<opa::SmInfoRecord>("LID PortGUID SMStateCurrent"), [0, 2, 9]);
+        assert_eq!(bits::<opa::LinkRecord>("FromLID ToPort ToLID"), [0, 2, 4]);
+    }
+
+    #[test]
+    fn a_field_that_came_after_the_component_mask_has_no_bit() {
+        assert!(bits::<ib::PortInfoRecord>("LinkSpeedExtActive2").is_empty());
+    }
+
+    #[test]
+    fn every_listed_component_is_a_field() {
+        for layout in all().map(|schema| schema.layout) {
+            if let crate::wire::Components::Listed(listed) = layout.components {
+                assert_eq!(layout.components().iter().flatten().count(), listed.len());
+            }
+        }
+    }
+
+    #[test]
+    fn what_follows_the_end_of_a_description_is_not_compared() {
+        let (mut one, mut other) = ([0; 64], [0; 64]);
+        (one[0], other[0], other[2]) = (b'a', b'a', b'z');
+        assert!(ib::NodeDescription::LAYOUT.fields[0].agrees(&one, &other));
     }
 
     #[test]

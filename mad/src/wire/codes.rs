@@ -194,24 +194,96 @@ impl Status {
     /// A field of the attribute, or the modifier, has a value that is not allowed.
     pub const INVALID_VALUE: Self = Self(0x1c);
 
+    /// The subnet administrator cannot give so large an answer. Ask for fewer records.
+    pub const SA_NO_RESOURCES: Self = Self(0x0100);
+    /// The subnet administrator finds a value of the request, or its components together, invalid.
+    pub const SA_REQUEST_INVALID: Self = Self(0x0200);
+    /// No record of the subnet administrator matches.
+    pub const SA_NO_RECORDS: Self = Self(0x0300);
+    /// More than one record matches a Get. Ask for a table.
+    pub const SA_TOO_MANY_RECORDS: Self = Self(0x0400);
+    /// The subnet administrator does not know a GID of the request.
+    pub const SA_INVALID_GID: Self = Self(0x0500);
+    /// The subnet administrator needs more fields of the record to be given.
+    pub const SA_INSUFFICIENT_COMPONENTS: Self = Self(0x0600);
+    /// The subnet administrator refuses this requester, which may lack the SM_Key.
+    pub const SA_REQUEST_DENIED: Self = Self(0x0700);
+    /// The subnet administrator suggests another priority.
+    pub const SA_PRIORITY_SUGGESTED: Self = Self(0x0800);
+
     /// Whether it reports success.
     pub fn is_ok(self) -> bool {
         self == Self::OK
+    }
+
+    /// The status as a response of this class means it, such as `0x0300 (no records)`. Its own
+    /// `Display` does not know the class, and so says what the upper byte would mean from an SA.
+    pub fn in_class(self, class: MgmtClass) -> impl fmt::Display {
+        let of_class = self.meaning_in_sa().filter(|_| class == MgmtClass::SUBNET_ADMIN);
+        let meaning = self.common_meaning().or(of_class).unwrap_or("particular to the class");
+        format!("{:#06x} ({meaning})", self.0)
+    }
+
+    fn common_meaning(self) -> Option<&'static str> {
+        const REDIRECTED: u16 = 0x02;
+        const INVALID_FIELD_CODE: u16 = 0x1c;
+        Some(match Self(self.0 & INVALID_FIELD_CODE) {
+            _ if self.is_ok() => "success",
+            _ if self.0 & Self::BUSY.0 != 0 => "busy",
+            _ if self.0 & REDIRECTED != 0 => "redirected",
+            Self::BAD_VERSION => "unsupported version",
+            Self::UNSUPPORTED_METHOD => "unsupported method",
+            Self::UNSUPPORTED => "unsupported method or attribute",
+            Self::INVALID_VALUE => "invalid value in the attribute or modifier",
+            _ => return None,
+        })
+    }
+
+    fn meaning_in_sa(self) -> Option<&'static str> {
+        Some(match self {
+            Self::SA_NO_RESOURCES => "no resources",
+            Self::SA_REQUEST_INVALID => "request invalid",
+            Self::SA_NO_RECORDS => "no records",
+            Self::SA_TOO_MANY_RECORDS => "too many records",
+            Self::SA_INVALID_GID => "invalid GID",
+            Self::SA_INSUFFICIENT_COMPONENTS => "insufficient components",
+            Self::SA_REQUEST_DENIED => "request denied",
+            Self::SA_PRIORITY_SUGGESTED => "priority suggested",
+            _ => return None,
+        })
     }
 }
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let meaning = match Self(self.0 & 0x1c) {
-            _ if self.is_ok() => "success",
-            _ if self.0 & Self::BUSY.0 != 0 => "busy",
-            _ if self.0 & 0x02 != 0 => "redirected",
-            Self::BAD_VERSION => "unsupported version",
-            Self::UNSUPPORTED_METHOD => "unsupported method",
-            Self::UNSUPPORTED => "unsupported method or attribute",
-            Self::INVALID_VALUE => "invalid value in the attribute or modifier",
-            _ => "particular to the class",
-        };
-        write!(f, "{:#06x} ({meaning})", self.0)
+        write!(f, "{:#06x} ", self.0)?;
+        match (self.common_meaning(), self.meaning_in_sa()) {
+            (Some(meaning), _) => write!(f, "({meaning})"),
+            (None, Some(meaning)) => write!(f, "(particular to the class; from an SA, {meaning})"),
+            (None, None) => f.write_str("(particular to the class)"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_upper_byte_of_a_status_has_a_name_only_in_subnet_administration() {
+        let texts = [MgmtClass::SUBNET_ADMIN, MgmtClass(0x30)]
+            .map(|class| Status(0x0100).in_class(class).to_string());
+        assert_eq!(texts, ["0x0100 (no resources)", "0x0100 (particular to the class)"]);
+    }
+
+    #[test]
+    fn a_status_of_no_known_class_says_what_an_administrator_means_by_it() {
+        let text = "0x0400 (particular to the class; from an SA, too many records)";
+        assert_eq!(Status(0x0400).to_string(), text);
+    }
+
+    #[test]
+    fn a_common_status_means_the_same_in_every_class() {
+        assert_eq!(Status(0x0101).in_class(MgmtClass::SUBNET_ADMIN).to_string(), "0x0101 (busy)");
     }
 }

@@ -13,6 +13,8 @@ pub enum Kind {
     Hex,
     /// A code whose values have names.
     Named(&'static [(u64, &'static str)]),
+    /// A mask whose bits have names.
+    Flags(&'static [(u64, &'static str)]),
     /// UTF-8, padded with zeros.
     Text,
     /// 128 bits, written as an IPv6 address.
@@ -22,16 +24,28 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The value that `text` names or spells.
+    /// The codes or bits that have names.
+    pub(crate) fn names(self) -> &'static [(u64, &'static str)] {
+        if let Self::Named(names) | Self::Flags(names) = self { names } else { &[] }
+    }
+
+    /// The value that `text` names or spells. A mask may be several names, with commas between.
     pub(crate) fn number(self, text: &str) -> Option<u64> {
-        let names = if let Self::Named(names) = self { names } else { &[] };
-        let named = names.iter().find(|(_, name)| same_name(name, text));
-        named.map(|&(value, _)| value).or_else(|| parse_number(text))
+        let one = |text: &str| {
+            let named = self.names().iter().find(|(_, name)| same_name(name, text));
+            named.map(|&(value, _)| value).or_else(|| parse_number(text))
+        };
+        match self {
+            Self::Flags(_) => {
+                text.split(',').try_fold(0, |all, name| Some(all | one(name.trim())?))
+            }
+            _ => one(text),
+        }
     }
 }
 
 /// Compares names as people type them: `port-info`, `PortInfo` and `port_info` are one.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+pub fn same_name(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|c| !matches!(c, '-' | '_' | '.')).map(|c| c.to_ascii_lowercase())
     }
@@ -58,14 +72,14 @@ impl FieldType for u64 {
     const BITS: usize = 64;
     const KIND: Kind = Kind::Decimal;
 
-    #[inline(always)]
+    #[inline]
     fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
         let (first, end) = (offset / 8, (offset + bits).div_ceil(8));
         let word = BigEndian::read_uint(&bytes[first..end], end - first);
         word >> (end * 8 - offset - bits) & u64::MAX >> (64 - bits)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
         let (first, end) = (offset / 8, (offset + bits).div_ceil(8));
         let shift = end * 8 - offset - bits;
@@ -85,13 +99,13 @@ macro_rules! scalars {
             const BITS: usize = $bits;
             const KIND: Kind = Kind::$kind;
 
-            #[inline(always)]
+            #[inline]
             fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
                 let $word = u64::read(bytes, offset, bits);
                 $from
             }
 
-            #[inline(always)]
+            #[inline]
             fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
                 let $value = self;
                 u64::write($to, bytes, offset, bits);

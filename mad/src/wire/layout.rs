@@ -62,6 +62,17 @@ pub struct Layout {
     pub size: usize,
     /// Its fields, without the reserved ones.
     pub fields: &'static [Field],
+    pub(crate) components: Components,
+}
+
+/// Which bit of subnet administration's component mask stands for which field.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Components {
+    /// Each field and each reserved gap has the next bit. The fields that are excepted were put in
+    /// a gap after the bits had been given out, and still count as that gap.
+    InOrder { except: &'static [&'static str] },
+    /// Only these fields have bits.
+    Listed(&'static [(usize, &'static str)]),
 }
 
 /// One row of a [`Layout`].
@@ -88,6 +99,8 @@ pub enum Value {
     Hex(u64, usize),
     /// A code and its name.
     Named(u64, &'static str),
+    /// A mask, its width in bits, and the names of the bits that are set.
+    Flags(u64, usize, Vec<&'static str>),
     /// Text.
     Text(String),
     /// The entries of a table.
@@ -103,7 +116,11 @@ impl Layout {
     /// For `record!`, where it is used in another crate.
     #[doc(hidden)]
     pub const fn new(name: &'static str, size: usize, fields: &'static [Field]) -> Self {
-        Self { name, size, fields }
+        Self { name, size, fields, components: Components::InOrder { except: &[] } }
+    }
+
+    pub(crate) const fn with_components(self, components: Components) -> Self {
+        Self { components, ..self }
     }
 
     /// The name and value of every field in `bytes`. Bytes that are missing count as zero.
@@ -125,15 +142,28 @@ impl Layout {
         self.fields.iter().flat_map(expand).collect()
     }
 
-    /// The fields by their bit in subnet administration's component mask, which gives each
-    /// reserved gap a bit too.
+    /// The fields by their bit in subnet administration's component mask. A reserved bit has none.
     pub fn components(&self) -> Vec<Option<Field>> {
+        match self.components {
+            Components::InOrder { except } => self.components_in_order(except),
+            Components::Listed(listed) => {
+                let mut components = vec![None; listed.last().map_or(0, |(bit, _)| bit + 1)];
+                for &(bit, name) in listed {
+                    components[bit] = self.field(name).ok();
+                }
+                components
+            }
+        }
+    }
+
+    fn components_in_order(&self, except: &[&str]) -> Vec<Option<Field>> {
         let mut end = 0;
         let with_gap = |field: Field| {
             let gap = std::mem::replace(&mut end, field.offset + field.bits) < field.offset;
             gap.then_some(None).into_iter().chain([Some(field)])
         };
-        self.flat().into_iter().flat_map(with_gap).take(64).collect()
+        let fields = self.flat().into_iter().filter(|field| !except.contains(&field.name));
+        fields.flat_map(with_gap).take(64).collect()
     }
 
     /// The field of this name, in any letter case.
@@ -194,6 +224,12 @@ impl Field {
         }
     }
 
+    /// Its value in a record, unless `record` is too short or the field is not a number.
+    pub fn number(&self, record: &[u8]) -> Option<u64> {
+        let fits = self.bits <= 64 && self.offset + self.bits <= record.len() * 8;
+        fits.then(|| u64::read(record, self.offset, self.bits))
+    }
+
     /// Whether two records, both whole, have the same value in it.
     pub fn agrees(&self, one: &[u8], other: &[u8]) -> bool {
         if self.bits <= 64 {
@@ -201,7 +237,9 @@ impl Field {
                 == u64::read(other, self.offset, self.bits);
         }
         let bytes = self.offset / 8..(self.offset + self.bits) / 8;
-        one[bytes.clone()] == other[bytes]
+        let (one, other) = (&one[bytes.clone()], &other[bytes]);
+        // Some nodes leave old bytes after the end of their description.
+        if self.kind == Kind::Text { until_nul(one) == until_nul(other) } else { one == other }
     }
 
     fn value(&self, record: &[u8]) -> Value {
@@ -216,6 +254,10 @@ impl Field {
                     Some(&(code, name)) => Value::Named(code, name),
                     None => Value::Number(number()),
                 },
+                Kind::Flags(names) => {
+                    let set = names.iter().filter(|&&(mask, _)| number() & mask != 0);
+                    Value::Flags(number(), bits, set.map(|&(_, name)| name).collect())
+                }
                 Kind::Text => Value::Text(until_nul(&record[offset / 8..][..bits / 8]).into()),
                 Kind::Record(inner) => {
                     let values = inner.values(&record[offset / 8..]);
@@ -260,8 +302,7 @@ impl Field {
     }
 
     fn choices(&self) -> String {
-        let names = if let Kind::Named(names) = self.kind { names } else { &[] };
-        let names: String = names.iter().flat_map(|&(_, name)| [name, ", "]).collect();
+        let names: String = self.kind.names().iter().flat_map(|&(_, name)| [name, ", "]).collect();
         let or = if names.is_empty() { "" } else { "or " };
         format!("{names}{or}a number up to {}", self.max())
     }
@@ -273,6 +314,10 @@ impl fmt::Display for Value {
             Self::Number(number) => write!(f, "{number}"),
             Self::Hex(number, bits) => write!(f, "0x{number:0digits$x}", digits = bits.div_ceil(4)),
             Self::Named(number, name) => write!(f, "{name} ({number})"),
+            Self::Flags(number, bits, names) => {
+                write!(f, "{}", Self::Hex(*number, *bits))?;
+                if names.is_empty() { Ok(()) } else { write!(f, " ({})", names.join(", ")) }
+            }
             Self::Text(text) => f.write_str(&printable(text)),
             Self::List(entries) => entries.iter().enumerate().try_for_each(|(index, entry)| {
                 write!(f, "{}{entry}", if index == 0 { "" } else { " " })
@@ -285,9 +330,10 @@ impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Hex(_, 64) => serializer.collect_str(self),
-            Self::Number(number) | Self::Hex(number, _) | Self::Named(number, _) => {
-                serializer.serialize_u64(*number)
-            }
+            Self::Number(number)
+            | Self::Hex(number, _)
+            | Self::Named(number, _)
+            | Self::Flags(number, ..) => serializer.serialize_u64(*number),
             Self::Text(text) => serializer.serialize_str(text),
             Self::List(entries) => serializer.collect_seq(entries),
         }

@@ -60,7 +60,8 @@ macro_rules! codes {
 }
 
 /// A run of bytes with named fields. Each row reads
-/// `accessor "SpecificationName": type [as Kind] @ first bit [+ width]`.
+/// `accessor "SpecificationName": type [as Kind] @ first bit [+ width]`. A record of subnet
+/// administration whose component mask does not follow its fields names its `Components` too.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! record {
@@ -68,7 +69,7 @@ macro_rules! record {
     (@or $default:expr, $given:expr) => { $given };
     (
         $(#[$doc:meta])*
-        $name:ident, $size:literal bytes {
+        $name:ident, $size:literal bytes $(, $components:ident)? {
             $($field:ident $text:literal: $type:tt $(as $kind:ident)? @ $offset:literal $(+ $bits:literal)?,)*
         }
     ) => {
@@ -108,9 +109,9 @@ macro_rules! record {
                     <$type as $crate::wire::FieldType>::COUNT,
                     $crate::wire::record!(@or <$type as $crate::wire::FieldType>::KIND $(, $crate::wire::Kind::$kind)?),
                 )),*],
-            );
+            )$(.with_components($components))?;
 
-            #[inline(always)]
+            #[inline]
             fn from_bytes(bytes: &[u8]) -> Self {
                 Self(bytes.first_chunk().copied().unwrap_or_else(|| {
                     let mut padded = [0; $size];
@@ -156,10 +157,10 @@ macro_rules! record {
 macro_rules! attribute {
     (
         $flavor:ident $class:ident;
-        $($(#[$doc:meta])* $name:ident = $id:literal, $size:literal bytes { $($rows:tt)* })*
+        $($(#[$doc:meta])* $name:ident = $id:literal, $size:literal bytes $(, $components:ident)? { $($rows:tt)* })*
     ) => {
         $(
-            $crate::wire::record! { $(#[$doc])* $name, $size bytes { $($rows)* } }
+            $crate::wire::record! { $(#[$doc])* $name, $size bytes $(, $components)? { $($rows)* } }
 
             impl $crate::wire::Attribute for $name {
                 const SCHEMA: $crate::wire::Schema = $crate::wire::Schema {

@@ -12,10 +12,10 @@ pub mod route;
 mod text;
 
 pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
-pub(crate) use field::same_name;
-pub use field::{FieldType, Kind};
+pub use field::{FieldType, Kind, same_name};
 pub use header::{Header, SaHeader, SmpHeader, VendorHeader, data_range};
 pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid, parse_number};
+pub(crate) use layout::Components;
 pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
 pub(crate) use macros::{attribute, codes};
 pub use packet::{Envelope, Grh, Packet};

@@ -2,7 +2,11 @@
 
 use super::{LinearForwardingTable, NodeDescription, NodeInfo, PortInfo, SmInfo, SwitchInfo};
 use crate::attr::Mtu;
-use crate::wire::{Gid, Lid, PKey, attribute};
+use crate::wire::{Components, Gid, Lid, PKey, attribute};
+
+const PORT_INFO_COMPONENTS: Components = Components::InOrder {
+    except: &["LinkSpeedExtActive2", "LinkSpeedExtSupported2", "LinkSpeedExtEnabled2"],
+};
 
 attribute! {
     Ib SUBNET_ADMIN;
@@ -15,7 +19,7 @@ attribute! {
     }
 
     /// A port.
-    PortInfoRecord = 0x0012, 68 bytes {
+    PortInfoRecord = 0x0012, 68 bytes, PORT_INFO_COMPONENTS {
         end_port_lid "EndportLID": Lid @ 0,
         port "PortNum": u8 @ 16,
         options "Options": u8 as Hex @ 24,

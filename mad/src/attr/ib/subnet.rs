@@ -72,21 +72,21 @@ attribute! {
         gid_prefix "GidPrefix": u64 as Hex @ 64,
         lid "LID": Lid @ 128,
         sm_lid "MasterSMLID": Lid @ 144,
-        capability_mask "CapabilityMask": u32 as Hex @ 160,
+        capability_mask "CapabilityMask": u32 as CAPABILITIES @ 160,
         diag_code "DiagCode": u16 as Hex @ 192,
         m_key_lease_period "M_KeyLeasePeriod": u16 @ 208,
         local_port "LocalPortNum": u8 @ 224,
-        width_enabled "LinkWidthEnabled": u8 as Hex @ 232,
-        width_supported "LinkWidthSupported": u8 as Hex @ 240,
-        width_active "LinkWidthActive": u8 as Hex @ 248,
-        speed_supported "LinkSpeedSupported": u8 as Hex @ 256 + 4,
+        width_enabled "LinkWidthEnabled": u8 as IB_WIDTH @ 232,
+        width_supported "LinkWidthSupported": u8 as IB_WIDTH @ 240,
+        width_active "LinkWidthActive": u8 as IB_WIDTH @ 248,
+        speed_supported "LinkSpeedSupported": u8 as IB_SPEED @ 256 + 4,
         state "PortState": PortState @ 260 + 4,
         physical_state "PortPhysicalState": PhysicalState @ 264 + 4,
         link_down_default_state "LinkDownDefaultState": PhysicalState @ 268 + 4,
         m_key_protect_bits "M_KeyProtectBits": u8 @ 272 + 2,
         lmc "LMC": u8 @ 277 + 3,
-        speed_active "LinkSpeedActive": u8 as Hex @ 280 + 4,
-        speed_enabled "LinkSpeedEnabled": u8 as Hex @ 284 + 4,
+        speed_active "LinkSpeedActive": u8 as IB_SPEED @ 280 + 4,
+        speed_enabled "LinkSpeedEnabled": u8 as IB_SPEED @ 284 + 4,
         neighbor_mtu "NeighborMTU": Mtu @ 288 + 4,
         sm_sl "MasterSMSL": u8 @ 292 + 4,
         vl_cap "VLCap": u8 @ 296 + 4,
@@ -114,13 +114,13 @@ attribute! {
         local_phy_errors "LocalPhyErrors": u8 @ 424 + 4,
         overrun_errors "OverrunErrors": u8 @ 428 + 4,
         max_credit_hint "MaxCreditHint": u16 @ 432,
-        speed_ext2_active "LinkSpeedExtActive2": u8 as Hex @ 449 + 2,
-        speed_ext2_supported "LinkSpeedExtSupported2": u8 as Hex @ 451 + 2,
-        speed_ext2_enabled "LinkSpeedExtEnabled2": u8 as Hex @ 453 + 3,
+        speed_ext2_active "LinkSpeedExtActive2": u8 as IB_SPEED_EXT2 @ 449 + 2,
+        speed_ext2_supported "LinkSpeedExtSupported2": u8 as IB_SPEED_EXT2 @ 451 + 2,
+        speed_ext2_enabled "LinkSpeedExtEnabled2": u8 as IB_SPEED_EXT2 @ 453 + 3,
         round_trip_latency "LinkRoundTripLatency": u32 @ 456 + 24,
-        capability_mask2 "CapabilityMask2": u16 as Hex @ 480,
-        speed_ext_active "LinkSpeedExtActive": u8 as Hex @ 496 + 4,
-        speed_ext_supported "LinkSpeedExtSupported": u8 as Hex @ 500 + 4,
+        capability_mask2 "CapabilityMask2": u16 as CAPABILITIES2 @ 480,
+        speed_ext_active "LinkSpeedExtActive": u8 as IB_SPEED_EXT @ 496 + 4,
+        speed_ext_supported "LinkSpeedExtSupported": u8 as IB_SPEED_EXT @ 500 + 4,
         speed_ext_enabled "LinkSpeedExtEnabled": u8 as Hex @ 507 + 5,
     }
 
@@ -166,9 +166,9 @@ attribute! {
     /// Mellanox's addition to PortInfo, which tells FDR10 from QDR. The modifier is the port.
     MlnxExtPortInfo = 0xff90, 64 bytes {
         state_change_enable "StateChangeEnable": u8 @ 24,
-        speed_supported "LinkSpeedSupported": u8 as Hex @ 56,
-        speed_enabled "LinkSpeedEnabled": u8 as Hex @ 88,
-        speed_active "LinkSpeedActive": u8 as Hex @ 120,
+        speed_supported "LinkSpeedSupported": u8 as MELLANOX_SPEED @ 56,
+        speed_enabled "LinkSpeedEnabled": u8 as MELLANOX_SPEED @ 88,
+        speed_active "LinkSpeedActive": u8 as MELLANOX_SPEED @ 120,
     }
 }
 
@@ -179,6 +179,8 @@ impl PortInfo {
     pub const HAS_EXTENDED_SPEEDS: u32 = 1 << 14;
     /// In CapabilityMask: CapabilityMask2 is in use.
     pub const HAS_CAPABILITY_MASK2: u32 = 1 << 15;
+    /// In CapabilityMask2: the port knows of links that are two lanes wide.
+    pub const HAS_WIDTH_2X: u16 = 1 << 4;
     /// In CapabilityMask2: the LinkSpeedExt2 fields are in use.
     pub const HAS_EXTENDED_SPEEDS2: u16 = 1 << 11;
 }
