@@ -66,6 +66,7 @@ impl Fabric {
             // A link that is up from the start is not a change.
             fabric.changes.clear();
         }
+        fabric.separate_hfis();
         fabric.origin = fabric.port_at(origin);
         fabric
     }

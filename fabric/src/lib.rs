@@ -15,6 +15,7 @@ mod control;
 mod counters;
 mod fault;
 mod hardware;
+mod hfi;
 mod link;
 mod names;
 mod node;

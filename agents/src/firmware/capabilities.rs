@@ -16,7 +16,6 @@ const CLIENT_REREGISTRATION: u32 = 1 << 25;
 const MULTICAST_FDB_TOP: u32 = 1 << 30;
 
 // In CapabilityMask2.
-const WIDTH_2X: u16 = 1 << 4;
 const SPEED_HDR: u16 = 1 << 5;
 const SPEED_NDR: u16 = 1 << 10;
 const SPEED_XDR: u16 = 1 << 12;
@@ -43,7 +42,7 @@ pub(super) fn capability_mask(flavor: Flavor, node: &Node) -> u32 {
 /// An InfiniBand end port's CapabilityMask2.
 pub(super) fn capability_mask2(node: &Node) -> u16 {
     let added_by_speed = [
-        (Speed::Hdr, SPEED_HDR | WIDTH_2X),
+        (Speed::Hdr, SPEED_HDR | PortInfo::HAS_WIDTH_2X),
         (Speed::Ndr, SPEED_NDR),
         (Speed::Xdr, SPEED_XDR | PortInfo::HAS_EXTENDED_SPEEDS2),
     ];

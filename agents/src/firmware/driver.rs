@@ -4,6 +4,7 @@ use madlab_mad::pool::Buffer;
 use madlab_mad::stack::{Arrival, Driver, PKeyChoice, Verdict};
 use madlab_mad::wire::{Flavor, Gid, Header, Method, PKey, Record, Status, data_range};
 
+use super::keys::{check_m_key, m_key_of, no_key};
 use super::port::PortFirmware;
 use super::request::{Answer, Operation, Request};
 use super::table::{ClassTable, Handler};
@@ -16,7 +17,9 @@ impl Driver for PortFirmware<'_> {
         match header.method() {
             Method::GET => self.serve(Operation::Get, arrival, header, mad),
             Method::SET => self.serve(Operation::Set, arrival, header, mad),
-            Method::TRAP_REPRESS if header.class().is_subnet() => self.repress(header),
+            Method::TRAP_REPRESS if header.class().is_subnet() => {
+                self.repress(arrival, &header, mad)
+            }
             _ => Verdict::Pass,
         }
     }
@@ -51,16 +54,19 @@ impl PortFirmware<'_> {
         if ![Flavor::Ib.base_version(), flavor.base_version()].contains(&header.base_version()) {
             return Verdict::Failed;
         }
+        // In a version that the firmware does not know, it cannot know where the key is.
+        let has_version = table.has_version_of(&header);
+        let check_key = if has_version { table.check_key } else { no_key };
+        let key_access = match check_key(self, arrival, &header, mad) {
+            Ok(access) => access,
+            Err(verdict) => return verdict,
+        };
         let responder = match table.handler(self, header.attribute_id(), operation) {
             Some(Handler::Agent) => return Verdict::Pass,
             _ if self.busy => Err(Status::BUSY),
-            _ if !table.has_version_of(&header) => Err(Status::BAD_VERSION),
+            _ if !has_version => Err(Status::BAD_VERSION),
             Some(Handler::Firmware(responder)) => Ok(responder),
             None => Err(Status::UNSUPPORTED),
-        };
-        let key_access = match (table.check_key)(self, arrival, &header, mad) {
-            Ok(access) => access,
-            Err(verdict) => return verdict,
         };
         let (request_len, range) = (mad.len(), data_range(&header));
         let mut request = Request {
@@ -83,10 +89,11 @@ impl PortFirmware<'_> {
         Verdict::Reply(self.response_pkey_index(arrival, &header))
     }
 
-    /// A response has the P_Key of its request, but Omni-Path's SMA answers as a limited member.
+    /// A response has the P_Key of its request, but Omni-Path's SMA and PMA answer as limited members.
     #[inline]
     fn response_pkey_index(&self, arrival: &Arrival, header: &Header) -> u16 {
-        let as_limited_member = self.fabric.flavor() == Flavor::Opa && header.class().is_subnet();
+        let as_limited_member = self.fabric.flavor() == Flavor::Opa
+            && (header.class().is_subnet() || header.flavor() == Flavor::Opa);
         let choice = match arrival.from.pkey {
             _ if as_limited_member => PKeyChoice::Key(PKey::DEFAULT_LIMITED),
             PKeyChoice::Index(index) => return index,
@@ -95,10 +102,18 @@ impl PortFirmware<'_> {
         choice.index_in(self.pkeys()).unwrap_or(0)
     }
 
-    fn repress(&mut self, header: Header) -> Verdict {
+    fn repress(&mut self, arrival: &Arrival, header: &Header, mad: &[u8]) -> Verdict {
         // Agents have the upper half of a TID to themselves, so a trap of the firmware's has 0 there.
         if header.tid().high() != 0 {
             return Verdict::Pass;
+        }
+        // A manager that knows no M_Key, as the built-in one, sends the trap's own key of 0 back.
+        // That is accepted if the TID is right, or else the port would repeat its trap for ever.
+        if m_key_of(mad) == 0 && self.firmware.traps.repress(self.port, header.tid()) {
+            return Verdict::Consumed;
+        }
+        if let Err(verdict) = check_m_key(self, arrival, header, mad) {
+            return verdict;
         }
         self.firmware.traps.repress(self.port, header.tid());
         Verdict::Consumed
@@ -221,10 +236,12 @@ mod tests {
     }
 
     #[test]
-    fn an_omni_path_sma_answers_as_a_limited_member() {
-        let (mut star, smp) = (Star::opa(), get::<opa::NodeInfo>(0));
-        let Verdict::Reply(index) = star.process(HOST, &smp).0 else { panic!("no reply") };
-        assert_eq!(star.at(HOST).pkeys()[usize::from(index)], PKey::DEFAULT_LIMITED);
+    fn omni_paths_sma_and_pma_answer_as_limited_members() {
+        for request in [get::<opa::NodeInfo>(0), get::<opa::ClassPortInfo>(0)] {
+            let mut star = Star::opa();
+            let Verdict::Reply(index) = star.process(HOST, &request).0 else { panic!("no reply") };
+            assert_eq!(star.at(HOST).pkeys()[usize::from(index)], PKey::DEFAULT_LIMITED);
+        }
     }
 
     #[test]

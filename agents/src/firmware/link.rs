@@ -2,9 +2,27 @@
 
 use madlab_fabric::{Fabric, Port, PortId};
 use madlab_mad::attr::{PhysicalState, PortState, RateMask, Rates};
-use madlab_mad::wire::Status;
+use madlab_mad::wire::{Lid, Status};
 
 use super::request::require;
+
+/// Checks that a mask of enabled widths or speeds has only those that the port supports, unless it
+/// is `all`, which asks for every one.
+pub(super) fn check_supported(given: u16, supported: u8, all: &[u16]) -> Result<(), Status> {
+    require(given & !u16::from(supported) == 0 || all.contains(&given))
+}
+
+/// Checks a new LID or MasterSMLID of an end port. Once a port is armed it cannot do without them.
+/// A base port 0 is always Active, so it may be given 0 for as long as it has 0.
+pub(super) fn check_lid(
+    port: &Port,
+    has_link: bool,
+    present: Lid,
+    given: u32,
+) -> Result<(), Status> {
+    let is_needed = if has_link { port.state > PortState::INIT } else { present != Lid(0) };
+    require(given <= Lid::MAX_UNICAST.0.into() && !(given == 0 && is_needed))
+}
 
 /// `enabled` after a Set of one of its fields, where 0 changes nothing.
 pub(super) fn enable_rates(

@@ -21,6 +21,23 @@ pub(super) struct BadMkey {
     pub from: Lid,
     pub header: Header,
     pub m_key: u64,
+    /// Only a directed-route SMP has one.
+    pub route: Option<ReturnRoute>,
+}
+
+/// The way back to the sender of a directed-route SMP, as far as a trap has room for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ReturnRoute {
+    /// DrSLID, unless it is permissive.
+    pub dr_slid: Option<u32>,
+    /// The hops of the whole route.
+    pub hops: u8,
+    /// The start of the SMP's return path, where entry 1 is the first hop's.
+    pub ports: [u8; Self::ROOM as usize],
+}
+
+impl ReturnRoute {
+    pub const ROOM: u8 = 30;
 }
 
 /// A packet that had the wrong P_Key.
@@ -30,6 +47,8 @@ pub(super) struct BadPkey {
     pub dlid: Lid,
     pub pkey: PKey,
     pub sl: u8,
+    pub source_qp: u8,
+    pub dest_qp: u32,
 }
 
 impl Trap {
@@ -92,13 +111,13 @@ impl OpenTraps {
         self.open.insert(key, OpenTrap { trap, tid, timer: self.timers.set(due, key) });
     }
 
-    /// Closes the port's trap with this TID, if it has one.
-    pub fn repress(&mut self, port: PortId, tid: Tid) {
+    /// Closes the port's trap with this TID. False if it has none.
+    pub fn repress(&mut self, port: PortId, tid: Tid) -> bool {
         let mut own = self.open.range((port, 0)..=(port, u16::MAX));
-        if let Some((&key, open)) = own.find(|(_, open)| open.tid == tid) {
-            self.timers.cancel(open.timer);
-            self.open.remove(&key);
-        }
+        let Some((&key, open)) = own.find(|(_, open)| open.tid == tid) else { return false };
+        self.timers.cancel(open.timer);
+        self.open.remove(&key);
+        true
     }
 
     #[inline]

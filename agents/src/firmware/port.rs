@@ -94,8 +94,20 @@ impl PortFirmware<'_> {
 
     /// Has a trap sent, if the port knows of a subnet manager.
     pub(super) fn raise(&mut self, trap: Trap) {
-        if self.firmware.settings(self.port).sm_lid.is_unicast() {
-            self.firmware.traps.raise(self.port, trap, self.now);
+        self.raise_at(self.port, trap);
+    }
+
+    /// The same for any end port of this node.
+    pub(super) fn raise_at(&mut self, port: PortId, trap: Trap) {
+        if self.firmware.settings(port).sm_lid.is_unicast() {
+            self.firmware.traps.raise(port, trap, self.now);
         }
+    }
+
+    /// Passes a manager's ClientReregister on to the host of an end port.
+    pub(super) fn reregister_clients(&mut self, port: PortId) {
+        let count = &mut self.firmware.settings_mut(port).reregistrations;
+        *count = count.wrapping_add(1);
+        self.report_change(port);
     }
 }

@@ -26,7 +26,8 @@ pub struct Firmware {
 /// Something that the firmware tells its owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
-    /// What [`Firmware::status`] gives for this end port, or its GID table, may have changed.
+    /// What [`Firmware::status`] gives for this end port, its GID table, or its count of
+    /// reregistrations may have changed.
     Changed(PortId),
     /// This port dropped a MAD without a response.
     Refused(PortId, DropReason),
@@ -50,12 +51,26 @@ pub(super) struct Settings {
     pub m_key_violations: u16,
     pub p_key_violations: u16,
     pub is_sm: bool,
+    /// How often a manager has set ClientReregister.
+    pub reregistrations: u32,
     /// On a switch's port 0: whether a link has gone up or down since this was cleared.
     pub port_state_change: bool,
     /// Omni-Path's IsSMConfigurationStarted.
     pub configuration_started: bool,
     /// Omni-Path's NeighborNormal: the port at the other end is Armed or Active.
     pub neighbor_normal: bool,
+}
+
+impl Settings {
+    /// A Set of PortInfo can clear a count of violations, but not give it another value.
+    pub fn clear_violations(&mut self, m_key_count: u16, p_key_count: u16) {
+        if m_key_count == 0 {
+            self.m_key_violations = 0;
+        }
+        if p_key_count == 0 {
+            self.p_key_violations = 0;
+        }
+    }
 }
 
 impl Firmware {
@@ -99,9 +114,9 @@ impl Firmware {
     /// Makes a node forget all that it was told, as a restart does.
     pub fn reset(&mut self, fabric: &Fabric, node: NodeId) {
         for port in fabric[node].ports() {
-            // IsSM is set by the host's software, which keeps running.
-            let is_sm = self.settings(port).is_sm;
-            *self.settings_mut(port) = Settings { is_sm, ..self.defaults.clone() };
+            // These belong to the host's software, which keeps running.
+            let Settings { is_sm, reregistrations, .. } = *self.settings(port);
+            *self.settings_mut(port) = Settings { is_sm, reregistrations, ..self.defaults.clone() };
             self.blocks.clear(port);
         }
         self.reports.extend(fabric[node].end_ports().map(Report::Changed));
@@ -133,6 +148,11 @@ impl Firmware {
         status.capability_mask = self.capability_mask(fabric, id);
         status.pkeys = fabric.pkeys(id).into();
         status
+    }
+
+    /// How often a manager has set an end port's ClientReregister. Each time is an event for its host.
+    pub fn reregistrations(&self, port: PortId) -> u32 {
+        self.settings(port).reregistrations
     }
 
     /// An end port's CapabilityMask.

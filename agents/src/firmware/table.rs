@@ -81,7 +81,7 @@ impl Row {
 
 impl ClassTable {
     /// The table for a MAD's class and versions. Failing that, it is another version of the class,
-    /// which then checks the key and refuses the version.
+    /// which then refuses the version.
     #[inline]
     pub fn find(classes: &'static [Self], header: &Header) -> Option<&'static Self> {
         let class = if header.class().is_subnet() { MgmtClass::SUBNET } else { header.class() };

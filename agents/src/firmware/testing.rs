@@ -117,12 +117,19 @@ impl Star {
 
     /// Hands a MAD to a node, as if it had come in by port 1, and gives what became of it.
     pub fn process(&mut self, at: &str, mad: &Mad) -> (Verdict, Vec<u8>) {
+        self.process_bytes(at, &self.arrival(at, mad), &mad.bytes())
+    }
+
+    /// The same for an SMP that never left its port.
+    pub fn process_local(&mut self, at: &str, mad: &Mad) -> Verdict {
+        self.process_bytes(at, &Arrival { local: true, ..self.arrival(at, mad) }, &mad.bytes()).0
+    }
+
+    fn arrival(&self, at: &str, mad: &Mad) -> Arrival {
         let table = self.fabric.pkeys(self.port(at));
         let pkey = PKeyChoice::Index(PKeyChoice::Key(mad.pkey).index_in(table).unwrap());
         let from = Peer { lid: SM_LID, pkey, ..Peer::default() };
-        let arrival =
-            Arrival { header: Header::from_bytes(&mad.bytes()), from, entry: 1, local: false };
-        self.process_bytes(at, &arrival, &mad.bytes())
+        Arrival { header: Header::from_bytes(&mad.bytes()), from, entry: 1, local: false }
     }
 
     pub fn process_bytes(&mut self, at: &str, arrival: &Arrival, mad: &[u8]) -> (Verdict, Vec<u8>) {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use madlab_fabric::{Fabric, PortId};
 use madlab_mad::Time;
-use madlab_mad::attr::{ib, opa};
+use madlab_mad::attr::{PortState, ib, opa};
 use madlab_mad::pool::{Buffer, PoolEmpty, Pools};
 use madlab_mad::stack::{PKeyChoice, Peer};
 use madlab_mad::wire::{
-    Attribute, Flavor, Gid, Header, MadSize, Method, MgmtClass, PKey, Record, SmpHeader, data_range,
+    Attribute, Flavor, Gid, Header, Lid, MadSize, Method, MgmtClass, PKey, Record, data_range,
 };
 
-use super::open_traps::Trap;
+use super::open_traps::{BadMkey, ReturnRoute, Trap};
 use super::state::Firmware;
 
 /// In either flavor, a trap's headers and its Notice take this many bytes.
@@ -31,17 +31,23 @@ impl Firmware {
         pools: &mut Pools,
         now: Time,
     ) -> Option<(PortId, Peer, Result<Buffer, PoolEmpty>)> {
-        let (port, trap, tid) = self.traps.take_due(now)?;
+        let (port, trap, tid) = loop {
+            let due @ (port, ..) = self.traps.take_due(now)?;
+            // A port that has restarted has forgotten its manager, and a host sends traps only
+            // while its port is Active. Otherwise the trap is dropped.
+            let is_up = fabric[port].number == 0 || fabric[port].state == PortState::ACTIVE;
+            if is_up && self.settings(port).sm_lid.is_unicast() {
+                break due;
+            }
+        };
         let (settings, flavor) = (self.settings(port), fabric.flavor());
-        // A port that has restarted has forgotten its manager, and drops the trap.
-        let lid = Some(settings.sm_lid).filter(|lid| lid.is_unicast())?;
         let pkey = PKeyChoice::Key(PKey::DEFAULT_LIMITED);
-        let to = Peer { lid, sl: settings.sm_sl, pkey, ..Peer::default() };
+        let to = Peer { lid: settings.sm_lid, sl: settings.sm_sl, pkey, ..Peer::default() };
 
         let mut mad = [0; TRAP_LEN];
         let mut header = Header::new(flavor, MgmtClass::SUBNET, Method::TRAP);
         header.set_tid(tid).set_attribute_id(ib::Notice::ID).write_to(&mut mad);
-        SmpHeader::default().set_m_key(settings.m_key).write_to(&mut mad[Header::LEN..]);
+        // Its M_Key stays 0, so that whoever receives it does not learn the port's.
         let data = &mut mad[data_range(&header).start..];
         if flavor == Flavor::Opa {
             self.opa_notice(fabric, port, trap).write_to(data);
@@ -65,20 +71,15 @@ impl Firmware {
                     .set_lid(lid)
                     .set_capability_mask(self.capability_mask(fabric, port)),
             ),
-            Trap::BadMkey(smp) => padded(
-                ib::Trap256::default()
-                    .set_lid(smp.from)
-                    .set_method(smp.header.method())
-                    .set_attribute_id(smp.header.attribute_id())
-                    .set_modifier(smp.header.modifier())
-                    .set_m_key(smp.m_key),
-            ),
+            Trap::BadMkey(smp) => padded(&ib_bad_m_key(&smp)),
             Trap::BadPkey(packet) => padded(
                 ib::Trap257::default()
                     .set_slid(packet.slid)
                     .set_dlid(packet.dlid)
                     .set_key(packet.pkey.0.into())
-                    .set_sl(packet.sl),
+                    .set_sl(packet.sl)
+                    .set_source_qp(packet.source_qp.into())
+                    .set_dest_qp(packet.dest_qp),
             ),
         };
         *ib::Notice::default()
@@ -99,20 +100,15 @@ impl Firmware {
                     .set_lid(lid)
                     .set_capability_mask(self.capability_mask(fabric, port)),
             ),
-            Trap::BadMkey(smp) => padded(
-                opa::Trap256::default()
-                    .set_lid(smp.from.0.into())
-                    .set_method(smp.header.method())
-                    .set_attribute_id(smp.header.attribute_id())
-                    .set_modifier(smp.header.modifier())
-                    .set_m_key(smp.m_key),
-            ),
+            Trap::BadMkey(smp) => padded(&opa_bad_m_key(&smp)),
             Trap::BadPkey(packet) => padded(
                 opa::Trap257::default()
                     .set_slid(packet.slid.0.into())
                     .set_dlid(packet.dlid.0.into())
                     .set_key(packet.pkey.0.into())
-                    .set_sl(packet.sl),
+                    .set_sl(packet.sl)
+                    .set_source_qp(packet.source_qp.into())
+                    .set_dest_qp(packet.dest_qp),
             ),
         };
         *opa::Notice::default()
@@ -126,6 +122,42 @@ impl Firmware {
     }
 }
 
+fn ib_bad_m_key(smp: &BadMkey) -> ib::Trap256 {
+    let mut details = *ib::Trap256::default()
+        .set_lid(smp.from)
+        .set_method(smp.header.method())
+        .set_attribute_id(smp.header.attribute_id())
+        .set_modifier(smp.header.modifier())
+        .set_m_key(smp.m_key);
+    if let Some(route) = smp.route {
+        details
+            .set_is_directed(true)
+            .set_dr_slid(route.dr_slid.map_or(Lid::PERMISSIVE, |lid| Lid(lid as u16)))
+            .set_is_path_truncated(route.hops > ReturnRoute::ROOM)
+            .set_hop_count(route.hops.min(ReturnRoute::ROOM))
+            .set_return_path(route.ports);
+    }
+    details
+}
+
+fn opa_bad_m_key(smp: &BadMkey) -> opa::Trap256 {
+    let mut details = *opa::Trap256::default()
+        .set_lid(smp.from.0.into())
+        .set_method(smp.header.method())
+        .set_attribute_id(smp.header.attribute_id())
+        .set_modifier(smp.header.modifier())
+        .set_m_key(smp.m_key);
+    if let Some(route) = smp.route {
+        details
+            .set_is_directed(true)
+            .set_dr_slid(route.dr_slid.unwrap_or(u32::MAX))
+            .set_is_path_truncated(route.hops > ReturnRoute::ROOM)
+            .set_hop_count(route.hops.min(ReturnRoute::ROOM))
+            .set_return_path(route.ports);
+    }
+    details
+}
+
 /// A trap's details, at the length that a Notice has for them.
 fn padded<const LEN: usize>(details: &impl Record) -> [u8; LEN] {
     let mut bytes = [0; LEN];
@@ -135,20 +167,55 @@ fn padded<const LEN: usize>(details: &impl Record) -> [u8; LEN] {
 
 #[cfg(test)]
 mod tests {
-    use madlab_mad::stack::Verdict;
-    use madlab_mad::wire::{Envelope, Lid, Tid};
+    use madlab_mad::stack::{Arrival, Verdict};
+    use madlab_mad::wire::route::Directed;
+    use madlab_mad::wire::{DrPath, Envelope, Tid};
 
     use super::super::testing::*;
     use super::*;
 
     const PAUSE: Duration = Duration::from_nanos(4096 << 18);
 
-    /// A star whose switch and first host have LID 5, and know their manager.
+    /// A star whose switch and first host have LID 5, and know their manager. The host is Active.
     fn managed() -> Star {
         let mut star = Star::ib();
         for node in [HOST, SWITCH] {
             star.change_port(node, 0, |info| info).unwrap();
         }
+        activate(star)
+    }
+
+    fn activate(mut star: Star) -> Star {
+        let port = star.port(HOST);
+        star.fabric[port].state = PortState::ACTIVE;
+        star
+    }
+
+    fn with_m_key(flavor: Flavor) -> Star {
+        if flavor == Flavor::Opa {
+            let mut star = Star::opa();
+            star.change_opa_port(HOST, 0, |info| info.set_m_key(7)).unwrap();
+            return activate(star);
+        }
+        let mut star = managed();
+        star.change_port(HOST, 0, |info| info.set_m_key(7)).unwrap();
+        star
+    }
+
+    /// A star whose host was sent a Set without its M_Key, which entered hop `n` by port `10 + n`.
+    fn after_directed_violation(flavor: Flavor, hops: u8) -> Star {
+        let mut smp = [0; 256];
+        Header::new(flavor, MgmtClass::SUBNET_DIRECTED, Method::SET).write_to(&mut smp);
+        let path = DrPath::new(&vec![1; hops.into()]).unwrap();
+        Directed::start(&mut smp, flavor, &path, [None, None]);
+        let mut route = Directed::read(&smp, flavor);
+        for hop in 1..=hops {
+            route.point_at(&mut smp, hop);
+            route.record_entry(&mut smp, 10 + hop);
+        }
+        let mut star = with_m_key(flavor);
+        let (header, from) = (Header::from_bytes(&smp), Peer::default());
+        star.process_bytes(HOST, &Arrival { header, from, entry: 1, local: false }, &smp);
         star
     }
 
@@ -222,6 +289,67 @@ mod tests {
             star.traps().len()
         });
         assert_eq!(sent, [1, 0]);
+    }
+
+    #[test]
+    fn a_host_that_is_not_active_sends_no_trap() {
+        let mut star = managed();
+        star.change_port(HOST, 0, |info| info.set_state(PortState::DOWN)).unwrap();
+        star.at(HOST).set_is_sm(true);
+        let notices = star.traps().into_iter().map(|(_, mad)| ib::Notice::from_bytes(&mad[64..]));
+        assert_eq!(notices.filter(|notice| notice.trap_number() == 144).count(), 0);
+    }
+
+    #[test]
+    fn a_trap_does_not_show_the_m_key() {
+        let mut star = with_m_key(Flavor::Ib);
+        star.at(HOST).set_is_sm(true);
+        assert_eq!(star.traps()[0].1[Header::LEN..][..8], [0; 8]);
+    }
+
+    #[test]
+    fn a_repress_with_a_wrong_m_key_stops_no_trap() {
+        let is_open = [8, 7, 0].map(|m_key| {
+            let mut star = with_m_key(Flavor::Ib);
+            star.at(HOST).set_is_sm(true);
+            star.process(HOST, &Mad { m_key, ..repress(Tid(1)) });
+            tids(&mut star).contains(&Tid(1))
+        });
+        assert_eq!(is_open, [true, false, false]);
+    }
+
+    #[test]
+    fn trap_256_has_the_way_back_of_a_directed_route() {
+        let notice: ib::Notice = after_directed_violation(Flavor::Ib, 2).notice();
+        let trap = ib::Trap256::from_bytes(&notice.details());
+        assert_eq!((trap.is_directed(), trap.dr_slid(), trap.hop_count()), (true, Lid(0xffff), 2));
+        assert_eq!(trap.return_path()[..4], [0, 11, 12, 0]);
+    }
+
+    #[test]
+    fn omni_paths_trap_256_has_the_way_back_too() {
+        let notice: opa::Notice = after_directed_violation(Flavor::Opa, 2).notice();
+        let trap = opa::Trap256::from_bytes(&notice.details());
+        assert_eq!((trap.is_directed(), trap.dr_slid(), trap.hop_count()), (true, u32::MAX, 2));
+        assert_eq!(trap.return_path()[..4], [0, 11, 12, 0]);
+    }
+
+    #[test]
+    fn trap_256_says_when_the_route_is_too_long_for_it() {
+        let routes = [30, 31].map(|hops| {
+            let notice: ib::Notice = after_directed_violation(Flavor::Ib, hops).notice();
+            let trap = ib::Trap256::from_bytes(&notice.details());
+            (trap.is_path_truncated(), trap.hop_count())
+        });
+        assert_eq!(routes, [(false, 30), (true, 30)]);
+    }
+
+    #[test]
+    fn trap_257_names_both_queue_pairs() {
+        let mut star = managed();
+        star.at(HOST).bad_pkey(&Envelope { source_qp: 1, dest_qp: 1, ..Envelope::default() });
+        let trap = ib::Trap257::from_bytes(&star.notice::<ib::Notice>().details());
+        assert_eq!((trap.source_qp(), trap.dest_qp()), (1, 1));
     }
 
     #[test]

@@ -3,10 +3,12 @@
 use madlab_fabric::{Port, PortId};
 use madlab_mad::attr::ib::{MlnxExtPortInfo, PortInfo};
 use madlab_mad::attr::{Mtu, PhysicalState, Rate, RateMask, Rates};
-use madlab_mad::wire::{Lid, Record, Status};
+use madlab_mad::wire::{Record, Status};
 
 use crate::firmware::capabilities::capability_mask2;
-use crate::firmware::link::{change_states, check_states, enable_rates};
+use crate::firmware::link::{
+    change_states, check_lid, check_states, check_supported, enable_rates,
+};
 use crate::firmware::port::PortFirmware;
 use crate::firmware::request::{Answer, KeyAccess, Request, require};
 
@@ -25,6 +27,12 @@ pub(super) fn port_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -
     let mut info = link_fields(sma, port);
     if sma.is_end_port(port) {
         add_end_port_fields(sma, port, request.key_access, &mut info);
+    }
+    // Only the response to the Set that asks for it has ClientReregister, and only a host has clients.
+    let asks_to_reregister = request.is_set() && request.read::<PortInfo>().client_reregister();
+    if asks_to_reregister && outcome.is_ok() && !sma.is_switch() {
+        info.set_client_reregister(true);
+        sma.reregister_clients(port);
     }
     // A refusal comes with what the port still has.
     let answer = request.answer(info.set_local_port(request.entry));
@@ -105,6 +113,9 @@ fn add_end_port_fields(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess, in
 
 /// The widths and speeds that a port has enabled after a Set.
 fn enabled_rates(port: &Port, given: &PortInfo) -> Result<Rates, Status> {
+    let supported = |field| port.supported.mask(field);
+    check_supported(given.width_enabled().into(), supported(RateMask::IB_WIDTH), &[0xff])?;
+    check_supported(given.speed_enabled().into(), supported(RateMask::IB_SPEED), &[0xf])?;
     let enable = |rates, field, mask| enable_rates(rates, port.supported, field, mask);
     let rates = enable(port.enabled, RateMask::IB_WIDTH, given.width_enabled())?;
     let rates = enable(rates, RateMask::IB_SPEED, given.speed_enabled())?;
@@ -129,7 +140,8 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
     let mtu = if given.neighbor_mtu() == Mtu(0) { port.mtu } else { given.neighbor_mtu() };
     require(given.link_down_default_state() <= PhysicalState::POLLING)?;
     if is_end_port {
-        require(given.lid().max(given.sm_lid()) <= Lid::MAX_UNICAST)?;
+        check_lid(port, has_link, port.lid, given.lid().0.into())?;
+        check_lid(port, has_link, sma.firmware.settings(id).sm_lid, given.sm_lid().0.into())?;
     }
     if has_link {
         require(vls <= hardware.data_vls && mtu <= hardware.mtu)?;
@@ -154,8 +166,7 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
         settings.sm_lid = given.sm_lid();
         settings.sm_sl = given.sm_sl();
         settings.subnet_timeout = given.subnet_timeout();
-        settings.m_key_violations = given.m_key_violations();
-        settings.p_key_violations = given.p_key_violations();
+        settings.clear_violations(given.m_key_violations(), given.p_key_violations());
     } else {
         port.enforce_inbound = given.enforce_inbound();
         port.enforce_outbound = given.enforce_outbound();
@@ -196,6 +207,7 @@ pub(super) fn mlnx_ext_port_info(sma: &mut PortFirmware<'_>, request: &mut Reque
 #[cfg(test)]
 mod tests {
     use madlab_mad::attr::PortState;
+    use madlab_mad::wire::Lid;
 
     use super::*;
     use crate::firmware::Report;
@@ -252,7 +264,42 @@ mod tests {
 
     #[test]
     fn a_width_that_the_port_lacks_is_refused() {
-        assert_eq!(Star::ib().change_port(HOST, 0, |info| info.set_width_enabled(8)), Err(INVALID));
+        let accepted = [8, 8 | 2, 2, 0xff].map(|widths| {
+            Star::ib().change_port(HOST, 0, |info| info.set_width_enabled(widths)).is_ok()
+        });
+        assert_eq!(accepted, [false, false, true, true]);
+    }
+
+    #[test]
+    fn neither_lid_can_be_0_once_the_port_is_armed() {
+        let mut star = Star::ib();
+        let accepted = [PortState::NO_CHANGE, PortState::ARMED, PortState::ACTIVE].map(|state| {
+            after_states(&mut star, &[state]).unwrap();
+            [PortInfo::set_lid, PortInfo::set_sm_lid]
+                .map(|set| star.change_port(HOST, 0, |info| set(info, Lid(0))).is_ok())
+        });
+        assert_eq!(accepted, [[true; 2], [false; 2], [false; 2]]);
+    }
+
+    #[test]
+    fn a_base_port_0_takes_lid_0_only_until_it_has_another() {
+        let mut star = Star::ib();
+        let port = star.port(SWITCH);
+        let node = star.fabric[port].node;
+        star.fabric[node].enhanced_port0 = false;
+        star.fabric[port].state = PortState::ACTIVE;
+        let accepted =
+            [0, 5, 0].map(|lid| star.change_port(SWITCH, 0, |info| info.set_lid(Lid(lid))).is_ok());
+        assert_eq!(accepted, [true, true, false]);
+    }
+
+    #[test]
+    fn client_reregister_is_echoed_once_and_told_to_the_host() {
+        let mut star = Star::ib();
+        let echo = star.change_port(HOST, 0, |info| info.set_client_reregister(true)).unwrap();
+        let later: PortInfo = star.get(HOST, 0).unwrap();
+        assert_eq!((echo.client_reregister(), later.client_reregister()), (true, false));
+        assert_eq!(star.firmware.reregistrations(star.port(HOST)), 1);
     }
 
     #[test]

@@ -46,7 +46,7 @@ pub(in crate::firmware) fn node_info(
             .set_node_type(node.kind)
             .set_num_ports(node.port_count)
             .set_system_image_guid(node.system_guid)
-            .set_node_guid(node.guid)
+            .set_node_guid(sma.fabric.node_guid(sma.port))
             .set_port_guid(sma.fabric[sma.port].guid)
             .set_partition_cap(sma.fabric.hardware(sma.port).pkeys)
             .set_device_id(node.device)

@@ -9,7 +9,7 @@ use madlab_mad::wire::{Flavor, MgmtClass, Record, Status};
 
 use super::modifier;
 use crate::firmware::counters::{selected_counters, write_counters};
-use crate::firmware::keys::no_key;
+use crate::firmware::keys::check_opa_pma_pkey;
 use crate::firmware::port::PortFirmware;
 use crate::firmware::request::{Answer, Request, require};
 use crate::firmware::table::{ClassTable, Row};
@@ -18,7 +18,7 @@ pub(super) const CLASS: ClassTable = ClassTable {
     class: MgmtClass::PERFORMANCE,
     flavor: Flavor::Opa,
     class_version: 0x80,
-    check_key: no_key,
+    check_key: check_opa_pma_pkey,
     attributes: &[
         Row::get::<DataPortCounters>(data_port_counters),
         Row::get::<ErrorPortCounters>(error_port_counters),

@@ -7,20 +7,26 @@ use madlab_mad::wire::{Guid, Lid, Record, Status};
 
 use super::modifier;
 use crate::firmware::capabilities::OPA_CAPABILITY_MASK3;
-use crate::firmware::link::{self, enable_rates};
+use crate::firmware::link::{self, check_lid, check_supported, enable_rates};
 use crate::firmware::port::PortFirmware;
 use crate::firmware::request::{Answer, KeyAccess, Request, require};
 use crate::firmware::state::Settings;
 
 /// In PortMode: an Armed port becomes Active when its neighbour does.
 const ACTIVE_OPTIMIZE: u16 = 1 << 6;
+/// The lane of SMPs, whose MTU is never less than a jumbo MAD.
+const MANAGEMENT_VL: usize = 15;
 /// The packet formats 9B and 16B.
 const PACKET_FORMATS: u16 = 1 << 1 | 1 << 3;
+/// Either of these in a field of enabled widths asks for all that are supported.
+const ALL_WIDTHS: [u16; 2] = [0xffff, 0xff];
 
 pub(super) fn port_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     let (entry, access) = (request.entry, request.key_access);
-    access_ports(sma, request, set_port, |sma, port| {
-        *get_port(sma, port, access).set_local_port(entry)
+    access_ports(sma, request, set_port, |sma, port, given| {
+        // Only the response to the Set that asks for it has ClientReregister.
+        let reregisters = sma.is_end_port(port) && given.is_some_and(PortInfo::client_reregister);
+        *get_port(sma, port, access).set_local_port(entry).set_client_reregister(reregisters)
     })
 }
 
@@ -30,7 +36,7 @@ pub(super) fn port_state_info(sma: &mut PortFirmware<'_>, request: &mut Request<
         change_states(sma, port, given.state(), given.physical_state());
         Ok(())
     };
-    access_ports(sma, request, set, |sma, port| {
+    access_ports(sma, request, set, |sma, port, _| {
         let info = get_port(sma, port, KeyAccess::Hidden);
         *PortStateInfo::default()
             .set_led_enabled(info.led_enabled())
@@ -44,12 +50,13 @@ pub(super) fn port_state_info(sma: &mut PortFirmware<'_>, request: &mut Request<
     })
 }
 
-/// Gets or sets a record for each port. One port's refusal does not stop the others.
+/// Gets or sets a record for each port. One port's refusal does not stop the others. `get` is
+/// also given the record that the port has just been set to, if it has.
 fn access_ports<R: Record>(
     sma: &mut PortFirmware<'_>,
     request: &mut Request<'_>,
     set: impl Fn(&mut PortFirmware<'_>, PortId, &R) -> Result<(), Status>,
-    get: impl Fn(&PortFirmware<'_>, PortId) -> R,
+    get: impl Fn(&PortFirmware<'_>, PortId, Option<&R>) -> R,
 ) -> Answer {
     let (ports, is_set) = (modifier::ports(sma, request)?, request.is_set());
     let starts_configuration = request.modifier & PortInfo::START_CONFIGURATION != 0;
@@ -59,10 +66,10 @@ fn access_ports<R: Record>(
         if starts_configuration && sma.fabric[port].state == PortState::INIT {
             sma.firmware.settings_mut(port).configuration_started = true;
         }
-        if is_set {
-            answer = set(sma, port, &R::from_bytes(record)).and(answer);
-        }
-        get(sma, port).write_to(record);
+        let given = is_set.then(|| R::from_bytes(record));
+        let outcome = given.as_ref().map_or(Ok(()), |given| set(sma, port, given));
+        answer = outcome.and(answer);
+        get(sma, port, given.as_ref().filter(|_| outcome.is_ok())).write_to(record);
         record[R::LAYOUT.size..].fill(0);
     }
     answer
@@ -79,7 +86,7 @@ fn stored_fields(settings: &Settings) -> PortInfo {
         return PortInfo::from_bytes(&settings.port_info);
     }
     let mut mtus = [0; 32];
-    (mtus[0], mtus[15]) = (Mtu::B2048.0, Mtu::B2048.0);
+    (mtus[0], mtus[MANAGEMENT_VL]) = (Mtu::B2048.0, Mtu::B2048.0);
     *PortInfo::default()
         .set_collective_mask(1)
         .set_multicast_mask(4)
@@ -106,6 +113,7 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
     let width = |rates: Rates| u16::from(rates.mask(RateMask::OPA_WIDTH));
     let speed = |rates: Rates| u16::from(rates.mask(RateMask::OPA_SPEED));
     let mut info = stored_fields(settings);
+    let downgrade_enabled = info.downgrade_enabled();
     info.set_state(port.state)
         .set_physical_state(port.physical_state())
         .set_offline_reason(0)
@@ -114,7 +122,7 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
         .set_led_enabled(sma.firmware.blocks.attribute::<LedInfo>(id, 0).lit())
         .set_port_type(if port.number == 0 { FIXED_PORT } else { STANDARD_PORT })
         .set_neighbor_port(peer.map_or(0, |peer| fabric[peer].number))
-        .set_neighbor_node_guid(peer.map_or(Guid(0), |peer| fabric.node_of(peer).guid))
+        .set_neighbor_node_guid(peer.map_or(Guid(0), |peer| fabric.node_guid(peer)))
         .set_neighbor_node_type(peer.is_some_and(|peer| fabric.node_of(peer).is_switch()).into())
         .set_management_allowed(true)
         .set_neighbor_auth_bypass(false)
@@ -126,6 +134,7 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
         .set_speed_enabled(speed(port.enabled))
         .set_speed_active(speed(active))
         .set_downgrade_supported(width(port.supported))
+        .set_downgrade_enabled(downgrade_enabled & width(port.supported))
         .set_downgrade_tx_active(width(active))
         .set_downgrade_rx_active(width(active))
         .set_link_mode(LINK_MODE)
@@ -162,26 +171,34 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
 fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<(), Status> {
     let (port, hardware) = (&sma.fabric[id], sma.fabric.hardware(id));
     let is_end_port = sma.is_end_port(id);
+    let widths = port.supported.mask(RateMask::OPA_WIDTH);
+    check_supported(given.width_enabled(), widths, &ALL_WIDTHS)?;
+    check_supported(given.downgrade_enabled(), widths, &ALL_WIDTHS)?;
     let enable = |rates, field, mask: u16| enable_rates(rates, port.supported, field, mask as u8);
     let enabled = enable(port.enabled, RateMask::OPA_WIDTH, given.width_enabled())?;
     let enabled = enable(enabled, RateMask::OPA_SPEED, given.speed_enabled())?;
     require(given.operational_vls() <= hardware.data_vls && given.lmc() <= 7)?;
     require(given.neighbor_mtu().iter().all(|&mtu| mtu <= hardware.mtu.0))?;
     if is_end_port {
-        require(given.lid().max(given.sm_lid()) <= Lid::MAX_UNICAST.0.into())?;
+        check_lid(port, true, port.lid, given.lid())?;
+        check_lid(port, true, sma.firmware.settings(id).sm_lid, given.sm_lid())?;
     }
     check_states(sma, id, given.state(), given.physical_state())?;
 
     let settings = sma.firmware.settings_mut(id);
     let (before, mut stored) = (stored_fields(settings), *given);
     // In these, 0 asks for no change.
-    if given.downgrade_enabled() == 0 {
-        stored.set_downgrade_enabled(before.downgrade_enabled());
+    if given.link_init_reason() == 0 {
+        stored.set_link_init_reason(before.link_init_reason());
     }
     if given.packet_formats_enabled() == 0 {
         stored.set_packet_formats_enabled(before.packet_formats_enabled());
     }
-    settings.port_info = stored.as_bytes().into();
+    // The port itself says why its link went down. A manager can only clear that.
+    stored.set_link_down_reason(0).set_neighbor_link_down_reason(0);
+    let mut mtus = given.neighbor_mtu();
+    mtus[MANAGEMENT_VL] = mtus[MANAGEMENT_VL].max(Mtu::B2048.0);
+    settings.port_info = stored.set_neighbor_mtu(mtus).as_bytes().into();
     let port = &mut sma.fabric[id];
     if is_end_port {
         port.lid = Lid(given.lid() as u16);
@@ -193,8 +210,7 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
         settings.sm_lid = Lid(given.sm_lid() as u16);
         settings.sm_sl = given.sm_sl();
         settings.subnet_timeout = given.subnet_timeout();
-        settings.m_key_violations = given.m_key_violations();
-        settings.p_key_violations = given.p_key_violations();
+        settings.clear_violations(given.m_key_violations(), given.p_key_violations());
     } else {
         port.enforce_inbound = given.enforce_inbound();
         port.enforce_outbound = given.enforce_outbound();
@@ -206,8 +222,17 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
     if given.neighbor_mtu()[0] != 0 {
         port.mtu = Mtu(given.neighbor_mtu()[0]);
     }
+    if is_end_port && given.client_reregister() {
+        sma.reregister_clients(id);
+    }
     change_states(sma, id, given.state(), given.physical_state());
     Ok(())
+}
+
+/// The state that a Set moves a port to. An Active port ignores a request to be Armed.
+fn state_to_take(present: PortState, asked: PortState) -> PortState {
+    let is_ignored = (present, asked) == (PortState::ACTIVE, PortState::ARMED);
+    if is_ignored { PortState::NO_CHANGE } else { asked }
 }
 
 /// Adds the handshake to InfiniBand's rules: a port is armed only once its configuration has
@@ -219,6 +244,7 @@ fn check_states(
     physical: PhysicalState,
 ) -> Result<(), Status> {
     let (port, settings) = (&sma.fabric[id], sma.firmware.settings(id));
+    let state = state_to_take(port.state, state);
     link::check_states(port, state, physical)?;
     require(match state {
         _ if state == port.state || port.number == 0 => true,
@@ -235,6 +261,7 @@ fn change_states(
     state: PortState,
     physical: PhysicalState,
 ) {
+    let state = state_to_take(sma.fabric[id].state, state);
     link::change_states(sma.fabric, id, state, physical);
     sma.report_change(id);
     let port = &sma.fabric[id];
@@ -318,6 +345,66 @@ mod tests {
         let (status, data) = Star::opa().response(SWITCH, &request);
         let after: Vec<_> = records::<PortStateInfo>(&data).map(|info| info.state()).collect();
         assert_eq!((status, after), (INVALID, vec![PortState::INIT, PortState::ARMED]));
+    }
+
+    #[test]
+    fn an_active_port_ignores_a_request_to_be_armed() {
+        let mut star = armed();
+        ask(&mut star, HOST, 0, PortState::ACTIVE).unwrap();
+        assert_eq!(ask(&mut star, HOST, 0, PortState::ARMED), Ok(PortState::ACTIVE));
+    }
+
+    #[test]
+    fn neither_lid_can_be_0_once_the_port_is_armed() {
+        let accepted = [Star::opa(), armed()].map(|mut star| {
+            [PortInfo::set_lid, PortInfo::set_sm_lid]
+                .map(|set| star.change_opa_port(HOST, 0, |info| set(info, 0)).is_ok())
+        });
+        assert_eq!(accepted, [[true; 2], [false; 2]]);
+    }
+
+    #[test]
+    fn client_reregister_is_echoed_once_and_told_to_the_host() {
+        let mut star = Star::opa();
+        let echo = star.change_opa_port(HOST, 0, |info| info.set_client_reregister(true)).unwrap();
+        let later: PortInfo = star.get(HOST, 0).unwrap();
+        assert_eq!((echo.client_reregister(), later.client_reregister()), (true, false));
+        assert_eq!(star.firmware.reregistrations(star.port(HOST)), 1);
+    }
+
+    #[test]
+    fn a_downgrade_mask_of_0_turns_downgrading_off() {
+        let masks = [0, 0xffff, 0x10].map(|mask| {
+            let info =
+                Star::opa().change_opa_port(HOST, 0, |info| info.set_downgrade_enabled(mask));
+            info.map(|info| info.downgrade_enabled())
+        });
+        assert_eq!(
+            masks[..],
+            [
+                Ok(0),
+                Star::opa().get::<PortInfo>(HOST, 0).map(|info| info.downgrade_supported()),
+                Err(INVALID)
+            ]
+        );
+    }
+
+    #[test]
+    fn the_management_lane_keeps_room_for_a_jumbo_mad() {
+        let info = Star::opa().change_opa_port(HOST, 0, |info| info.set_neighbor_mtu([1; 32]));
+        assert_eq!(info.unwrap().neighbor_mtu()[14..16], [Mtu::B256.0, Mtu::B2048.0]);
+    }
+
+    #[test]
+    fn a_manager_cannot_say_why_a_link_went_down() {
+        let info = Star::opa().change_opa_port(HOST, 0, |info| info.set_link_down_reason(39));
+        assert_eq!(info.unwrap().link_down_reason(), 0);
+    }
+
+    #[test]
+    fn a_link_init_reason_of_0_changes_nothing() {
+        let info = Star::opa().change_opa_port(HOST, 0, |info| info.set_link_init_reason(0));
+        assert_eq!(info.unwrap().link_init_reason(), 1);
     }
 
     #[test]

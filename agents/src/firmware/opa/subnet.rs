@@ -1,12 +1,12 @@
 //! The subnet management agent (SMA): its table, a node's identity, and Aggregate.
 
 use madlab_mad::attr::opa::*;
-use madlab_mad::wire::{Attribute, Flavor, Lid, MgmtClass, Record, Status};
+use madlab_mad::wire::{Attribute, Flavor, Lid, MgmtClass, PKey, Record, Status};
 
 use super::port_info::{port_info, port_state_info};
 use super::{congestion, modifier, tables};
 use crate::firmware::ib::subnet::node_description;
-use crate::firmware::keys::check_m_key;
+use crate::firmware::keys::check_opa_smp;
 use crate::firmware::port::PortFirmware;
 use crate::firmware::request::{Answer, Request, require};
 use crate::firmware::table::Nodes::{Hosts, Switches};
@@ -17,7 +17,7 @@ pub(super) const CLASS: ClassTable = ClassTable {
     class: MgmtClass::SUBNET,
     flavor: Flavor::Opa,
     class_version: 0x80,
-    check_key: check_m_key,
+    check_key: check_opa_smp,
     attributes: &[
         Row::get::<NodeInfo>(node_info),
         Row::get_set::<LinearForwardingTable>(linear_forwarding_table).on(Switches),
@@ -61,7 +61,7 @@ fn node_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
             .set_node_type(node.kind)
             .set_num_ports(node.port_count)
             .set_system_image_guid(node.system_guid)
-            .set_node_guid(node.guid)
+            .set_node_guid(sma.fabric.node_guid(sma.port))
             .set_port_guid(sma.fabric[sma.port].guid)
             .set_partition_cap(sma.fabric.hardware(sma.port).pkeys)
             .set_device_id(node.device)
@@ -109,6 +109,10 @@ fn linear_forwarding_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>
 fn pkey_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     let port = sma.switch_port_or_own(request.modifier >> 16 & 0xff)?;
     let (first, count) = (request.modifier & 0x7ff, modifier::count(request)?);
+    // An HFI answers its manager as a limited member, and so refuses to be without that key.
+    if request.is_set() && first == 0 && !sma.is_switch() {
+        require(request.read::<PKeyTable>().keys().contains(&PKey::DEFAULT_LIMITED))?;
+    }
     partitions::access_blocks(sma, request, port, first, count)
 }
 
@@ -175,6 +179,13 @@ mod tests {
     #[test]
     fn infinibands_other_attributes_are_unsupported() {
         assert_eq!(Star::opa().get::<ib::PortInfo>(HOST, 0), Err(Status::UNSUPPORTED));
+    }
+
+    #[test]
+    fn a_host_keeps_the_limited_management_key() {
+        let accepted = [PKey::DEFAULT, PKey::DEFAULT_LIMITED]
+            .map(|key| Star::opa().set(HOST, 0, PKeyTable::default().set_keys([key; 32])).is_ok());
+        assert_eq!(accepted, [false, true]);
     }
 
     #[test]
