@@ -61,3 +61,80 @@ fn a_path_has_the_rate_of_its_slowest_link() {
     let path = Query::<ib::PathRecord>::all().with("SLID", from).unwrap().with("DLID", to).unwrap();
     assert_eq!(sa.get(&path).map(|path| (path.rate(), path.mtu().bytes())), Ok((2, 4096)));
 }
+
+fn paths(lab: &Lab, from: &str, to: &str) -> Query<ib::PathRecord> {
+    let [from, to] = [from, to].map(|node| lab.lid(node).unwrap());
+    Query::all().with("SLID", from).unwrap().with("DLID", to).unwrap()
+}
+
+#[test]
+fn a_path_to_the_same_port_has_no_lifetime() {
+    let (lab, sa) = client_of(builder());
+    let life_time = |to| sa.get(&paths(&lab, "node0001", to)).unwrap().life_time();
+    assert_eq!(["node0001", "node0002"].map(life_time), [0, 18]);
+}
+
+#[test]
+fn a_path_is_offered_with_the_mtu_that_is_asked_for() {
+    let (lab, sa) = client_of(builder());
+    let query = paths(&lab, "node0001", "node0020").with("MTU", "1024B").unwrap();
+    assert_eq!(sa.get(&query).unwrap().mtu().bytes(), 1024);
+}
+
+/// A lab in which node0002 has the LIDs 100 and 101.
+fn with_two_lids() -> (Lab, SaClient) {
+    let (lab, sa) = client_of(builder());
+    lab.set_lid("node0002", Lid(100), 1).and_then(|()| lab.settle()).unwrap();
+    (lab, sa)
+}
+
+#[test]
+fn a_port_is_found_by_any_of_its_lids() {
+    let (_lab, sa) = with_two_lids();
+    assert_eq!(sa.get(&nodes("LID", "101")).unwrap().lid(), Lid(100));
+    let link = sa.get(&Query::<ib::LinkRecord>::all().with("ToLID", 101).unwrap());
+    assert_eq!(link.unwrap().to_lid(), Lid(100));
+}
+
+#[test]
+fn each_lid_of_a_port_has_a_path() {
+    let (lab, sa) = with_two_lids();
+    let gid = lab.open("node0002").unwrap().status().unwrap().gid;
+    let query = Query::<ib::PathRecord>::all().with("SLID", lab.lid("node0001").unwrap()).unwrap();
+    let found = sa.table(&query.with("DGID", gid).unwrap()).unwrap();
+    assert_eq!(found.iter().map(|path| path.dlid()).collect::<Vec<_>>(), [Lid(100), Lid(101)]);
+}
+
+#[test]
+fn a_switchs_lid_gives_the_records_of_all_its_ports() {
+    let (lab, sa) = client_of(builder());
+    let query = Query::<ib::PortInfoRecord>::all().with("LID", lab.lid("leaf002").unwrap());
+    assert_eq!(sa.table(&query.unwrap()).unwrap().len(), 9);
+}
+
+#[test]
+fn the_managers_port_is_found_by_its_capability_in_either_flavor() {
+    let (lab, sa) = client_of(builder());
+    let port = sa.get(&Query::<ib::PortInfoRecord>::all().with("CapabilityMask", "IsSM").unwrap());
+    assert_eq!(port.unwrap().end_port_lid(), lab.lid("leaf001").unwrap());
+    let (lab, sa) = client_of(builder().flavor(Flavor::Opa));
+    let port = sa.get(&Query::<opa::PortInfoRecord>::all().with("CapabilityMask", 2).unwrap());
+    assert_eq!(port.unwrap().end_port_lid(), lab.lid("leaf001").unwrap().0.into());
+}
+
+#[test]
+fn fabric_info_counts_a_degraded_link_by_its_kind() {
+    let (lab, sa) = client_of(builder().flavor(Flavor::Opa));
+    lab.link_degrade("node0020", "1xEDR".parse().ok()).and_then(|()| lab.settle()).unwrap();
+    let info = sa.get(&Query::<opa::FabricInfoRecord>::all()).unwrap();
+    assert_eq!(
+        (info.external_hfi_links(), info.degraded_hfi_links(), info.degraded_isls()),
+        (32, 1, 0)
+    );
+}
+
+#[test]
+fn an_error_of_the_administrator_has_its_name() {
+    let (_lab, sa) = client_of(builder());
+    assert_says(sa.get(&nodes("LID", "999")), "no records");
+}

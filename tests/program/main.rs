@@ -3,6 +3,7 @@
 #![cfg(all(feature = "cli", not(loom)))]
 
 mod captures;
+mod administration;
 mod commands;
 mod confinement;
 mod controls;

@@ -43,6 +43,7 @@ scripts! {
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
     no_call_of_libibverbs_crashes, "needs cc, libibverbs-dev and infiniband-diags": "--opa", "opa/verbs.sh";
+    opa_tools_under_the_built_in_manager, "needs opa-fm and its tools": "--opa", "opa/builtin.sh";
     opa_fm_sweeps, "needs opa-fm and its tools": "--opa --sm none", "opa/sweep.sh 12 32 64";
     opa_fm_sweeps_1152_hosts, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:48,2", "opa/sweep.sh 72 1152 2304";
     opa_fm_fails_over, "needs opa-fm and its tools": "--opa --sm none", "opa/failover.sh";
@@ -69,6 +70,17 @@ fn the_newest_rdma_core_works_on_both_flavors() {
         Bench::new()
             .ok(&format!("{environment}; madlab exec {options} \"$TESTS\"/outside/{script}"));
     }
+}
+
+#[test]
+#[ignore = "needs opa-fm and its tools"]
+fn opa_fm_finds_both_links_of_a_host_with_two_ports() {
+    let bench = Bench::new();
+    let switch = "Switch 4 \"switch\"\n[1] \"one\"[1]\n[2] \"two\"[1]\n[3] \"two\"[2]\n";
+    let one = "caguid=0x24be05ff00000010\nHca 1 \"one\"\n[1] \"switch\"[1]\n";
+    let two = "Hca 2 \"two\"\n[1] \"switch\"[2]\n[2] \"switch\"[3]\n";
+    bench.write("two-ports.net", [switch, one, two].join("\n"));
+    script(&bench, "--opa --sm none -t two-ports.net", "opa/two-ports.sh");
 }
 
 #[test]

@@ -1,137 +1,309 @@
-//! Path records, from the routes that the manager has set.
+//! Path records, from the routes that the manager has set. The rules are those of OpenSM's
+//! `osm_sa_path_record.c`, for a subnet with no QoS policy and no partitions of its own.
+
+use std::ops::Range;
 
 use madlab_mad::attr::Mtu;
-use madlab_mad::attr::ib::PathRecord;
-use madlab_mad::wire::{Gid, Lid, PKey, Record, Status};
+use madlab_mad::attr::ib::{PathRecord, PortInfo as IbPortInfo};
+use madlab_mad::wire::{Flavor, Gid, Lid, Method, PKey, Record, Status};
 
-use super::INSUFFICIENT_COMPONENTS;
-use super::records::View;
 use super::selection::Selection;
+use super::selectors::{Demand, EXACTLY, Quantity, rank_of_megabits, rate_of_rank};
+use super::view::{End, View};
+use crate::discovery::{NodePort, PortInfo};
 
-type End = (usize, u8);
-
-/// The codes of PathRecord's Rate, from 2, in Mb/s.
-const RATES: [u32; 23] = [
-    2_500, 10_000, 30_000, 5_000, 20_000, 40_000, 60_000, 80_000, 120_000, 14_000, 56_000, 112_000,
-    168_000, 25_000, 100_000, 200_000, 300_000, 28_000, 50_000, 400_000, 600_000, 800_000,
-    1_200_000,
-];
-const EXACTLY: u8 = 2;
 /// About a second, as a power of two of 4.096 µs.
 const LIFE_TIME: u8 = 18;
+/// The partition that every Omni-Path port has for data, beside the default one for management.
+const OPA_DATA_PARTITION: u16 = 1;
 
-fn rate_code(megabits: u32) -> u8 {
-    let within = (2..).zip(RATES).filter(|&(_, rate)| rate <= megabits);
-    within.max_by_key(|&(_, rate)| rate).map_or(2, |(code, _)| code)
+/// One end of the paths that are asked for.
+struct Terminal {
+    end: End,
+    gid: Gid,
+    /// The one LID that the request gives, or else all that the port has.
+    lids: Range<u16>,
 }
 
-/// The best value up to `most` that a selector admits, where each value has one less below it.
-fn choose(selector: u8, asked: u32, most: u32) -> Option<u32> {
-    match selector {
-        0 => (most > asked).then_some(most),
-        1 => asked.checked_sub(1).filter(|&below| below > 0).map(|below| below.min(most)),
-        EXACTLY => (asked <= most).then_some(asked),
-        _ => Some(most),
+/// What a request asks of each path.
+struct Wanted {
+    /// For each of [`Quantity::ALL`].
+    demands: [Option<Demand>; 3],
+    must_be_reversible: bool,
+    /// The fields that are the same in every record.
+    common: PathRecord,
+}
+
+/// Adds the paths that a request asks for. A Get is given the first that there is.
+pub(super) fn paths(
+    view: &mut View,
+    method: Method,
+    selection: &mut Selection,
+) -> Result<(), Status> {
+    let asked = PathRecord::from_bytes(&selection.template);
+    let Some(wanted) = read_request(view.subnet.flavor, &asked, selection)? else { return Ok(()) };
+    let terminals = |lid_name, lid, gid_name, gid| {
+        let (lid, gid) =
+            (selection.gives(lid_name).then_some(lid), selection.gives(gid_name).then_some(gid));
+        terminals(view, lid, gid)
+    };
+    let sources = terminals("SLID", asked.slid(), "SGID", asked.sgid())?;
+    let targets = terminals("DLID", asked.dlid(), "DGID", asked.dgid())?;
+    let is_get = method == Method::GET;
+    let most_per_pair = match selection.given("NumbPath") {
+        _ if is_get => 1,
+        Some(count) => count as usize,
+        None => usize::MAX,
+    };
+    if !is_get {
+        selection.check_room_for(sources.len() * targets.len())?;
     }
-}
-
-impl View {
-    pub fn paths(&mut self, single: bool, selection: &mut Selection) -> Result<(), Status> {
-        let asked = PathRecord::from_bytes(&selection.template);
-        let sources = self.ends(
-            selection.gives("SLID").then_some(asked.slid()),
-            selection.gives("SGID").then_some(asked.sgid()),
-        );
-        let targets = self.ends(
-            selection.gives("DLID").then_some(asked.dlid()),
-            selection.gives("DGID").then_some(asked.dgid()),
-        );
-        if single
-            && ![["SLID", "SGID"], ["DLID", "DGID"]]
-                .iter()
-                .all(|names| names.iter().any(|name| selection.gives(name)))
-        {
-            return Err(INSUFFICIENT_COMPONENTS);
-        }
-        selection.expect(sources.len() * targets.len())?;
-        if selection.gives("P_Key") && asked.pkey().partition() != PKey::DEFAULT.partition() {
-            return Ok(());
-        }
-        let selector = |name: &str, value: u8| match (
-            selection.gives(name),
-            selection.gives(&format!("{name}Selector")),
-        ) {
-            (false, _) => 3,
-            (true, false) => EXACTLY,
-            (true, true) => value,
-        };
-        let (by_mtu, by_rate) =
-            (selector("MTU", asked.mtu_selector()), selector("Rate", asked.rate_selector()));
-        let asked_rate =
-            RATES.get(usize::from(asked.rate()).wrapping_sub(2)).copied().unwrap_or(u32::MAX);
-        // The subnet has one policy for all traffic, so these come back as they were given.
-        let mut record = PathRecord::default();
-        if selection.gives("ServiceID56LSB") {
-            record
-                .set_service_id_high(asked.service_id_high())
-                .set_service_id_low(asked.service_id_low());
-        }
-        record.set_sl(if selection.gives("SL") { asked.sl() } else { 0 });
-        record.set_reversible(true).set_pkey(PKey::DEFAULT).set_life_time(LIFE_TIME);
-        record.set_mtu_selector(EXACTLY).set_rate_selector(EXACTLY).set_life_time_selector(EXACTLY);
-        selection.fields.retain(|field| ["SLID", "DLID", "SGID", "DGID"].contains(&field.name));
-        for &(source, slid, sgid) in &sources {
-            for &(target, dlid, dgid) in &targets {
-                let Some((mtu, megabits)) = self.narrowest(source, target, dlid) else { continue };
-                let mtu = choose(by_mtu, asked.mtu().0.into(), mtu.0.into());
-                let Some((mtu, megabits)) = mtu.zip(choose(by_rate, asked_rate, megabits)) else {
-                    continue;
-                };
-                record.set_slid(slid).set_sgid(sgid).set_dlid(dlid).set_dgid(dgid);
-                selection.offer(record.set_mtu(Mtu(mtu as u8)).set_rate(rate_code(megabits)))?;
+    for source in &sources {
+        for target in &targets {
+            let found = lid_pairs(source.lids.clone(), target.lids.clone()).filter_map(|pair| {
+                let mut record = path(view, &wanted, [source.end, target.end], pair.lids)?;
+                Some(
+                    *record
+                        .set_sgid(source.gid)
+                        .set_dgid(target.gid)
+                        .set_preference(pair.preference),
+                )
+            });
+            for record in found.take(most_per_pair) {
+                selection.add(&record)?;
+                if is_get {
+                    return Ok(());
+                }
             }
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+/// What a request asks for, unless no path can have it.
+fn read_request(
+    flavor: Flavor,
+    asked: &PathRecord,
+    selection: &Selection,
+) -> Result<Option<Wanted>, Status> {
+    // A value without its selector asks for nothing, and so does a selector without its value.
+    let demands @ [mtu, rate, _] = Quantity::ALL.map(|quantity| {
+        let (value, selector) = quantity.names();
+        (selection.gives(value) && selection.gives(selector)).then(|| quantity.demand(asked))
+    });
+    let largest_mtu = if flavor == Flavor::Opa { Mtu::B10240 } else { Mtu::B4096 };
+    if mtu.is_some_and(|mtu| !(Mtu::B256.0..=largest_mtu.0).contains(&mtu.level))
+        || rate.is_some_and(|rate| rate.level == 0)
+    {
+        return Err(Status::SA_REQUEST_INVALID);
+    }
+    if selection.gives("ServiceID8MSB") != selection.gives("ServiceID56LSB") {
+        return Err(Status::SA_INSUFFICIENT_COMPONENTS);
+    }
+    let has_partition = |key: PKey| {
+        key.partition() == PKey::DEFAULT.partition()
+            || (flavor == Flavor::Opa && key.partition() == OPA_DATA_PARTITION)
+    };
+    let pkey = match selection.gives("P_Key") {
+        _ if selection.given("RawTraffic") == Some(1) => PKey(0),
+        true if has_partition(asked.pkey()) => asked.pkey(),
+        true => return Ok(None),
+        false => PKey::DEFAULT,
+    };
+    let common = *PathRecord::default()
+        .set_pkey(pkey)
+        .set_sl(selection.given("SL").unwrap_or(0) as u8)
+        .set_mtu_selector(EXACTLY)
+        .set_rate_selector(EXACTLY)
+        .set_life_time_selector(EXACTLY);
+    Ok(Some(Wanted {
+        demands,
+        must_be_reversible: selection.given("Reversible") == Some(1),
+        common,
+    }))
+}
+
+/// The end port that a LID or a GID names, or all of them if neither is given.
+fn terminals(view: &View, lid: Option<Lid>, gid: Option<Gid>) -> Result<Vec<Terminal>, Status> {
+    let gid_of = |end| {
+        let port = view.subnet.port(end);
+        Some(Gid::new(port.info.as_ref()?.gid_prefix(), port.guid?))
+    };
+    let owner_of_gid = |gid: Gid| {
+        let is_it = |own: Gid| own == gid || Gid::new(Gid::DEFAULT_PREFIX, own.guid()) == gid;
+        view.subnet.end_ports().find(|&end| gid_of(end).is_some_and(is_it))
+    };
+    let ends = match (lid.map(|lid| view.owner_of(lid)), gid.map(owner_of_gid)) {
+        (None, None) => view.subnet.end_ports().collect(),
+        (Some(None), _) | (_, Some(None)) => Vec::new(),
+        (Some(Some(one)), Some(Some(other))) if one != other => {
+            return Err(Status::SA_REQUEST_INVALID);
+        }
+        (Some(Some(end)), _) | (_, Some(Some(end))) => vec![end],
+    };
+    let terminal = |end| {
+        let port = view.subnet.port(end);
+        let (first, count) = lid.map_or((port.lid(), 1 << port.lmc()), |lid| (lid, 1));
+        let first = Some(first).filter(|lid| lid.is_unicast())?.0;
+        Some(Terminal { end, gid: gid.or_else(|| gid_of(end))?, lids: first..first + count })
+    };
+    Ok(ends.into_iter().filter_map(terminal).collect())
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct LidPair {
+    lids: [Lid; 2],
+    preference: u8,
+}
+
+/// Each SLID with each DLID. The pairs that share no LID with each other come first, and are
+/// preferred, as their routes overlap least.
+fn lid_pairs(sources: Range<u16>, targets: Range<u16>) -> impl Iterator<Item = LidPair> {
+    const REDUNDANT: u8 = 0;
+    const OVERLAPPING: u8 = 2;
+    let pair = |(slid, dlid), preference| LidPair { lids: [Lid(slid), Lid(dlid)], preference };
+    let (first_slid, first_dlid) = (sources.start, targets.start);
+    let redundant = sources.clone().zip(targets.clone());
+    let all = sources.flat_map(move |slid| targets.clone().map(move |dlid| (slid, dlid)));
+    let others = all.filter(move |(slid, dlid)| slid - first_slid != dlid - first_dlid);
+    redundant
+        .map(move |lids| pair(lids, REDUNDANT))
+        .chain(others.map(move |lids| pair(lids, OVERLAPPING)))
+}
+
+/// The record of the path between two LIDs, without its GIDs, if it has what is wanted.
+fn path(
+    view: &mut View,
+    wanted: &Wanted,
+    [source, target]: [End; 2],
+    [slid, dlid]: [Lid; 2],
+) -> Option<PathRecord> {
+    let [mtu, rank, life_time] = offered_levels(view, wanted, source, target, dlid)?;
+    // The manager routes both ways, so only a demand can rule the way back out.
+    let is_reversible = wanted.demands.iter().all(Option::is_none)
+        || offered_levels(view, wanted, target, source, slid).is_some();
+    if wanted.must_be_reversible && !is_reversible {
+        return None;
+    }
+    let mut rank = rank_known_to(view.subnet.port(source), rank);
+    if is_reversible {
+        rank = rank_known_to(view.subnet.port(target), rank);
+    }
+    let mut record = wanted.common;
+    record.set_slid(slid).set_dlid(dlid).set_reversible(is_reversible);
+    Some(*record.set_mtu(Mtu(mtu)).set_rate(rate_of_rank(rank).0).set_life_time(life_time))
+}
+
+/// The level of each of [`Quantity::ALL`] that one direction of a path is offered with.
+fn offered_levels(
+    view: &mut View,
+    wanted: &Wanted,
+    source: End,
+    target: End,
+    dlid: Lid,
+) -> Option<[u8; 3]> {
+    let (mtu, rank) = bottleneck(view, source, target, dlid)?;
+    let mut levels = [mtu.0, rank, if source == target { 0 } else { LIFE_TIME }];
+    for (level, demand) in levels.iter_mut().zip(wanted.demands) {
+        if let Some(demand) = demand {
+            *level = demand.offer(*level)?;
+        }
+    }
+    Some(levels)
+}
+
+/// The least MTU, and the rank of the least rate, of the ports on a route and at its ends.
+fn bottleneck(view: &mut View, source: End, target: End, dlid: Lid) -> Option<(Mtu, u8)> {
+    let mut least = (Mtu(u8::MAX), u8::MAX);
+    let mut pass = |port: &NodePort| {
+        let (mtu, rank) = (port.info.as_ref()?.mtu_cap(), rank_of_megabits(port.rate?.megabits()));
+        least = (least.0.min(mtu), least.1.min(rank));
+        Some(())
+    };
+    pass(view.subnet.port(source))?;
+    pass(view.subnet.port(target))?;
+    let mut at = source;
+    while at != target && (at.0, 0) != target {
+        let exit = if view.subnet.nodes[at.0].is_switch() {
+            (at.0, *view.table(at.0).get(usize::from(dlid.0))?)
+        } else {
+            // A host forwards nothing.
+            Some(at).filter(|&at| at == source)?
+        };
+        let exit = view.subnet.nodes[exit.0].ports.get(usize::from(exit.1))?;
+        at = exit.peer?;
+        pass(exit)?;
+        pass(view.subnet.port(at))?;
+    }
+    Some(least)
+}
+
+/// The rates of 2x links came with HDR. An InfiniBand end port that is older does not know their
+/// codes, and is told a lower rate.
+fn rank_known_to(port: &NodePort, rank: u8) -> u8 {
+    let Some(PortInfo::Ib(info)) = &port.info else { return rank };
+    let has = |capability| info.capability_mask() & capability != 0;
+    if has(IbPortInfo::HAS_CAPABILITY_MASK2)
+        && info.capability_mask2() & IbPortInfo::HAS_WIDTH_2X != 0
+    {
+        return rank;
+    }
+    match rate_of_rank(rank).1 {
+        28_000 if has(IbPortInfo::HAS_EXTENDED_SPEEDS) => rank_of_megabits(25_000),
+        28_000 => rank_of_megabits(20_000),
+        50_000 => rank_of_megabits(40_000),
+        _ => rank,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use madlab_mad::wire::Attribute;
+
+    use super::*;
+
+    /// What comes of a request that gives these fields.
+    fn read(conditions: &[&str]) -> Result<Option<Wanted>, Status> {
+        let mut selection = Selection::new(&PathRecord::SCHEMA, &[], 0, 0);
+        for condition in conditions {
+            PathRecord::LAYOUT.assign(&mut selection.template, condition).unwrap();
+            let name = condition.split('=').next().unwrap();
+            selection.fields.push(PathRecord::LAYOUT.field(name).unwrap());
+        }
+        read_request(Flavor::Ib, &PathRecord::from_bytes(&selection.template), &selection)
     }
 
-    /// The end ports that a LID or a GID names, or all of them.
-    fn ends(&self, lid: Option<Lid>, gid: Option<Gid>) -> Vec<(End, Lid, Gid)> {
-        let owner = lid.map(|lid| self.owner_of(lid));
-        let ends =
-            self.subnet.end_ports().filter(|&end| owner.is_none_or(|owner| owner == Some(end)));
-        let addressed = ends.filter_map(|end| {
-            let port = self.subnet.port(end);
-            Some((
-                end,
-                lid.unwrap_or(port.lid()),
-                Gid::new(port.info.as_ref()?.gid_prefix(), port.guid?),
-            ))
-        });
-        addressed.filter(|&(.., own)| gid.is_none_or(|gid| gid == own)).collect()
+    #[test]
+    fn a_value_without_its_selector_asks_for_nothing() {
+        assert!(read(&["MTU=1"]).unwrap().unwrap().demands.iter().all(Option::is_none));
     }
 
-    /// The least MTU and rate on the way from one end port to another.
-    fn narrowest(&mut self, source: End, target: End, dlid: Lid) -> Option<(Mtu, u32)> {
-        let (mut mtu, mut megabits) = (Mtu(u8::MAX), u32::MAX);
-        let mut passed = vec![source];
-        let mut at = source;
-        while at != target && !(at.0 == target.0 && target.1 == 0) {
-            let exit = match self.subnet.nodes[at.0].is_switch() {
-                true => (at.0, *self.table(at.0).get(usize::from(dlid.0))?),
-                false => Some(at).filter(|_| at == source)?,
-            };
-            at = self.subnet.nodes[exit.0].ports.get(usize::from(exit.1))?.peer?;
-            passed.extend([exit, at]);
+    #[test]
+    fn a_code_that_has_no_meaning_makes_the_request_invalid() {
+        for conditions in [["MTUSelector=2", "MTU=6"], ["RateSelector=3", "Rate=1"]] {
+            assert_eq!(read(&conditions).err(), Some(Status::SA_REQUEST_INVALID));
         }
-        // A switch's own port is no bottleneck, unless it is all of the path.
-        for port in passed
-            .iter()
-            .filter(|end| end.1 != 0 || source == target)
-            .map(|&end| self.subnet.port(end))
-        {
-            mtu = mtu.min(port.info.as_ref()?.mtu_cap());
-            megabits = megabits.min(port.rate?.megabits());
-        }
-        Some((mtu, megabits))
+    }
+
+    #[test]
+    fn half_a_service_id_is_not_enough() {
+        assert_eq!(read(&["ServiceID56LSB=1"]).err(), Some(Status::SA_INSUFFICIENT_COMPONENTS));
+    }
+
+    #[test]
+    fn a_pkey_comes_back_with_the_membership_that_was_asked_for() {
+        assert_eq!(read(&["P_Key=0x7fff"]).unwrap().unwrap().common.pkey(), PKey(0x7fff));
+    }
+
+    #[test]
+    fn another_partition_has_no_paths() {
+        assert!(read(&["P_Key=0x8001"]).unwrap().is_none());
+    }
+
+    #[test]
+    fn pairs_that_share_no_lid_come_first() {
+        let pairs =
+            lid_pairs(2..4, 8..10).map(|pair| (pair.lids.map(|lid| lid.0), pair.preference));
+        assert_eq!(pairs.collect::<Vec<_>>(), [([2, 8], 0), ([3, 9], 0), ([2, 9], 2), ([3, 8], 2)]);
     }
 }

@@ -1,14 +1,16 @@
 //! The built-in subnet administrator, which answers from what the last sweep found.
 
-use madlab_mad::attr::{self, ib};
+use madlab_mad::attr::{self, ib, opa};
 use madlab_mad::wire::rmpp::HEADER_END;
-use madlab_mad::wire::{Attribute, Flavor, Method, Record, SaHeader, Status};
+use madlab_mad::wire::{Attribute, Flavor, Header, Method, Record, SaHeader, Status};
 use madlab_umad::file::{Message, Notice};
 use madlab_umad::{Class, Endpoint, File, Mad, Result};
 
-use super::records::View;
+use super::fabric_info::fabric_info;
+use super::paths::paths;
+use super::records;
 use super::selection::Selection;
-use super::{NO_RECORDS, NO_RESOURCES, TOO_MANY_RECORDS};
+use super::view::View;
 use crate::discovery::Subnet;
 
 #[derive(Debug)]
@@ -53,8 +55,8 @@ impl Administrator {
             let answer = Mad::new(request.header().method().response()).sa_header(header);
             let endpoint = &self.endpoints[index];
             if endpoint.reply(file, &request, status, &answer.data(&data)).is_err() {
-                // Whoever gets no answer at all asks again.
-                _ = endpoint.reply(file, &request, NO_RESOURCES, &answer);
+                // If this cannot be sent either, the client times out and retries.
+                _ = endpoint.reply(file, &request, Status::SA_NO_RESOURCES, &answer);
             }
             return Ok(true);
         }
@@ -66,40 +68,65 @@ impl Administrator {
         let header = request.header();
         let schema = attr::carried_by(&header).ok_or(Status::UNSUPPORTED)?;
         let stride = schema.layout.size.next_multiple_of(8);
-        let single = header.method() == Method::GET;
-        if !single && (header.method() != Method::GET_TABLE || schema.id == ib::ClassPortInfo::ID) {
+        let is_get = header.method() == Method::GET;
+        let has_table = ![ib::ClassPortInfo::ID, opa::FabricInfoRecord::ID].contains(&schema.id);
+        if !(is_get || (has_table && header.method() == Method::GET_TABLE)) {
             return Err(Status::UNSUPPORTED);
         }
         if schema.id == ib::ClassPortInfo::ID {
-            /// CapabilityMask is matched bit by bit.
-            const CAPABILITY_MASK_MATCH: u16 = 1 << 13;
-            let mut info = ib::ClassPortInfo::default();
-            info.set_base_version(header.base_version()).set_class_version(header.class_version());
-            let mut data = info
-                .set_capability_mask(CAPABILITY_MASK_MATCH)
-                .set_response_time(18)
-                .as_bytes()
-                .to_vec();
+            let mut data = class_port_info(&header).as_bytes().to_vec();
             data.resize(stride, 0);
             return Ok((stride, data));
         }
         let view = self.view.as_mut().ok_or(Status::BUSY)?;
-        let mask = SaHeader::from_bytes(request.bytes.get(HEADER_END..).unwrap_or_default())
-            .component_mask();
-        let mut template = request.data().to_vec();
-        template.resize(stride, 0);
-        let components = schema.layout.components().into_iter().enumerate();
-        let fields = components
-            .filter(|(bit, _)| mask >> bit & 1 != 0)
-            .filter_map(|(_, field)| field)
-            .collect();
-        let mut selection =
-            Selection { layout: schema.layout, template, mask, fields, records: Vec::new() };
-        view.select(schema, single, &mut selection)?;
+        let class_header =
+            SaHeader::from_bytes(request.bytes.get(HEADER_END..).unwrap_or_default());
+        let mut selection = Selection::new(
+            schema,
+            request.data(),
+            class_header.component_mask(),
+            header.modifier(),
+        );
+        select(view, header.method(), &mut selection)?;
         match selection.records.len() / stride {
-            0 if single => Err(NO_RECORDS),
-            2.. if single => Err(TOO_MANY_RECORDS),
+            0 if is_get => Err(Status::SA_NO_RECORDS),
+            2.. if is_get => Err(Status::SA_TOO_MANY_RECORDS),
+            // An empty table has no attribute offset, as under OpenSM.
+            0 => Ok((0, Vec::new())),
             _ => Ok((stride, selection.records)),
         }
     }
+}
+
+/// Adds the records that match a request to its selection.
+fn select(view: &mut View, method: Method, selection: &mut Selection) -> Result<(), Status> {
+    records::use_base_lids(view, selection);
+    // A record has the same id in both flavors.
+    match selection.schema.id {
+        ib::PathRecord::ID => paths(view, method, selection),
+        ib::NodeRecord::ID => records::nodes(view, selection),
+        ib::LinkRecord::ID => records::links(view, selection),
+        ib::LftRecord::ID => records::forwarding_blocks(view, selection),
+        // The rest hold attributes, which the nodes have only in the subnet's own flavor.
+        _ if selection.schema.flavor != view.subnet.flavor => Err(Status::UNSUPPORTED),
+        ib::PortInfoRecord::ID => records::ports(view, selection),
+        ib::SwitchInfoRecord::ID => records::switches(view, selection),
+        ib::SmInfoRecord::ID => records::manager(view, selection),
+        opa::FabricInfoRecord::ID => selection.add(&fabric_info(&view.subnet)),
+        _ => Err(Status::UNSUPPORTED),
+    }
+}
+
+/// Omni-Path's ClassPortInfo starts with the same fields.
+fn class_port_info(request: &Header) -> ib::ClassPortInfo {
+    const CAPABILITY_MASK_MATCH: u16 = 1 << 13;
+    const FULL_PORT_INFO: u32 = 1 << 6;
+    const EXTENDED_SPEEDS: u32 = 1 << 7;
+    const CAPABILITY_MASK2_MATCH: u32 = 1 << 10;
+    *ib::ClassPortInfo::default()
+        .set_base_version(request.base_version())
+        .set_class_version(request.class_version())
+        .set_capability_mask(CAPABILITY_MASK_MATCH)
+        .set_capability_mask2(FULL_PORT_INFO | EXTENDED_SPEEDS | CAPABILITY_MASK2_MATCH)
+        .set_response_time(18)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use madlab::decode::DecodedRecord;
-use madlab::{Class, MgmtClass, SaClient};
+use madlab::{Class, Error, MgmtClass, SaClient, Status};
 use madlab_agents::administration::RawQuery;
 
 use crate::failure::{Failure, Outcome};
@@ -13,9 +13,12 @@ use crate::show;
 use crate::values::{self, number, timeout};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  madlab sa node\n  madlab sa path SLID=2 DLID=7")]
+#[command(after_help = "Examples:
+  madlab sa node
+  madlab sa port-info CapabilityMask=IsSM
+  madlab sa path SLID=2 DLID=7")]
 pub struct Args {
-    /// The kind of record: node, port-info, switch-info, link, lft, sm-info or path
+    /// The kind of record: node, port-info, switch-info, link, lft, sm-info or path; on Omni-Path also fabric-info
     record: String,
     /// Only the records whose field has this value
     #[arg(value_name = "FIELD=VALUE")]
@@ -48,7 +51,7 @@ impl Args {
         let records =
             SaClient::from_agent(agent).with_sm_key(self.sm_key).raw_table(&query, <[u8]>::to_vec);
         let records = records.map_err(|error| {
-            Failure::from(error).during(format_args!("GetTable of {}", schema.layout.name))
+            failure(error).during(format_args!("GetTable of {}", schema.layout.name))
         })?;
         let mut output = self.options.output();
         for (index, record) in records.iter().enumerate() {
@@ -62,4 +65,24 @@ impl Args {
         }
         output.flush()
     }
+}
+
+/// Says what the administrator means by a status, and what to do about it.
+fn failure(error: Error) -> Failure {
+    let Error::Status(status) = error else { return error.into() };
+    let advice = match status {
+        Status::SA_NO_RESOURCES => {
+            "; the table is too large for it, so narrow the query with FIELD=VALUE, such as SLID=2 \
+             for paths or LID=2 for the others"
+        }
+        Status::SA_REQUEST_INVALID => "; check that each value is valid, and that they agree",
+        Status::SA_INVALID_GID => "; `madlab sa node` lists the GUIDs that GIDs end in",
+        Status::SA_INSUFFICIENT_COMPONENTS => "; give more fields, such as SLID and DLID of a path",
+        Status::SA_REQUEST_DENIED => "; give its key with --sm-key",
+        Status::BUSY => "; try again when the subnet manager has finished its sweep",
+        Status::UNSUPPORTED => "; it does not have this kind of record",
+        _ => "",
+    };
+    let status = status.in_class(MgmtClass::SUBNET_ADMIN);
+    Failure::failed(format!("the administrator answered with status {status}{advice}"))
 }

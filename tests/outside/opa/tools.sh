@@ -24,7 +24,12 @@ done
 expect "\"LID\":$other," madlab sa node "LID=$other" --json
 count 9 PortNum madlab sa port-info "EndPortLID=$leaf" --json
 count 12 LinearFDBTop madlab sa switch-info --json
-expect '"SMStateCurrent":3' madlab sa sm-info --json
+count 9 PortNum madlab sa port-info "LID=$leaf" --json
+count 1 PortNum madlab sa port-info CapabilityMask=IsSM PortState=Active --json
+count 0 LinearFDBTop madlab sa switch-info LinearFDBTop=9999 --json
+count 12 LinearFDBTop madlab sa switch-info LinearFDBTop=44 PortGroupCap=128 EnhancedPort0=1 --json
+expect '"SMStateCurrent":3' madlab sa sm-info SMStateCurrent=Master --json
+expect '"NumHFIs":32,"NumSwitches":12,' madlab sa fabric-info --json
 expect "\"DLID\":$other," madlab sa path "SLID=$own" "DLID=$other" --json
 
 received() { opapmaquery -o getportstatus -l "$other" -m 1 | awk '/Rcv Pkts/ { print $3; exit }'; }
