@@ -243,3 +243,63 @@ fn a_profile_with_an_impossible_number_of_lanes_is_refused() {
 fn a_profile_for_no_host_is_refused() {
     assert_says(builder().profile("nobody", Profile::default()).start(), "no host has such a name");
 }
+
+/// An agent of a new lab, and the LID of leaf002, whose port 3 has had 7 receive errors.
+fn with_errors_at_port_3(flavor: Flavor, class: Class) -> (Agent, Lid) {
+    let lab = builder().flavor(flavor).start().unwrap();
+    lab.set_counter("leaf002:3", Counter::PortRcvErrors, 7).unwrap();
+    (lab.open_default().unwrap().register(class).unwrap(), lab.lid("leaf002").unwrap())
+}
+
+#[test]
+fn the_modifier_of_a_get_of_counters_selects_the_port() {
+    let (agent, to) = with_errors_at_port_3(Flavor::Ib, Class::performance());
+    let counters: ib::PortCountersExtended = agent.get(to, 3).unwrap();
+    assert_eq!((counters.port_select(), counters.rcv_errors()), (3, 7));
+}
+
+#[test]
+fn the_modifier_selects_the_port_of_omni_paths_counters_too() {
+    let (agent, to) = with_errors_at_port_3(Flavor::Opa, Class::performance());
+    let status: opa::PortStatus = agent.get(to, 3).unwrap();
+    assert_eq!((status.port(), status.rcv_errors()), (3, 7));
+}
+
+#[test]
+fn the_modifier_of_a_set_selects_the_port_whose_counters_are_cleared() {
+    let (agent, to) = with_errors_at_port_3(Flavor::Ib, Class::performance());
+    agent.set(to, 3, ib::PortCounters::default().set_counter_select(0xffff)).unwrap();
+    let counters: ib::PortCounters = agent.get(to, 3).unwrap();
+    assert_eq!((counters.port_select(), counters.rcv_errors()), (3, 0));
+}
+
+#[test]
+fn a_modifier_that_disagrees_with_port_select_is_refused() {
+    let (agent, to) = with_errors_at_port_3(Flavor::Ib, Class::performance());
+    assert_says(agent.set(to, 3, ib::PortCounters::default().set_port_select(4)), "names port 3");
+}
+
+fn response_to<A: Attribute>(flavor: Flavor) -> madlab::Response {
+    let (agent, to) = with_errors_at_port_3(flavor, Class::new(A::SCHEMA.class));
+    agent.send(to, Mad::get::<A>()).unwrap().wait().unwrap()
+}
+
+#[test]
+fn a_response_is_not_read_as_another_attribute() {
+    let response = response_to::<ib::NodeInfo>(Flavor::Ib);
+    assert_says(response.attribute::<ib::PortInfo>(), "has NodeInfo, not PortInfo");
+}
+
+#[test]
+fn a_response_is_not_read_as_another_class_s_attribute_of_the_same_id() {
+    let response = response_to::<ib::SwitchInfo>(Flavor::Ib);
+    assert_says(response.attribute::<ib::PortCounters>(), "has SwitchInfo, not PortCounters");
+}
+
+#[test]
+fn a_response_is_read_in_the_other_flavor_only_if_the_layout_is_the_same() {
+    let info = response_to::<opa::NodeInfo>(Flavor::Opa).attribute::<ib::NodeInfo>();
+    assert_says(info, "read it as attr::opa::NodeInfo");
+    let description = response_to::<opa::NodeDescription>(Flavor::Opa);
+    assert!(description.attribute::<ib::NodeDescription>().is_ok());
+}

@@ -2,8 +2,8 @@
 
 #![cfg(all(feature = "cli", not(loom)))]
 
-mod captures;
 mod administration;
+mod captures;
 mod commands;
 mod confinement;
 mod controls;

@@ -45,7 +45,7 @@ impl Agent {
         self.send(to, Mad::new(method).data(data))
     }
 
-    /// Gets an attribute, and waits for it.
+    /// Gets an attribute, and waits for it. For PortInfo and for counters, `modifier` is the port.
     pub fn get<A: Attribute>(&self, from: impl Into<Address>, modifier: u32) -> Result<A> {
         self.exchange(&from.into(), &Mad::get::<A>().modifier(modifier))
     }

@@ -140,13 +140,32 @@ impl Endpoint {
 
     #[inline]
     pub(super) fn compose<'a>(&self, to: &Address, mad: &Mad<'a>) -> Result<Composed<'a>> {
-        let flavor = mad.flavor.unwrap_or(self.usual);
+        match mad.with_port_in_data() {
+            None => self.compose_as_given(to, mad),
+            Some(selected) => self.compose_with_data(to, selected?),
+        }
+    }
+
+    #[cold]
+    fn compose_with_data<'a>(
+        &self,
+        to: &Address,
+        (mad, data): (Mad<'_>, Vec<u8>),
+    ) -> Result<Composed<'a>> {
+        let Composed { head, head_len, data, to, timeout, retries } =
+            self.compose_as_given(to, &mad.data(&data))?;
+        Ok(Composed { head, head_len, data: data.into_owned().into(), to, timeout, retries })
+    }
+
+    #[inline]
+    fn compose_as_given<'a>(&self, to: &Address, mad: &Mad<'a>) -> Result<Composed<'a>> {
+        let flavor = mad.flavor().unwrap_or(self.usual);
         if flavor == Flavor::Opa && self.port != Flavor::Opa {
             return Err(Error::JumboUnsupported);
         }
         let class = self.class_for(to, mad)?;
         let mut header = Header::new(flavor, class, mad.method);
-        header.set_attribute_id(mad.attribute).set_modifier(mad.modifier);
+        header.set_attribute_id(mad.attribute).set_modifier(mad.sent_modifier());
         header.set_tid(mad.tid.unwrap_or_else(|| self.next_tid()));
         if let Some(version) = self.class.version {
             header.set_class_version(version);
@@ -189,9 +208,10 @@ impl Endpoint {
 
     fn class_for(&self, to: &Address, mad: &Mad<'_>) -> Result<MgmtClass> {
         let own = if self.class.class.is_subnet() { MgmtClass::SUBNET } else { self.class.class };
+        let wanted = mad.schema.map(|schema| schema.class);
         // Every class that has ClassPortInfo has the same.
         if let Some(wanted) =
-            mad.class.filter(|&class| class != own && (mad.attribute != 1 || own.is_subnet()))
+            wanted.filter(|&class| class != own && (mad.attribute != 1 || own.is_subnet()))
         {
             return Err(Error::Input(format!(
                 "this attribute needs an agent of class {wanted}, not {own}"

@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use madlab_mad::attr::opa;
+use madlab_mad::attr::{PortSelector, opa};
 use madlab_mad::wire::rmpp::RmppHeader;
-use madlab_mad::wire::{Attribute, Flavor, Method, MgmtClass, SaHeader, Schema, Tid};
+use madlab_mad::wire::{Attribute, Flavor, Method, SaHeader, Schema, Tid};
+
+use crate::{Error, Result};
+
+/// Where Omni-Path has a count of ports or blocks in a modifier.
+const COUNT_BITS: u32 = 0xff00_0000;
 
 /// A MAD to be sent. What it leaves open comes from the agent's [`crate::Class`] and its port.
 #[derive(Clone, Copy, Debug)]
@@ -12,10 +17,11 @@ use madlab_mad::wire::{Attribute, Flavor, Method, MgmtClass, SaHeader, Schema, T
 pub struct Mad<'a> {
     pub(super) method: Method,
     pub(super) attribute: u16,
-    pub(super) modifier: u32,
+    modifier: u32,
     pub(super) data: &'a [u8],
-    pub(super) flavor: Option<Flavor>,
-    pub(super) class: Option<MgmtClass>,
+    /// The flavor that was asked for, which wins over the schema's.
+    flavor: Option<Flavor>,
+    pub(super) schema: Option<Schema>,
     pub(super) tid: Option<Tid>,
     pub(super) m_key: u64,
     pub(super) sa_header: SaHeader,
@@ -42,7 +48,7 @@ impl<'a> Mad<'a> {
             modifier: 0,
             data: &[],
             flavor: None,
-            class: None,
+            schema: None,
             tid: None,
             m_key: 0,
             sa_header: SaHeader::default(),
@@ -64,9 +70,7 @@ impl<'a> Mad<'a> {
 
     /// Takes the attribute id, the class, and the layout (InfiniBand's or Omni-Path's) from a schema.
     pub fn schema(self, schema: &Schema) -> Self {
-        let modifier = if opa::is_counted(schema) { opa::modifier(1, 0) } else { 0 };
-        let (flavor, class) = (Some(schema.flavor), Some(schema.class));
-        Self { attribute: schema.id, modifier, flavor, class, ..self }
+        Self { attribute: schema.id, schema: Some(*schema), ..self }
     }
 
     /// Sets the attribute id.
@@ -75,14 +79,11 @@ impl<'a> Mad<'a> {
     }
 
     /// Sets the attribute modifier. Where Omni-Path wants a count in its top byte, none means 1.
+    ///
+    /// For an attribute of counters it is the port, which is then sent in the attribute's own field
+    /// for that, such as PortSelect.
     pub fn modifier(self, modifier: u32) -> Self {
-        let count =
-            if modifier >> 24 == 0 && self.flavor == Some(Flavor::Opa) && self.class.is_some() {
-                self.modifier & 0xff00_0000
-            } else {
-                0
-            };
-        Self { modifier: modifier | count, ..self }
+        Self { modifier, ..self }
     }
 
     /// Sets what follows the headers.
@@ -136,5 +137,86 @@ impl<'a> Mad<'a> {
     /// Sets how many attempts follow the first.
     pub fn retries(self, retries: u32) -> Self {
         Self { retries: Some(retries), ..self }
+    }
+
+    #[inline]
+    pub(super) fn flavor(&self) -> Option<Flavor> {
+        self.flavor.or(self.schema.map(|schema| schema.flavor))
+    }
+
+    /// The modifier in the header.
+    #[inline]
+    pub(super) fn sent_modifier(&self) -> u32 {
+        let lacks_count = self.schema.is_some_and(|schema| opa::is_counted(&schema))
+            && self.flavor != Some(Flavor::Ib)
+            && self.modifier & COUNT_BITS == 0;
+        if lacks_count { opa::modifier(1, self.modifier) } else { self.modifier }
+    }
+
+    /// If the modifier names a port of an attribute of counters: the MAD without that, and its data
+    /// with the port selected.
+    #[inline]
+    pub(super) fn with_port_in_data(&self) -> Option<Result<(Self, Vec<u8>)>> {
+        let schema = self.schema.as_ref()?;
+        let selector = PortSelector::of(schema)?;
+        let port = self.modifier & !COUNT_BITS;
+        (port != 0 && schema.id == self.attribute).then(|| self.select(schema, selector, port))
+    }
+
+    fn select(
+        &self,
+        schema: &Schema,
+        selector: PortSelector,
+        port: u32,
+    ) -> Result<(Self, Vec<u8>)> {
+        let name = schema.layout.name;
+        let port = u8::try_from(port).map_err(|_| {
+            Error::Input(format!("the modifier of {name} is a port from 0 to 255, not {port}"))
+        })?;
+        let mut data = self.data.to_vec();
+        data.resize(data.len().max(schema.layout.size), 0);
+        if !selector.select(&mut data, port) {
+            return Err(Error::Input(format!(
+                "the modifier names port {port}, but this {name} selects another"
+            )));
+        }
+        Ok((self.modifier(self.modifier & COUNT_BITS), data))
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use madlab_mad::attr::ib;
+
+    use super::*;
+
+    #[test]
+    fn a_modifier_may_come_before_the_schema() {
+        let modifiers = [ib::PortInfo::SCHEMA, opa::PortInfo::SCHEMA]
+            .map(|schema| Mad::new(Method::GET).modifier(3).schema(&schema).sent_modifier());
+        assert_eq!(modifiers, [3, 0x0100_0003]);
+    }
+
+    #[test]
+    fn a_count_that_is_given_is_kept() {
+        assert_eq!(Mad::get::<opa::PortInfo>().modifier(0x0200_0003).sent_modifier(), 0x0200_0003);
+    }
+
+    #[test]
+    fn a_size_may_come_before_the_schema() {
+        let mad = Mad::new(Method::GET).jumbo().schema(&ib::PathRecord::SCHEMA);
+        assert_eq!(mad.flavor(), Some(Flavor::Opa));
+    }
+
+    #[test]
+    fn the_port_of_counters_leaves_the_modifier() {
+        let mad = Mad::get::<ib::PortCounters>().modifier(3);
+        let (mad, data) = mad.with_port_in_data().unwrap().unwrap();
+        assert_eq!((mad.sent_modifier(), data[1]), (0, 3));
+    }
+
+    #[test]
+    fn a_port_beyond_255_is_refused() {
+        assert!(Mad::get::<ib::PortCounters>().modifier(256).with_port_in_data().unwrap().is_err());
     }
 }

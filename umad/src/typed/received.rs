@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use madlab_mad::wire::{Attribute, Header, Method, Record, Status, data_range};
+use madlab_mad::attr::{self, ib};
+use madlab_mad::wire::{Attribute, Flavor, Header, Method, Record, Schema, Status, data_range};
 use smallvec::SmallVec;
 
 use super::agent::Registered;
@@ -125,9 +126,48 @@ impl Response {
         self.header().status()
     }
 
-    /// Its data as an attribute, or [`Error::Status`] if the request failed.
+    /// Its data as an attribute. The error is [`Error::Status`] if the request failed, and
+    /// [`Error::Input`] if the response has another attribute, or the other flavor's layout of it.
+    /// `A::from_bytes(response.data())` reads it without these checks.
     #[inline]
     pub fn attribute<A: Attribute>(&self) -> Result<A> {
-        self.message.checked_data().map(A::from_bytes)
+        let (header, data) = (self.header(), self.message.checked_data()?);
+        if carries(&header, &A::SCHEMA) {
+            Ok(A::from_bytes(data))
+        } else {
+            Err(wrong_attribute(&header, &A::SCHEMA))
+        }
     }
+}
+
+/// Whether the data of a MAD with this header has the attribute's layout.
+#[inline]
+fn carries(header: &Header, schema: &Schema) -> bool {
+    // These two are the same in every class that has them.
+    let is_common = [ib::ClassPortInfo::ID, ib::Notice::ID].contains(&schema.id);
+    let has_class = header.class() == schema.class
+        || (header.class().is_subnet() && schema.class.is_subnet())
+        || is_common;
+    let has_layout = || {
+        header.has_opa_layout() == (schema.flavor == Flavor::Opa)
+            || attr::carried_by(header).is_none_or(|own| own.layout.fields == schema.layout.fields)
+    };
+    header.attribute_id() == schema.id && has_class && has_layout()
+}
+
+#[cold]
+fn wrong_attribute(header: &Header, wanted: &Schema) -> Error {
+    let name = wanted.layout.name;
+    Error::Input(match attr::carried_by(header) {
+        Some(own) if own.layout.name == name => {
+            let module = if own.flavor == Flavor::Opa { "opa" } else { "ib" };
+            format!("the response has the other flavor's {name}; read it as attr::{module}::{name}")
+        }
+        Some(own) => format!("the response has {}, not {name}", own.layout.name),
+        None => format!(
+            "the response has attribute {:#06x} of class {}, not {name}",
+            header.attribute_id(),
+            header.class()
+        ),
+    })
 }
