@@ -138,3 +138,17 @@ fn an_error_of_the_administrator_has_its_name() {
     let (_lab, sa) = client_of(builder());
     assert_says(sa.get(&nodes("LID", "999")), "no records");
 }
+
+#[test]
+fn a_large_table_arrives_whole_at_two_percent_loss() {
+    for seed in 0..5 {
+        let (lab, sa) = client_of(builder().generate("fat-tree:32,2").unwrap().seed(seed));
+        let whole = sa.table(&Query::<ib::PortInfoRecord>::all()).unwrap();
+        assert_eq!(whole.len(), 2096);
+        lab.add_fault(madlab::Fault::new(madlab::Effect::Drop).probability(0.02)).unwrap();
+        let start = lab.now().unwrap();
+        assert_eq!(sa.table(&Query::all()), Ok(whole));
+        // It took longer than all the attempts of the request.
+        assert!(lab.now().unwrap() - start > ms(4000));
+    }
+}

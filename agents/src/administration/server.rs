@@ -4,7 +4,7 @@ use madlab_mad::attr::{self, ib, opa};
 use madlab_mad::wire::rmpp::HEADER_END;
 use madlab_mad::wire::{Attribute, Flavor, Header, Method, Record, SaHeader, Status};
 use madlab_umad::file::{Message, Notice};
-use madlab_umad::{Class, Endpoint, File, Mad, Result};
+use madlab_umad::{Class, Endpoint, Error, File, Mad, Result};
 
 use super::fabric_info::fabric_info;
 use super::paths::paths;
@@ -54,9 +54,11 @@ impl Administrator {
             let header = *SaHeader::default().set_attribute_offset((stride / 8) as u16);
             let answer = Mad::new(request.header().method().response()).sa_header(header);
             let endpoint = &self.endpoints[index];
-            if endpoint.reply(file, &request, status, &answer.data(&data)).is_err() {
+            match endpoint.reply(file, &request, status, &answer.data(&data)) {
+                // A duplicate is a retry of a request whose response is still on its way.
+                Ok(()) | Err(Error::DuplicateTid) => {}
                 // If this cannot be sent either, the client times out and retries.
-                _ = endpoint.reply(file, &request, Status::SA_NO_RESOURCES, &answer);
+                Err(_) => _ = endpoint.reply(file, &request, Status::SA_NO_RESOURCES, &answer),
             }
             return Ok(true);
         }

@@ -11,9 +11,10 @@ use super::Peer;
 use crate::pool::Buffer;
 use crate::wire::rmpp::{HEADER_END, RmppHeader};
 use crate::wire::{Header, Lid, MadSize, Method, MgmtClass, Record, Tid};
-use crate::{Limits, Time, TimerKey};
+use crate::{Limits, SendId, Time, TimerKey};
 
-/// A transfer must be whole this long after its first segment, whatever its progress.
+/// A transfer must be whole this long after its first segment. For one that has a
+/// [`Partial::request`], it is counted from the latest new segment.
 pub(super) const TIME_TO_FINISH: Duration = Duration::from_secs(40);
 /// A finished transfer's repeats are acknowledged, and not delivered, for this long.
 const TIME_REMEMBERED: Duration = Duration::from_secs(10);
@@ -56,6 +57,10 @@ struct Transfer {
 pub(super) struct Partial {
     pub from: Peer,
     pub timer: Option<TimerKey>,
+    /// The request that it answers, if that waits for as long as the transfer makes progress.
+    pub request: Option<SendId>,
+    /// When the latest segment came that was no repeat.
+    pub progressed_at: Time,
     /// The first segment's headers, then the data of the segments so far.
     pub message: Vec<u8>,
     pub size: MadSize,
@@ -101,7 +106,16 @@ impl Reassembly {
         let mut message = Vec::with_capacity(segment.len());
         extend_padded(&mut message, segment, header.class().header_len());
         let size = segment.size();
-        let partial = Partial { from, timer: None, message, size, early: BTreeMap::new(), held: 0 };
+        let partial = Partial {
+            from,
+            timer: None,
+            request: None,
+            progressed_at: Time::ZERO,
+            message,
+            size,
+            early: BTreeMap::new(),
+            held: 0,
+        };
         let key = self.transfers.insert(Transfer {
             transaction: transaction(&header, &from),
             method: header.method(),
@@ -128,6 +142,7 @@ impl Reassembly {
         if number <= transfer.in_order || partial.early.contains_key(&number) {
             return Progress::Ignored;
         }
+        partial.progressed_at = now;
         partial.held += partial.size.bytes();
         self.held += partial.size.bytes();
         let header_len = transfer.transaction.2.header_len();

@@ -28,6 +28,8 @@ pub(super) struct Send<T> {
     pub empty_pool: Option<MadSize>,
     /// How many ACKs it has answered after all of it was acknowledged.
     pub turnarounds: u8,
+    /// The transfer that its response has begun to arrive in.
+    pub response: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,7 +32,7 @@ pub struct Registration {
     pub policy: Policy,
 }
 
-/// The rules by which an agent's requests end. What is on the wire is the same under both.
+/// The rules by which an agent's requests end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Policy {
     /// Linux's, which the device file has.
@@ -42,6 +42,8 @@ pub enum Policy {
     ///
     /// - It does not time out before timeout × (retries + 1). Linux gives a request that went by
     ///   RMPP one timeout after its last ACK, and never times one that stayed on its own port.
+    /// - It is neither retried nor timed out while new segments of its response arrive, and that
+    ///   transfer may take more than 40 s.
     /// - It fails at once if its response is too large to be received.
     /// - An agent that serves Set gets the ACKs of its own RMPP responses.
     /// - A response that ends no request is dropped, unless the agent does its own RMPP.

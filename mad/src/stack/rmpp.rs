@@ -1,17 +1,22 @@
 //! RMPP packets that arrive for an agent whose RMPP the core does, and the answers to them.
 
+use std::time::Duration;
+
 use super::reassembly::{Partial, Progress, TIME_TO_FINISH};
-use super::record::{Body, State};
+use super::record::{ACK_TIMEOUT, Body, State};
 use super::segmenter::Ack;
 use super::{Arrival, Context, Core, Environment, Outcome, Peer, Policy, Timer};
-use crate::DropReason;
 use crate::pool::Buffer;
 use crate::wire::rmpp::{RmppHeader, RmppStatus, RmppType, VERSION};
 use crate::wire::{Header, MadSize, Packet, Record};
+use crate::{DropReason, Time};
 
 /// How often a request answers ACKs once it is all acknowledged. Linux has no limit, and the
 /// "unsupported" reply to such an answer is an ACK again: on a virtual clock that would never end.
 const MAX_TURNAROUNDS: u8 = 64;
+/// How long a request waits for the next segment of its response. The sender repeats a lost segment
+/// after each [`ACK_TIMEOUT`], and OpenSM makes four attempts.
+const NEXT_SEGMENT_TIMEOUT: Duration = ACK_TIMEOUT.saturating_mul(4);
 
 /// The packet that an ACK, STOP or ABORT answers.
 #[derive(Clone, Copy)]
@@ -87,6 +92,7 @@ impl<T> Core<T> {
         request: Option<u32>,
     ) -> Result<Option<Box<Partial>>, DropReason> {
         let (rmpp, packet) = (RmppHeader::of(mad), Answered { from, mad, size: mad.size() });
+        let policy = self.agents[agent].registration.policy;
         let reassembly = &mut self.agents[agent].reassembly;
         let transfer = match reassembly.find(cx.now, header, from) {
             Some(transfer) => transfer,
@@ -100,6 +106,10 @@ impl<T> Core<T> {
                 {
                     let timer = Timer::Reassembly { agent, transfer };
                     partial.timer = Some(self.timers.set(cx.now + TIME_TO_FINISH, timer));
+                    if let Some(slot) = request.filter(|_| policy == Policy::Full) {
+                        partial.request = self.sends.id_at(slot);
+                        self.sends[slot].response = Some(transfer as u32);
+                    }
                 }
                 transfer
             }
@@ -121,6 +131,15 @@ impl<T> Core<T> {
                 Err(self.stop(cx, env, packet, request))
             }
         }
+    }
+
+    /// Until when the request in `slot` waits for more of its response, if that is arriving.
+    pub(super) fn next_segment_deadline(&mut self, slot: u32) -> Option<Time> {
+        let send = &self.sends[slot];
+        let partial = self.agents[send.agent.key()].reassembly.partial(send.response? as usize)?;
+        // The transfer may have ended, and another have taken its place.
+        let is_its_own = partial.request == self.sends.id_at(slot);
+        is_its_own.then(|| partial.progressed_at + NEXT_SEGMENT_TIMEOUT)
     }
 
     fn stop_timer_of(&mut self, partial: &Partial) {
@@ -153,7 +172,14 @@ impl<T> Core<T> {
         agent: usize,
         transfer: usize,
     ) {
-        if let Some(partial) = self.agents[agent].reassembly.remove(transfer) {
+        let reassembly = &mut self.agents[agent].reassembly;
+        if let Some(partial) = reassembly.partial(transfer)
+            && partial.request.is_some()
+            && cx.now < partial.progressed_at + TIME_TO_FINISH
+        {
+            let timer = Timer::Reassembly { agent, transfer };
+            partial.timer = Some(self.timers.set(partial.progressed_at + TIME_TO_FINISH, timer));
+        } else if let Some(partial) = reassembly.remove(transfer) {
             let abort = Answer::Abort(RmppStatus::TOTAL_TIME_TOO_LONG);
             self.answer(cx, env, partial.first_segment(), abort);
             cx.dropped(DropReason::RmppTooSlow);

@@ -101,6 +101,7 @@ impl<T> Core<T> {
             admitted: false,
             empty_pool: None,
             turnarounds: 0,
+            response: None,
         };
         self.sends.insert(checked.transaction, send)
     }
@@ -142,6 +143,11 @@ impl<T> Core<T> {
         env: &mut impl Environment<T>,
         slot: u32,
     ) {
+        if let Some(deadline) = self.next_segment_deadline(slot)
+            && cx.now < deadline
+        {
+            return self.wait_until(slot, deadline);
+        }
         let send = &mut self.sends[slot];
         let can_be_repeated = matches!(send.body, Body::Single(_)) || send.is_transferring();
         if can_be_repeated && send.retries_left > 0 {

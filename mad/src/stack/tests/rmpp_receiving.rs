@@ -257,6 +257,32 @@ fn only_under_the_full_policy_does_a_response_that_is_too_large_fail_its_request
     assert_eq!(ends, [vec![], vec![End::Aborted(RmppStatus::RESOURCES_EXHAUSTED)]]);
 }
 
+/// Answers a Get of 100 ms with these of 9 segments, each 7 s after the last. Gives how it ended.
+fn ends_of_slow_response(policy: Policy, numbers: &[u32]) -> Vec<End> {
+    let mut pair = receiver().with(NEAR, Registration { policy, ..serving(&[]) });
+    pair.send(NEAR, get());
+    let tid = pair.take_one(NEAR).header().tid().0;
+    for &number in numbers {
+        let segment = segment(number, 9).tid(tid);
+        pair.inject(NEAR, segment.header(|header| header.set_method(Method::GET_RESP)));
+        pair.advance(ms(7000));
+    }
+    pair.ends(NEAR)
+}
+
+#[test]
+fn only_under_the_full_policy_does_a_request_wait_while_its_response_makes_progress() {
+    let ends = |policy| ends_of_slow_response(policy, &[1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    assert!(matches!(ends(Policy::Full)[..], [End::Response(_)]));
+    assert_eq!(ends(Policy::Linux), [End::TimedOut]);
+}
+
+#[test]
+fn a_repeated_segment_is_no_progress() {
+    let ends = [[1, 2], [1, 1]].map(|numbers| ends_of_slow_response(Policy::Full, &numbers));
+    assert_eq!(ends, [vec![], vec![End::TimedOut]]);
+}
+
 /// How many segments of `reply` leave at once, after the sender of a Get of `count` segments has
 /// sent the first and then offered a window of 3.
 fn first_window(count: u32, reply: Method) -> usize {
