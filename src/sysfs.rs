@@ -21,7 +21,12 @@ pub(crate) struct Mirror {
     device: PathBuf,
     /// What the files that can change hold, so that only those that do are written.
     written: FxHashMap<PathBuf, String>,
+    /// How often each port had been told to reregister when it was last looked at.
+    reregistrations: FxHashMap<PortId, u32>,
 }
+
+/// The `ibv_event_type` of a Set of ClientReregister, which changes no file.
+const CLIENT_REREGISTER: u8 = 17;
 
 /// Bytes in groups of two, as in `fe80:0000`.
 fn grouped(bytes: &[u8]) -> String {
@@ -131,8 +136,14 @@ impl Mirror {
         }
         create(&mad.join("abi_version"), "5")?;
         make_directory(&root.join("events"))?;
-        let mut mirror =
-            Self { node: id, owner, root: root.into(), device, written: FxHashMap::default() };
+        let mut mirror = Self {
+            node: id,
+            owner,
+            root: root.into(),
+            device,
+            written: FxHashMap::default(),
+            reregistrations: FxHashMap::default(),
+        };
         for (index, port) in node.end_ports().enumerate() {
             let number = fabric[port].number;
             for kind in ["umad", "issm"] {
@@ -207,6 +218,10 @@ impl Mirror {
             if let Some(old) = self.replace(folder.join(&file), &text)? {
                 events.extend(event(&file, &old, &text).filter(|event| !events.contains(event)));
             }
+        }
+        let count = firmware.reregistrations(port);
+        if self.reregistrations.insert(port, count).is_some_and(|before| before != count) {
+            events.push(CLIENT_REREGISTER);
         }
         // The stand-ins for libibverbs watch this directory.
         events.iter().try_for_each(|event| {

@@ -85,7 +85,9 @@ impl From<Error> for Failure {
         let status = match error {
             // These depend on the state of the lab, so the same command may work another time.
             Error::Register(RegisterError::MethodTaken(..) | RegisterError::TooManyOuis(_))
-            | Error::Send(SendError::BadRoute | SendError::NotInPartition(_)) => FAILED,
+            | Error::Send(
+                SendError::BadRoute | SendError::NotInPartition(_) | SendError::DriverFailed,
+            ) => FAILED,
             Error::Input(_) | Error::Send(_) | Error::Register(_) | Error::JumboUnsupported => {
                 USAGE
             }

@@ -293,7 +293,7 @@ impl Engine {
         }
         while let Some(report) = self.subnet.firmware.take_report() {
             match report {
-                Report::Refused(_, reason) => self.cx.dropped(reason),
+                Report::Refused(request, reason) => self.note_refusal(&request, reason),
                 Report::Changed(port) => self.observers.port_changed(&self.subnet, port),
             }
         }

@@ -2,7 +2,7 @@
 
 use madlab_fabric::{Delivery, FaultEffects, Loss, PortId};
 use madlab_mad::DropReason;
-use madlab_mad::wire::Packet;
+use madlab_mad::wire::{Header, Packet};
 
 use super::Engine;
 use super::observers::sighting;
@@ -69,6 +69,19 @@ impl Engine {
         }
         if self.observers.has_traces() {
             self.observers.packet_ended(&sighting(&self.subnet, from, at, packet), Some(reason));
+        }
+    }
+
+    /// Counts a request that firmware has dropped for its key, and lets its timeout name the cause.
+    #[cold]
+    pub(super) fn note_refusal(&mut self, request: &Header, reason: DropReason) {
+        self.cx.dropped(reason);
+        // The upper half of a request's TID names its agent in the whole lab.
+        let sender = self.files.open.iter().find(|(_, file)| {
+            file.binding.account.agents().any(|(id, _)| id.high_tid == request.tid().high())
+        });
+        if let Some(port) = sender.map(|(_, file)| file.port) {
+            self.end_port_mut(port).core.note_refusal(request, reason);
         }
     }
 

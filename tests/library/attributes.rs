@@ -303,3 +303,36 @@ fn a_response_is_read_in_the_other_flavor_only_if_the_layout_is_the_same() {
     let description = response_to::<opa::NodeDescription>(Flavor::Opa);
     assert!(description.attribute::<ib::NodeDescription>().is_ok());
 }
+
+/// An agent on node0001 of a lab in which this node's port has an M_Key, and that node's LID.
+fn with_m_key_at(node: &str) -> (Lab, Agent, Lid) {
+    let lab = builder().start().unwrap();
+    let agent = lab.open("node0001").unwrap().register(Class::subnet()).unwrap();
+    let to = lab.lid(node).unwrap();
+    let mut info: ib::PortInfo = agent.get(to, 0).unwrap();
+    agent.set(to, 0, info.set_m_key(7).set_m_key_protect_bits(2)).unwrap();
+    (lab, agent, to)
+}
+
+#[test]
+fn a_timeout_that_an_m_key_caused_says_so() {
+    let (_lab, agent, to) = with_m_key_at("node0002");
+    assert_says(agent.get::<ib::NodeInfo>(to, 0), "because its M_Key");
+    assert_says(agent.get::<ib::NodeInfo>("0,1,2".parse::<DrPath>().unwrap(), 0), "its M_Key");
+}
+
+#[test]
+fn another_timeout_of_the_same_agent_does_not_blame_the_m_key() {
+    let (_lab, agent, to) = with_m_key_at("node0002");
+    let pending = [to, Lid(999)].map(|to| agent.send(to, Mad::get::<ib::NodeInfo>()).unwrap());
+    let blamed = pending.map(|pending| pending.wait().unwrap_err().to_string().contains("M_Key"));
+    assert_eq!(blamed, [true, false]);
+}
+
+#[test]
+fn a_local_smp_with_a_wrong_m_key_fails_at_once_as_einval() {
+    let (lab, agent, _) = with_m_key_at("node0001");
+    let start = lab.now().unwrap();
+    let error = agent.get::<ib::NodeInfo>(DrPath::LOCAL, 0).unwrap_err();
+    assert_eq!((error.errno(), lab.now().unwrap()), (22, start));
+}

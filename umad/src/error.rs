@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use madlab_mad::DropReason;
 use madlab_mad::pool::PoolEmpty;
 use madlab_mad::stack::{RegisterError, SendError};
 use madlab_mad::wire::Status;
@@ -18,8 +19,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A send's retries ran out.
     #[error(
-        "timed out: no response to {} of {timeout:?}",
-        match retries { 0 => "1 attempt".into(), _ => format!("{} attempts", u64::from(*retries) + 1) }
+        "timed out: no response to {} of {timeout:?}{}",
+        match retries { 0 => "1 attempt".into(), _ => format!("{} attempts", u64::from(*retries) + 1) },
+        cause_of_timeout(*refused)
     )]
     #[non_exhaustive]
     TimedOut {
@@ -27,6 +29,8 @@ pub enum Error {
         timeout: Duration,
         /// How many attempts followed the first.
         retries: u32,
+        /// Why the destination's firmware dropped it. Only a lab knows this; a real port does not.
+        refused: Option<DropReason>,
     },
     /// The response has a status other than success.
     #[error("the response has status {0}")]
@@ -90,6 +94,14 @@ pub enum Error {
         "the lab's server has run out of file descriptors; end some of its clients, or start it with a higher limit on open files"
     )]
     ServerFull,
+}
+
+fn cause_of_timeout(refused: Option<DropReason>) -> &'static str {
+    match refused {
+        Some(DropReason::BadMkey) => ", because its M_Key is not the destination's",
+        Some(DropReason::BadPkey) => ", because the destination does not accept its P_Key",
+        _ => "",
+    }
 }
 
 /// What an open port has only so much of.

@@ -2,7 +2,7 @@
 
 use madlab_fabric::{Fabric, NodeId, PortId};
 use madlab_mad::attr::ib;
-use madlab_mad::wire::{Gid, Guid, Lid};
+use madlab_mad::wire::{Gid, Guid, Header, Lid};
 use madlab_mad::{DropReason, Time};
 use madlab_umad::PortStatus;
 use smallvec::SmallVec;
@@ -29,8 +29,8 @@ pub enum Report {
     /// What [`Firmware::status`] gives for this end port, its GID table, or its count of
     /// reregistrations may have changed.
     Changed(PortId),
-    /// This port dropped a MAD without a response.
-    Refused(PortId, DropReason),
+    /// The request with this header was dropped without a response.
+    Refused(Header, DropReason),
 }
 
 /// What a port's PortInfo was last set to, and what has happened there since.

@@ -51,7 +51,9 @@ pub enum SendError {
     #[error("the directed route does not start at this port, or its hop fields are not valid")]
     BadRoute,
     /// The port's own subnet management agent failed on it.
-    #[error("the local port refused the SMP")]
+    #[error(
+        "the local port refused the SMP, as it does one with a wrong M_Key, P_Key or base version"
+    )]
     DriverFailed,
     /// The port has no key for the partition.
     #[error("this port is not in partition {0}")]

@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentHandle, Driver, SendError};
-use crate::SendId;
 use crate::pool::PoolEmpty;
 use crate::wire::rmpp::RmppStatus;
 use crate::wire::{Envelope, Flavor, Gid, Grh, Lid, PKey};
+use crate::{DropReason, SendId};
 
 /// The other end of a MAD: where one goes, or where one came from and so where its answer goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,4 +174,6 @@ pub struct Completion<T> {
     pub timeout: Duration,
     /// How many attempts could follow the first.
     pub retries: u32,
+    /// What [`super::Core::note_refusal`] was told of it.
+    pub refused: Option<DropReason>,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::AgentHandle;
 use super::segmenter::Segmenter;
 use crate::wire::{Envelope, MadSize, Packet};
-use crate::{Time, TimerKey};
+use crate::{DropReason, Time, TimerKey};
 
 /// The longest that RMPP waits for an ACK, and how long it waits if the send has no timeout.
 pub const ACK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -28,6 +28,8 @@ pub(super) struct Send<T> {
     pub empty_pool: Option<MadSize>,
     /// How many ACKs it has answered after all of it was acknowledged.
     pub turnarounds: u8,
+    /// Why its destination dropped it, if the core's owner has told.
+    pub refused: Option<DropReason>,
     /// The transfer that its response has begun to arrive in.
     pub response: Option<u32>,
 }

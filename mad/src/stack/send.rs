@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::record::{Body, Send, State};
 use super::segmenter::Segmenter;
 use super::{
-    AgentHandle, CheckedSend, Completion, Context, Core, Environment, Outcome, Outgoing, Policy,
-    SendError, Timer, is_flow_controlled,
+    AgentHandle, CheckedSend, Completion, Context, Core, Environment, Outcome, Outgoing, Peer,
+    Policy, SendError, Timer, Transaction, is_flow_controlled,
 };
 use crate::wire::rmpp::RmppHeader;
-use crate::wire::{Packet, Record};
-use crate::{SendId, Time};
+use crate::wire::{Header, Packet, Record};
+use crate::{DropReason, SendId, Time};
 
 impl<T> Core<T> {
     /// Whether an open file has a send of the same transaction in flight. Linux refuses a second.
@@ -101,6 +101,7 @@ impl<T> Core<T> {
             admitted: false,
             empty_pool: None,
             turnarounds: 0,
+            refused: None,
             response: None,
         };
         self.sends.insert(checked.transaction, send)
@@ -191,6 +192,15 @@ impl<T> Core<T> {
         }
     }
 
+    /// Notes why the destination of the request with this header dropped it. No packet says so, but
+    /// an owner that has both ends can. It changes nothing but the request's [`Completion`].
+    pub fn note_refusal(&mut self, request: &Header, reason: DropReason) {
+        let transaction = Transaction::of_send(request, &Peer::default());
+        if let Some(slot) = self.sends.find(&transaction, |_| true) {
+            self.sends[slot].refused = Some(reason);
+        }
+    }
+
     /// The tag of a send that has not completed.
     pub fn tag_mut(&mut self, id: SendId) -> Option<&mut T> {
         self.sends.slot_of(id).map(|slot| &mut self.sends[slot].tag)
@@ -224,13 +234,13 @@ impl<T> Core<T> {
             State::Queued(number) => self.leave_packet_on_queue(cx, slot, number),
             State::Leaving => {}
         }
-        let Send { agent, tag, body, len, timeout, retries, admitted, .. } =
+        let Send { agent, tag, body, len, timeout, retries, admitted, refused, .. } =
             self.sends.remove(slot);
         if let Body::Single(packet) = body {
             cx.pools.recycle(packet.mad);
         }
         cx.traffic.sends_ended += 1;
-        let completion = Completion { id, agent, tag, len, timeout, retries };
+        let completion = Completion { id, agent, tag, len, timeout, retries, refused };
         if let Err(reason) = env.complete(completion, outcome) {
             cx.dropped(reason);
         }

@@ -76,7 +76,7 @@ impl Binding {
     /// What a send that the core completes means for the file.
     #[inline]
     pub fn completed<'a>(&mut self, send: Completion<Tag>, outcome: Outcome<'a>) -> Update<'a> {
-        let Completion { id, agent, tag, len, timeout, retries } = send;
+        let Completion { id, agent, tag, len, timeout, retries, refused } = send;
         self.account.remove_send(len);
         let agent = agent.into();
         let ending = match outcome {
@@ -86,9 +86,9 @@ impl Binding {
             }
             // Without a timeout of its own, it was waiting for an ACK.
             Outcome::TimedOut if timeout.is_zero() => {
-                Err(Error::TimedOut { timeout: ACK_TIMEOUT, retries })
+                Err(Error::TimedOut { timeout: ACK_TIMEOUT, retries, refused })
             }
-            Outcome::TimedOut => Err(Error::TimedOut { timeout, retries }),
+            Outcome::TimedOut => Err(Error::TimedOut { timeout, retries, refused }),
             Outcome::NoBuffer(pool) => Err(tag.report.failure(pool.into(), timeout, retries)),
             Outcome::Cancelled => Err(Error::Cancelled),
             Outcome::Aborted(status) => Err(Error::Aborted(status)),

@@ -147,7 +147,7 @@ mod tests {
         let written = Some(&[7; DEVICE_HEADER]);
         let send = Submission { tag: Report::Device.into(), written, ..submission(&mad) };
         let id = ledger.admit(&send).unwrap();
-        let timed_out = Error::TimedOut { timeout: Duration::ZERO, retries: 0 };
+        let timed_out = Error::TimedOut { timeout: Duration::ZERO, retries: 0, refused: None };
         let Some(Update::Unanswered(report)) = ledger.end(id, Err(timed_out)) else { panic!() };
         assert_eq!(report.written, [7; DEVICE_HEADER]);
         assert_eq!(report.header.tid().0, u64::from(AGENT.high_tid) << 32 | 5);

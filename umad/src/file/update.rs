@@ -60,7 +60,7 @@ impl Report {
     pub fn failure(self, error: Error, timeout: Duration, retries: u32) -> Error {
         match error {
             Error::PoolEmpty(_) if self == Self::Device && !timeout.is_zero() => {
-                Error::TimedOut { timeout, retries }
+                Error::TimedOut { timeout, retries, refused: None }
             }
             error => error,
         }

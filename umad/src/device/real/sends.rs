@@ -74,7 +74,7 @@ impl Send {
     }
 
     pub fn timed_out(&self) -> Error {
-        Error::TimedOut { timeout: self.timeout, retries: self.retries }
+        Error::TimedOut { timeout: self.timeout, retries: self.retries, refused: None }
     }
 
     fn all_attempts(&self) -> Duration {
