@@ -10,6 +10,7 @@ mod controls;
 mod device;
 mod exec;
 mod failures;
+mod firmware;
 mod from_rust;
 mod logs;
 mod outside;

@@ -143,6 +143,7 @@ fn the_commands_of_the_manual_work() {
         "README.md",
         "docs/cli.md",
         "docs/tools.md",
+        "docs/sa.md",
         "docs/omni-path.md",
         "docs/topologies.md",
         "docs/faults.md",

@@ -1,0 +1,40 @@
+//! What the firmware's rules look like from the command line.
+
+use crate::*;
+
+#[test]
+fn client_reregister_is_an_event_of_the_hosts_adapter() {
+    let set = "madlab send port-info --dr 0 --set ClientReregister=1 --json";
+    let line = format!("madlab exec --opa -- sh -ec '{set}; ls $MADLAB_ROOT/events'");
+    let out = Bench::new().ok(&line);
+    // The preload library gives this file to a program as IBV_EVENT_CLIENT_REREGISTER of port 1.
+    assert!(out.contains("\"ClientReregister\":1") && out.ends_with("\n1-17\n"), "{out}");
+}
+
+#[test]
+fn a_wrong_m_key_is_named_as_the_cause_of_a_failure() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    bench.ok("madlab send port-info --to node0002 --set M_Key=7 --set M_KeyProtectBits=2");
+    bench.fails("madlab send node-info --to node0002 --timeout 200ms", 1, "because its M_Key");
+    bench.fails("madlab send node-info --on node0002 --dr 0", 1, "wrong M_Key");
+}
+
+#[test]
+fn omni_paths_pma_refuses_a_data_partition_and_a_limited_member() {
+    let get = "madlab send port-status --opa --to node0002 --timeout 20ms --pkey";
+    Bench::new().ok(&format!("{get} 0xffff"));
+    for pkey in ["0x8001", "0x7fff"] {
+        Bench::new().fails(&format!("{get} {pkey}"), 1, "does not accept its P_Key");
+    }
+}
+
+#[test]
+fn omni_paths_port_info_names_its_codes() {
+    let text = Bench::new().ok("madlab send port-info --opa --to leaf001:3");
+    for (field, name) in
+        [("LinkSpeedActive", "25Gb"), ("LinkWidthActive", "4x"), ("PortType", "Standard")]
+    {
+        assert!(text.lines().any(|line| line.contains(field) && line.contains(name)), "{text}");
+    }
+}
