@@ -263,9 +263,16 @@ impl Fabric {
         let local =
             crossed_no_link || (!packet.is_smp() && packet.envelope().dlid == Lid::PERMISSIVE);
         let exact = table.iter().position(|&key| key == pkey && key.partition() != 0);
+        let admitting = || table.iter().position(|key| key.admits(pkey));
+        // As in hfi1, Omni-Path's PMA is shown the very key, so that it can refuse a limited member.
+        let is_let_in_to_pma = || {
+            Header::from_bytes(&packet.mad).class() == MgmtClass::PERFORMANCE
+                && admitting().is_some()
+        };
+        let is_opa = self.flavor == Flavor::Opa;
         let index = exact
-            .filter(|_| pkey.is_full() || (local && self.flavor == Flavor::Opa))
-            .or_else(|| table.iter().position(|key| key.admits(pkey)))
+            .filter(|_| pkey.is_full() || (is_opa && (local || is_let_in_to_pma())))
+            .or_else(admitting)
             .filter(|_| !needs_full || pkey == PKey::DEFAULT);
         match index {
             Some(index) => Ok(Delivery { port, entry, pkey_index: index as u16 }),

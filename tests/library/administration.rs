@@ -84,7 +84,9 @@ fn a_path_is_offered_with_the_mtu_that_is_asked_for() {
 /// A lab in which node0002 has the LIDs 100 and 101.
 fn with_two_lids() -> (Lab, SaClient) {
     let (lab, sa) = client_of(builder());
-    lab.set_lid("node0002", Lid(100), 1).and_then(|()| lab.settle()).unwrap();
+    lab.set_lid("node0002", Lid(100), 1).unwrap();
+    // The manager learns of them in its next sweep, which this causes.
+    lab.link_down("node0032").and_then(|()| lab.settle()).unwrap();
     (lab, sa)
 }
 
