@@ -8,8 +8,6 @@ use crate::options::Options;
 use crate::output::warn;
 use crate::values::{number, service_level};
 
-const NO_RECORDS: Status = Status(0x0300);
-
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The node that sends
@@ -39,10 +37,10 @@ impl Args {
             return Err(Failure::failed(self.why_dropped(&path, port, *reason)).during("no route"));
         }
         match (&path.sa_error, self.sl) {
-            (Some(Error::Status(NO_RECORDS)), Some(sl)) => {
+            (Some(Error::Status(Status::SA_NO_RECORDS)), Some(sl)) => {
                 warn(format_args!("the SA gives no path on SL {sl} between these ports"));
             }
-            (Some(Error::Status(NO_RECORDS)), None) => {
+            (Some(Error::Status(Status::SA_NO_RECORDS)), None) => {
                 warn("the SA gives no path between these ports, so this is for SL 0");
             }
             (Some(_), None) => warn("no SA tells the path's SL, so this is for SL 0; give --sl"),
