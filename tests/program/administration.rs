@@ -57,8 +57,11 @@ fn check_every_filter(port: &Port, schema: Schema) {
     let (layout, all) = (schema.layout, table(port, schema, &[]));
     assert!(!all.is_empty(), "{}", layout.name);
     for (index, (name, _)) in layout.values(&all[0]).into_iter().enumerate() {
-        // The count changes between two requests, and a port's LID stands for EndportLID.
-        if name == "ActCount" || (name == "LID" && schema == ib::PortInfoRecord::SCHEMA) {
+        // The count changes between two requests, Options is echoed from the request, and a port's
+        // LID stands for EndportLID.
+        if ["ActCount", "Options"].contains(&name)
+            || (name == "LID" && schema == ib::PortInfoRecord::SCHEMA)
+        {
             continue;
         }
         let text_of = |record: &[u8]| {
