@@ -54,7 +54,8 @@ impl Host {
             }
             None => Some(lab.serve(&socket)?),
         };
-        let connection = Lab::connect(&socket)?;
+        // A guest is admitted only beside the lab's own socket, and not beside the link.
+        let connection = Lab::connect(lab.socket().unwrap_or(&socket))?;
         match connection.mirror(node, root) {
             Err(error) if error.errno() == Errno::NOENT.raw_os_error() => {
                 return Err(ExecError::NotShared(root.into()));
