@@ -119,7 +119,8 @@ fn path_requests(lab: &Lab) -> Vec<String> {
         QoSClass=5 Preference=1 ServiceID56LSB=5 MTU=3 Rate=3 PacketLifeTime=3 MTUSelector=0";
     requests.extend(singles.split(' ').map(|condition| format!("{from} {condition}")));
     requests.push(format!("{from} ServiceID8MSB=1 ServiceID56LSB=5"));
-    for (name, values) in [("MTU", 0..=6), ("Rate", 1..=25), ("PacketLifeTime", 0..=19)] {
+    // OpenSM 3.3.23 does not know the codes of NDR's rates, which follow these.
+    for (name, values) in [("MTU", 0..=6), ("Rate", 1..=22), ("PacketLifeTime", 0..=19)] {
         for value in values {
             let with = |selector| format!("{from} {name}Selector={selector} {name}={value}");
             requests.extend((0..4).map(with));
