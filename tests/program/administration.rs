@@ -172,8 +172,8 @@ fn both_administrators_give_the_same_records_for_every_filter() {
     let ours = survey(&lab);
 
     let bench = Bench::new();
-    let mut opensm = madlab::exec::Command::new("timeout");
-    opensm.args(["280", "/usr/sbin/opensm", "-d", "2", "-f", "osm.log"]).on("node0008");
+    let mut opensm = madlab::exec::Command::new("/usr/sbin/opensm");
+    opensm.args(["-d", "2", "-f", "osm.log"]).on("node0008");
     opensm.current_dir(bench.path("")).env("OSM_CACHE_DIR", ".").env("OSM_TMP_DIR", ".");
     let _running = opensm.stdout(Stdio::null()).spawn(&lab).unwrap();
     let is_up = || {
