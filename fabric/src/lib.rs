@@ -36,7 +36,7 @@ use madlab_mad::wire::Flavor;
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
 pub use fault::{
-    ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS,
+    ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_LOCATIONS, MAX_FAULTS,
 };
 pub use hardware::Hardware;
 pub use link::LinkChange;

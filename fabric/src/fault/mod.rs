@@ -14,7 +14,7 @@ pub(crate) use table::{Faults, Passage};
 /// The most faults that a lab has at once.
 pub const MAX_FAULTS: usize = 4096;
 /// The most nodes and ports that its faults name between them, by patterns.
-pub const MAX_FAULT_SITES: usize = 1 << 20;
+pub const MAX_FAULT_LOCATIONS: usize = 1 << 20;
 
 /// What a fault does to a MAD.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

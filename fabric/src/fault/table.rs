@@ -9,7 +9,7 @@ use madlab_mad::wire::{Attribute, Header, MgmtClass, Packet, Record, data_range}
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_SITES, MAX_FAULTS};
+use super::{ActiveFault, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_LOCATIONS, MAX_FAULTS};
 use crate::{Counter, Fabric, InputError, InputErrorKind, NodeId, PortId};
 
 /// A reordered MAD is held back for up to this long, while later ones pass it.
@@ -30,7 +30,7 @@ pub(crate) enum Passage {
 
 /// Where a fault applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Site {
+enum Location {
     Everywhere,
     /// To what the node itself sends or receives, and not to what it forwards.
     Node(NodeId),
@@ -44,7 +44,7 @@ type Filter = (Option<MgmtClass>, Option<u16>);
 struct Entry {
     active: ActiveFault,
     /// Sorted.
-    sites: Vec<Site>,
+    locations: Vec<Location>,
     /// The number of the last packet that it was tried on, since it gets one try at each.
     last_packet: u64,
 }
@@ -52,8 +52,8 @@ struct Entry {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Faults {
     entries: BTreeMap<FaultId, Entry>,
-    /// The faults at each site whose count has not run out, sorted.
-    by_site: FxHashMap<Site, SmallVec<[(Filter, FaultId); 1]>>,
+    /// The faults at each location whose count has not run out, sorted.
+    by_location: FxHashMap<Location, SmallVec<[(Filter, FaultId); 1]>>,
     random: fastrand::Rng,
     last_id: u64,
     /// The number of the packet that is being carried.
@@ -68,7 +68,7 @@ impl Faults {
     pub fn new(seed: u64) -> Self {
         Self {
             entries: BTreeMap::new(),
-            by_site: FxHashMap::default(),
+            by_location: FxHashMap::default(),
             random: fastrand::Rng::with_seed(seed),
             last_id: 0,
             packet: 0,
@@ -80,31 +80,31 @@ impl Faults {
     /// Whether no fault can apply to any packet.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.by_site.is_empty()
+        self.by_location.is_empty()
     }
 
-    fn insert(&mut self, fault: Fault, sites: Vec<Site>) -> FaultId {
+    fn insert(&mut self, fault: Fault, locations: Vec<Location>) -> FaultId {
         self.last_id += 1;
         let id = FaultId(self.last_id);
         if fault.count != Some(0) {
             let key = ((fault.class, fault.attribute), id);
-            for &site in &sites {
-                let faults = self.by_site.entry(site).or_default();
+            for &location in &locations {
+                let faults = self.by_location.entry(location).or_default();
                 faults.insert(faults.partition_point(|other| *other < key), key);
             }
         }
         let active = ActiveFault { id, fault, hits: 0 };
-        self.entries.insert(id, Entry { active, sites, last_packet: 0 });
+        self.entries.insert(id, Entry { active, locations, last_packet: 0 });
         id
     }
 
     /// Takes a fault out of the index, so that it applies to no further packet.
     fn retire(&mut self, id: FaultId) {
-        for site in &self.entries[&id].sites {
-            if let Some(faults) = self.by_site.get_mut(site) {
+        for location in &self.entries[&id].locations {
+            if let Some(faults) = self.by_location.get_mut(location) {
                 faults.retain(|(_, other)| *other != id);
                 if faults.is_empty() {
-                    self.by_site.remove(site);
+                    self.by_location.remove(location);
                 }
             }
         }
@@ -116,17 +116,17 @@ impl Faults {
             self.packet += 1;
             self.delays.0.clear();
         }
-        let sites: &[Site] = match passage {
-            Passage::Leaving | Passage::Entering => &[Site::Port(port)],
+        let locations: &[Location] = match passage {
+            Passage::Leaving | Passage::Entering => &[Location::Port(port)],
             Passage::Sent | Passage::Received => {
-                &[Site::Port(port), Site::Node(node), Site::Everywhere]
+                &[Location::Port(port), Location::Node(node), Location::Everywhere]
             }
         };
-        if !sites.iter().any(|site| self.by_site.contains_key(site)) {
+        if !locations.iter().any(|location| self.by_location.contains_key(location)) {
             return false;
         }
         let header = Header::from_bytes(&packet.mad);
-        for id in self.candidates(sites, &header, &packet.mad) {
+        for id in self.candidates(locations, &header, &packet.mad) {
             match self.try_on_packet(id, passage, &header) {
                 Some(Effect::Drop) => return true,
                 Some(Effect::Delay(delay)) => self.delay(id, delay),
@@ -155,8 +155,13 @@ impl Faults {
         self.effects.delay = self.effects.delay.saturating_add(delay);
     }
 
-    /// The faults at these sites whose class and attribute fit a MAD, oldest first.
-    fn candidates(&self, sites: &[Site], header: &Header, mad: &[u8]) -> SmallVec<[FaultId; 8]> {
+    /// The faults at these locations whose class and attribute fit a MAD, oldest first.
+    fn candidates(
+        &self,
+        locations: &[Location],
+        header: &Header,
+        mad: &[u8],
+    ) -> SmallVec<[FaultId; 8]> {
         let mut classes = SmallVec::<[_; 3]>::from_slice(&[None, Some(header.class())]);
         if header.class() == MgmtClass::SUBNET_DIRECTED {
             classes.push(Some(MgmtClass::SUBNET));
@@ -167,7 +172,7 @@ impl Faults {
             attributes.extend(segments(data).map(|(segment, _)| Some(segment.attribute_id())));
         }
         let mut found = SmallVec::new();
-        for faults in sites.iter().filter_map(|site| self.by_site.get(site)) {
+        for faults in locations.iter().filter_map(|location| self.by_location.get(location)) {
             for &class in &classes {
                 for &attribute in &attributes {
                     let wanted = (class, attribute);
@@ -273,35 +278,40 @@ impl Fabric {
         if self.faults.entries.len() + faults.len() > MAX_FAULTS {
             return past_limit(format!("{MAX_FAULTS} faults"));
         }
-        let mut site_count: usize =
-            self.faults.entries.values().map(|entry| entry.sites.len()).sum();
+        let mut location_count: usize =
+            self.faults.entries.values().map(|entry| entry.locations.len()).sum();
         let mut checked = Vec::new();
         for fault in faults {
             if !(0.0..=1.0).contains(&fault.probability) {
                 let cause = format!("a probability runs from 0 to 1, not to {}", fault.probability);
                 return Err(InputError::new(InputErrorKind::InvalidValue, cause));
             }
-            let sites = self.sites_of(&fault)?;
-            site_count += sites.len();
-            if site_count > MAX_FAULT_SITES {
-                return past_limit(format!("{MAX_FAULT_SITES} nodes and ports named by faults"));
+            let locations = self.locations_of(&fault)?;
+            location_count += locations.len();
+            if location_count > MAX_FAULT_LOCATIONS {
+                return past_limit(format!(
+                    "{MAX_FAULT_LOCATIONS} nodes and ports named by faults"
+                ));
             }
-            checked.push((fault, sites));
+            checked.push((fault, locations));
         }
-        Ok(checked.into_iter().map(|(fault, sites)| self.faults.insert(fault, sites)).collect())
+        Ok(checked
+            .into_iter()
+            .map(|(fault, locations)| self.faults.insert(fault, locations))
+            .collect())
     }
 
-    fn sites_of(&self, fault: &Fault) -> Result<Vec<Site>, InputError> {
-        let Some(name) = &fault.at else { return Ok(vec![Site::Everywhere]) };
-        let site = |(node, port)| match port {
-            Some(port) if fault.effect.acts_on_receiver() => Site::Port(self.end_port(port)),
-            Some(port) => Site::Port(port),
-            None => Site::Node(node),
+    fn locations_of(&self, fault: &Fault) -> Result<Vec<Location>, InputError> {
+        let Some(name) = &fault.at else { return Ok(vec![Location::Everywhere]) };
+        let location = |(node, port)| match port {
+            Some(port) if fault.effect.acts_on_receiver() => Location::Port(self.end_port(port)),
+            Some(port) => Location::Port(port),
+            None => Location::Node(node),
         };
-        let mut sites: Vec<Site> = self.find_all(name)?.into_iter().map(site).collect();
-        sites.sort_unstable();
-        sites.dedup();
-        Ok(sites)
+        let mut locations: Vec<Location> = self.find_all(name)?.into_iter().map(location).collect();
+        locations.sort_unstable();
+        locations.dedup();
+        Ok(locations)
     }
 
     /// The faults, oldest first.
@@ -322,7 +332,7 @@ impl Fabric {
             }
             None => {
                 self.faults.entries.clear();
-                self.faults.by_site = FxHashMap::default();
+                self.faults.by_location = FxHashMap::default();
             }
         }
         Ok(())
@@ -330,10 +340,11 @@ impl Fabric {
 
     /// Whether a fault still keeps this end port from reading its receive queue.
     pub fn is_paused(&self, port: PortId) -> bool {
-        let sites = [Site::Port(port), Site::Node(self[port].node), Site::Everywhere];
+        let locations =
+            [Location::Port(port), Location::Node(self[port].node), Location::Everywhere];
         self.faults.entries.values().any(|entry| {
             entry.active.fault.effect == Effect::Pause
-                && sites.iter().any(|site| entry.sites.binary_search(site).is_ok())
+                && locations.iter().any(|location| entry.locations.binary_search(location).is_ok())
         })
     }
 }
@@ -350,9 +361,10 @@ mod tests {
     /// The faults that a Get of PortCounters from node0001 has to be tried against.
     fn candidates(fabric: &Fabric) -> usize {
         let port = port(fabric, "node0001:1");
-        let sites = [Site::Port(port), Site::Node(fabric[port].node), Site::Everywhere];
+        let locations =
+            [Location::Port(port), Location::Node(fabric[port].node), Location::Everywhere];
         let header = *Header::default().set_class(MgmtClass::PERFORMANCE).set_attribute_id(0x12);
-        fabric.faults.candidates(&sites, &header, header.as_bytes()).len()
+        fabric.faults.candidates(&locations, &header, header.as_bytes()).len()
     }
 
     #[test]
@@ -401,9 +413,9 @@ mod tests {
     }
 
     #[test]
-    fn the_sites_of_all_faults_have_a_limit() {
+    fn the_locations_of_all_faults_have_a_limit() {
         let mut fabric = generated("fat-tree:64,2");
-        let fitting = MAX_FAULT_SITES / fabric.find_all("*:*").unwrap().len();
+        let fitting = MAX_FAULT_LOCATIONS / fabric.find_all("*:*").unwrap().len();
         let error = fabric.add_faults(vec![drop_at("*:*"); fitting + 1]).unwrap_err();
         assert!(error.to_string().contains("named by faults"), "{error}");
     }
