@@ -90,6 +90,24 @@ mod tests {
     }
 
     #[test]
+    fn a_description_that_is_not_utf8_keeps_its_end() {
+        let description = format!("{} mlx5_0", "~".repeat(30));
+        let node = format!("<Node><NodeDesc>{description}</NodeDesc></Node>");
+        let xml = format!("<Report><Nodes><FIs>{node}</FIs></Nodes></Report>");
+        for text in [format!("Hca 1 \"{description}\""), xml] {
+            let topology = in_latin1(&text);
+            assert_eq!(topology.nodes[0].description.text(), description.replace('~', "?"));
+            assert_eq!(topology.warnings().len(), 1);
+        }
+    }
+
+    #[test]
+    fn names_that_differ_only_in_invalid_bytes_are_refused_with_that_cause() {
+        let error = Topology::from_reader("input", &b"Hca 1 \"\xe8\"\nHca 1 \"\xe9\""[..]);
+        assert!(error.unwrap_err().to_string().contains("the name is not UTF-8"));
+    }
+
+    #[test]
     fn a_banner_that_is_not_utf8_gets_no_warning() {
         assert!(in_latin1(&format!("r~seau\n{IBNETDISCOVER}")).warnings().is_empty());
     }

@@ -93,7 +93,7 @@ impl Reader {
                     Err(error)
                 }
             };
-            applied.map_err(|error| self.draft.locate(error, place))?;
+            applied.map_err(|error| self.draft.locate(source.blame_encoding(error), place))?;
             place.line += usize::from(text[end..].starts_with('\n'));
             start = end + 1;
         }
@@ -218,11 +218,12 @@ impl Reader {
 
         let id = self.qualified(line.id).into_owned();
         let description = line.description.unwrap_or(&id);
-        if description.len() > Description::BYTES {
-            self.draft.warn(place, "the description is cut to the 64 bytes that a node holds");
-        }
         if source.was_changed(description) {
             self.changed_descriptions.get_or_insert((place, 0)).1 += 1;
+        }
+        let description = source.description(description);
+        if description.len() > Description::BYTES {
+            self.draft.warn(place, "the description is cut to the 64 bytes that a node holds");
         }
         if line.is_broken {
             self.line_ends.note(place, Ending::Broken);
@@ -230,7 +231,7 @@ impl Reader {
         let (lid, lmc) = line.lid_and_lmc;
         let port0 = PortAddress { port: 0, guid: preamble.port_guid, lid, lmc };
         let node = NodeSpec {
-            description: Description::new(description),
+            description: Description::new(&description),
             id,
             kind: line.kind,
             ports: line.ports,

@@ -5,11 +5,14 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use madlab_mad::wire::Description;
+
 use super::MAX_FILE_BYTES;
 use crate::{InputError, InputErrorKind};
 
 /// Opening a file costs about as much as reading this many bytes, and counts as that at least.
 const MIN_FILE_COST: u64 = 4096;
+const NOT_UTF8: &str = "not UTF-8, so the invalid bytes are replaced; convert the file with iconv";
 
 /// The text of a topology, or of a file that one includes.
 pub(super) struct Source<'a> {
@@ -32,6 +35,24 @@ impl<'a> Source<'a> {
     pub fn was_changed(&self, part: &str) -> bool {
         self.has_replacements && part.contains(char::REPLACEMENT_CHARACTER)
     }
+
+    /// A description as its node is to have it. U+FFFD takes three bytes, which may push the end
+    /// out of a description that had room in the file. In that case `?` stands for it.
+    pub fn description<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if text.len() > Description::BYTES && self.was_changed(text) {
+            return text.replace(char::REPLACEMENT_CHARACTER, "?").into();
+        }
+        text.into()
+    }
+
+    /// Adds the likely cause to an error about a name that decoding changed, since names that
+    /// differ in the file may then be the same.
+    pub fn blame_encoding(&self, error: InputError) -> InputError {
+        if error.kind() == InputErrorKind::Duplicate && self.was_changed(&error.to_string()) {
+            return error.advise(&format!("the name is {NOT_UTF8}"));
+        }
+        error
+    }
 }
 
 /// The warning for `count` descriptions that decoding changed. It is given at the first of them.
@@ -40,7 +61,7 @@ pub(super) fn not_utf8(count: usize) -> String {
         1 => "this description is".into(),
         _ => format!("this description and {} more are", count - 1),
     };
-    format!("{which} not UTF-8, so bytes are replaced by U+FFFD; convert the file with iconv")
+    format!("{which} {NOT_UTF8}")
 }
 
 /// How many more bytes a topology, with the files that it includes, may have.

@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
         let source = self.source;
         self.warn_of_descriptions(|text| source.was_changed(text), not_utf8);
         self.warn_of_descriptions(
-            |text| text.len() > Description::BYTES,
+            |text| source.description(text).len() > Description::BYTES,
             |count| {
                 format!("descriptions are cut to the 64 bytes that a node holds ({count} in all)")
             },
@@ -237,7 +237,7 @@ impl<'a> Reader<'a> {
         if text.len() > Description::BYTES || self.source.was_changed(text) {
             self.changed_descriptions.insert(node, element);
         }
-        Description::new(text)
+        Description::new(&self.source.description(text))
     }
 
     fn read_node_list(&mut self, root: Element<'a>) -> Result<(), InputError> {
