@@ -106,8 +106,10 @@ fn a_file_as_people_save_it_is_the_same_subnet() {
 
 #[test]
 fn the_port_labels_of_ibdiagnet2_make_no_difference() {
-    let labelled = CAPTURE.replace("[1][ext 1]", "[1](1/1/1)").replace("[2]\t", "[2](1/1/2)\t");
-    assert_eq!(load(&labelled).nodes().unwrap(), load(CAPTURE).nodes().unwrap());
+    let plain = load(include_str!("inputs/fabric.topo"));
+    let labelled = load(include_str!("inputs/ibdiagnet2.ibnetdiscover"));
+    assert_eq!(labelled.nodes().unwrap(), plain.nodes().unwrap());
+    assert_eq!((labelled.nodes().unwrap().len(), labelled.warnings().len()), (9, 0));
 }
 
 #[test]
