@@ -20,7 +20,7 @@ use crate::show::{self, RawData};
 use crate::values::{self, number, service_level, timeout};
 use port::Selection;
 
-/// How often a long transfer looks whether to show its progress.
+/// A long transfer updates its progress line this often.
 const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, clap::Args)]

@@ -1,7 +1,8 @@
 //! Where a request for a per-port attribute names its port.
 
 use madlab::attr::{Schema, ib};
-use madlab::{Attribute, Flavor, MgmtClass};
+use madlab::{Attribute, Flavor};
+use madlab_mad::attr::PortSelector;
 
 use crate::failure::{Failure, Outcome};
 
@@ -17,14 +18,13 @@ pub struct Selection {
 /// Asks for an attribute of the named port, unless there is a `modifier`, which then wins.
 pub fn select(schema: &Schema, named: Option<u8>, modifier: Option<u32>) -> Outcome<Selection> {
     let named = u32::from(named.unwrap_or(0));
-    if schema.class == MgmtClass::PERFORMANCE && schema.id != ib::ClassPortInfo::ID {
+    if let Some(selector) = PortSelector::of(schema) {
         let port = u8::try_from(modifier.unwrap_or(named))
             .map_err(|_| Failure::usage("for counters, --mod is a port, from 0 to 255"))?;
-        return Ok(Selection {
-            modifier: 0,
-            data: counters_request(schema, port),
-            port: Some(port),
-        });
+        // A request for counters names its port in the data, and not in the modifier.
+        let mut data = vec![0; schema.layout.size];
+        selector.select(&mut data, port);
+        return Ok(Selection { modifier: 0, data, port: Some(port) });
     }
     let shift = port_shift(schema);
     // The upper half of this table's modifier is the block, and its blocks start at 1.
@@ -54,18 +54,6 @@ fn port_shift(schema: &Schema) -> Option<u32> {
         ) => Some(0),
         _ => None,
     }
-}
-
-/// A request for counters names its port in the data, and not in the modifier.
-fn counters_request(schema: &Schema, port: u8) -> Vec<u8> {
-    // Omni-Path's mask is four words of 64 bits, with the lowest ports in the last word.
-    let mask = format!("PortSelectMask[{}]={}", 3 - port / 64, 1u64 << (port % 64));
-    let mut data = vec![0; schema.layout.size];
-    // An attribute has only one of these fields, so the other assignments fail and change nothing.
-    for assignment in [format!("PortSelect={port}"), format!("PortNumber={port}"), mask] {
-        _ = schema.layout.assign(&mut data, &assignment);
-    }
-    data
 }
 
 #[cfg(test)]
