@@ -184,7 +184,9 @@ mod tests {
             let fabric = Fabric::new(topology);
             fabric[port(&fabric, "a:2")].guid.0
         };
-        let topology = Topology::from_text("caguid=0x10\nCa 2 \"a\"").unwrap();
+        // On Omni-Path this holds for the first cabled port, as each other one is another HFI.
+        let text = "Switch 1 \"s\"\n[1] \"a\"[2]\n\ncaguid=0x10\nCa 2 \"a\"\n[2] \"s\"[1]\n";
+        let topology = Topology::from_text(text).unwrap();
         assert_eq!(guid_of_port_2(topology.clone()), 0x12);
         assert_eq!(guid_of_port_2(topology.into_omni_path().unwrap()), 0x4000_0010);
     }
