@@ -1,6 +1,7 @@
 //! Naming nodes, and changing and reading links and counters.
 
 use madlab::attr::ib::{PKeyTable, PortCounters};
+use madlab::attr::{Mtu, opa};
 use madlab::{Counter, DropReason, Guid, PKey, PathOptions};
 
 use crate::*;
@@ -143,6 +144,20 @@ fn a_path_has_the_sl_that_the_administrator_gives() {
         let lab = builder().flavor(flavor).start().unwrap();
         let path = lab.path("node0001", "node0020", PathOptions::default()).unwrap();
         assert_eq!((path.sl, path.sa_error, path.route.dropped), (0, None, None));
+    }
+}
+
+#[test]
+fn each_hop_of_an_omni_path_route_has_the_mtu_that_its_port_reports() {
+    let lab = builder().flavor(Flavor::Opa).start().unwrap();
+    let agent = lab.open_default().unwrap().register(Class::subnet()).unwrap();
+    let hops = lab.route("node0001", "node0020").unwrap().hops;
+    assert_eq!(hops.iter().map(|hop| hop.mtu).collect::<Vec<_>>(), [Mtu::B10240; 4]);
+    for hop in hops {
+        let port = lab.node(&hop.from).unwrap().ports.remove(0);
+        let info =
+            agent.get::<opa::PortInfo>(port.lid, opa::modifier(1, port.number.into())).unwrap();
+        assert_eq!(info.neighbor_mtu()[0], hop.mtu.0, "{}", hop.from);
     }
 }
 

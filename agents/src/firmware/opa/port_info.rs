@@ -114,6 +114,12 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
     let speed = |rates: Rates| u16::from(rates.mask(RateMask::OPA_SPEED));
     let mut info = stored_fields(settings);
     let downgrade_enabled = info.downgrade_enabled();
+    if settings.port_info.is_empty() {
+        // As in hfi1, VL 0 has the largest MTU until a manager sets another.
+        let mut mtus = info.neighbor_mtu();
+        mtus[0] = port.mtu.0;
+        info.set_neighbor_mtu(mtus);
+    }
     info.set_state(port.state)
         .set_physical_state(port.physical_state())
         .set_offline_reason(0)
