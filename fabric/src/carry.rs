@@ -3,10 +3,10 @@
 use madlab_mad::DropReason;
 use madlab_mad::attr::PortState;
 use madlab_mad::stack::smi::{self, Transit};
-use madlab_mad::wire::{Flavor, Header, Lid, Method, MgmtClass, PKey, Packet, Record};
+use madlab_mad::wire::{Flavor, Lid, Method, MgmtClass, PKey, Packet};
 
 use crate::fault::Passage;
-use crate::{Counter, Fabric, FaultEffects, Lane, Port, PortId};
+use crate::{Counter, Fabric, Lane, Port, PortId};
 
 /// No path without a loop crosses more switches than a hop limit can count.
 const MAX_SWITCHES: usize = 255;
@@ -53,15 +53,11 @@ impl Fabric {
     /// Takes a packet from the end port that sends it to the one that receives it. On the way it
     /// gets its source LID, and the switches move its directed route along.
     #[inline]
-    pub fn carry(
-        &mut self,
-        from: PortId,
-        packet: &mut Packet,
-    ) -> Result<(Delivery, FaultEffects), Loss> {
-        self.faults.effects = FaultEffects::default();
+    pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
+        self.faults.effects = None;
         let delivery = self.travel(from, packet)?;
         self.apply_faults(delivery.port, Passage::Received, packet)?;
-        Ok((delivery, self.faults.effects))
+        Ok(delivery)
     }
 
     #[inline]
@@ -91,37 +87,49 @@ impl Fabric {
         let to_itself = self.flavor == Flavor::Opa
             && envelope.dlid == Lid::PERMISSIVE
             && envelope.source_qp != 0;
-        let (mut at, switch) = (from, source.number == 0);
-        let mut exit = match envelope.exit {
+        let at = match envelope.exit {
             _ if to_itself => return self.deliver(from, source.number, packet),
-            Some(number) => self.exit_port(from, number)?,
-            None if switch => match self.switch(from, packet)? {
-                Some(exit) => exit,
-                None => return self.arrive(from, 0, packet),
-            },
-            None if source.has_lid(envelope.dlid) => {
-                return self.arrive(from, source.number, packet);
-            }
-            None => from,
+            None if !source.on_switch && source.has_lid(envelope.dlid) => from,
+            exit => self.cross_links(from, exit, packet)?,
         };
-        let mut input = 0;
-        for _ in 0..=MAX_SWITCHES {
-            at = self.cross(exit, input, packet)?;
-            input = self[at].number;
-            let end = self.end_port(at);
-            if end == at {
-                let dlid = packet.envelope().dlid;
-                if !(self[at].has_lid(dlid) || (dlid == Lid::PERMISSIVE && packet.is_smp())) {
-                    return lost(at, DropReason::WrongAddress);
-                }
-                return self.arrive(at, input, packet);
-            }
-            match self.switch(at, packet)? {
-                Some(next) => exit = next,
-                None => return self.arrive(end, input, packet),
-            }
+        let (port, entry) = (self.end_port(at), self[at].number);
+        if !packet.is_smp() && self[port].state < PortState::ARMED {
+            return lost(port, DropReason::PortNotActive);
         }
-        self.relay_error(at, Counter::PortLoopingErrors, DropReason::RoutingLoop)
+        self.deliver(port, entry, packet)
+    }
+
+    /// Takes a packet from node to node, and gives the port by which it came into the last. It
+    /// leaves the first by `first_exit`, if its directed route says so.
+    #[inline]
+    fn cross_links(
+        &mut self,
+        from: PortId,
+        mut first_exit: Option<u8>,
+        packet: &mut Packet,
+    ) -> Result<PortId, Loss> {
+        let (mut at, mut links) = (from, 0);
+        loop {
+            let exit = match first_exit.take() {
+                Some(number) => self.exit_port(at, number)?,
+                None if self[at].on_switch => match self.switch(at, packet)? {
+                    Some(exit) => exit,
+                    None => return Ok(at),
+                },
+                None if links == 0 => at,
+                None => {
+                    let dlid = packet.envelope().dlid;
+                    let is_for_it =
+                        self[at].has_lid(dlid) || (dlid == Lid::PERMISSIVE && packet.is_smp());
+                    return if is_for_it { Ok(at) } else { lost(at, DropReason::WrongAddress) };
+                }
+            };
+            if links > MAX_SWITCHES {
+                return self.relay_error(at, Counter::PortLoopingErrors, DropReason::RoutingLoop);
+            }
+            let input = if links == 0 { 0 } else { self[at].number };
+            (at, links) = (self.cross(exit, input, packet)?, links + 1);
+        }
     }
 
     /// The links that the forwarding tables lead a packet for `lid` over, and where it is lost if
@@ -154,14 +162,13 @@ impl Fabric {
     #[inline]
     fn switch(&mut self, at: PortId, packet: &mut Packet) -> Result<Option<PortId>, Loss> {
         let (own, entry) = (&self[self.end_port(at)], self[at].number);
-        let by_lid =
-            packet.envelope().dlid != Lid::PERMISSIVE && own.has_lid(packet.envelope().dlid);
-        if by_lid || (packet.envelope().dlid == Lid::PERMISSIVE && packet.is_smp()) {
-            let header = Header::from_bytes(&packet.mad);
-            if !packet.is_smp() || header.class() != MgmtClass::SUBNET_DIRECTED {
+        let (header, is_smp) = (packet.mad.header(), packet.is_smp());
+        let (envelope, mad) = packet.parts();
+        let by_lid = envelope.dlid != Lid::PERMISSIVE && own.has_lid(envelope.dlid);
+        if by_lid || (envelope.dlid == Lid::PERMISSIVE && is_smp) {
+            if !is_smp || header.class() != MgmtClass::SUBNET_DIRECTED {
                 return Ok(None);
             }
-            let (envelope, mad) = packet.parts();
             match smi::transit(self.flavor, entry, by_lid, &header, mad) {
                 Transit::Local => return Ok(None),
                 Transit::Drop => return lost(at, DropReason::BadDirectedRoute),
@@ -176,7 +183,7 @@ impl Fabric {
             }
         }
         let node = self.node_of(at);
-        let exit = node.forwarding.exit(packet.envelope().dlid).filter(|&number| number != 0);
+        let exit = node.forwarding.exit(envelope.dlid).filter(|&number| number != 0);
         match exit.and_then(|number| node.port(number)) {
             Some(exit) => Ok(Some(exit)),
             None => self.relay_error(at, Counter::PortDLIDMappingErrors, DropReason::NoRoute),
@@ -240,24 +247,24 @@ impl Fabric {
     }
 
     #[inline]
-    fn arrive(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
-        if !packet.is_smp() && self[port].state < PortState::ARMED {
-            return lost(port, DropReason::PortNotActive);
-        }
-        self.deliver(port, entry, packet)
-    }
-
-    #[inline]
     fn deliver(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
         if packet.is_smp() && self.flavor == Flavor::Ib {
             return Ok(Delivery { port, entry, pkey_index: 0 });
         }
+        match self.matching_pkey(port, entry, packet) {
+            Some(index) => Ok(Delivery { port, entry, pkey_index: index as u16 }),
+            None => lost(port, DropReason::BadPkey),
+        }
+    }
+
+    /// The entry of an end port's P_Key table that lets a packet in.
+    fn matching_pkey(&self, port: PortId, entry: u8, packet: &Packet) -> Option<usize> {
         let (table, pkey) = (self.pkeys(port), packet.envelope().pkey);
         let crossed_no_link =
             entry == self[port].number && self[port].has_lid(packet.envelope().slid);
         // Only a manager may configure an Omni-Path node from afar.
         let needs_full = packet.is_smp() && !crossed_no_link && {
-            let header = Header::from_bytes(&packet.mad);
+            let header = packet.mad.header();
             !header.method().has_response_bit() && header.method() != Method::TRAP
         };
         let local =
@@ -265,19 +272,13 @@ impl Fabric {
         let exact = table.iter().position(|&key| key == pkey && key.partition() != 0);
         let admitting = || table.iter().position(|key| key.admits(pkey));
         // As in hfi1, Omni-Path's PMA is shown the very key, so that it can refuse a limited member.
-        let is_let_in_to_pma = || {
-            Header::from_bytes(&packet.mad).class() == MgmtClass::PERFORMANCE
-                && admitting().is_some()
-        };
+        let is_let_in_to_pma =
+            || packet.mad.header().class() == MgmtClass::PERFORMANCE && admitting().is_some();
         let is_opa = self.flavor == Flavor::Opa;
-        let index = exact
+        exact
             .filter(|_| pkey.is_full() || (is_opa && (local || is_let_in_to_pma())))
             .or_else(admitting)
-            .filter(|_| !needs_full || pkey == PKey::DEFAULT);
-        match index {
-            Some(index) => Ok(Delivery { port, entry, pkey_index: index as u16 }),
-            None => lost(port, DropReason::BadPkey),
-        }
+            .filter(|_| !needs_full || pkey == PKey::DEFAULT)
     }
 
     #[cold]

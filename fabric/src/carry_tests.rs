@@ -51,7 +51,8 @@ fn directed(ports: &[u8]) -> Packet {
 }
 
 fn carry(fabric: &mut Fabric, mut packet: Packet) -> (Delivery, FaultEffects) {
-    fabric.carry(port(fabric, SENDER), &mut packet).unwrap()
+    let delivery = fabric.carry(port(fabric, SENDER), &mut packet).unwrap();
+    (delivery, fabric.last_effects().unwrap_or_default())
 }
 
 #[track_caller]

@@ -183,8 +183,9 @@ impl Counters {
     #[inline]
     pub(crate) fn count_packet(&mut self, lane: Lane, data: Counter, packets: Counter, bytes: u64) {
         let traffic = &mut self.traffic[lane as usize];
-        traffic[data as usize] = traffic[data as usize].saturating_add(bytes);
-        traffic[packets as usize] = traffic[packets as usize].saturating_add(1);
+        // Only packets move these, so they do not come near their largest value.
+        traffic[data as usize] += bytes;
+        traffic[packets as usize] += 1;
     }
 }
 

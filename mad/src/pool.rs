@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::sync::Mutex;
-use crate::wire::{Envelope, MadSize};
+use crate::wire::{Envelope, Header, MadSize};
 
 /// A pool has no buffer left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -197,6 +197,12 @@ impl Buffer {
     pub(crate) fn parts(&mut self) -> (&mut Envelope, &mut [u8]) {
         let slot = self.0.as_mut().expect(HELD);
         (&mut slot.envelope, &mut slot.bytes[..slot.len])
+    }
+
+    /// The header of its MAD.
+    #[inline]
+    pub fn header(&self) -> Header {
+        Header::of(self)
     }
 
     /// The pool that it came from.

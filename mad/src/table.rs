@@ -69,11 +69,17 @@ impl<K: Copy + Eq + Hash, T> SendTable<K, T> {
     /// Adds a value, after any others that have this key.
     #[inline]
     pub fn insert(&mut self, key: K, value: T) -> SendId {
+        self.insert_with(key, || value)
+    }
+
+    /// The same, but the value is made in its slot, which saves moving a large one.
+    #[inline]
+    pub fn insert_with(&mut self, key: K, value: impl FnOnce() -> T) -> SendId {
         let slot = self.free.pop().unwrap_or_else(|| self.add_slot(key));
         self.last_generation += 1;
         let place = &mut self.slots[slot as usize];
         (place.key, place.generation) = (key, self.last_generation);
-        place.value = Some(value);
+        place.value.get_or_insert_with(value);
         self.link(slot, self.bucket_of(&key));
         SendId { generation: self.last_generation, slot }
     }
@@ -81,6 +87,15 @@ impl<K: Copy + Eq + Hash, T> SendTable<K, T> {
     /// Takes the value out of a slot that holds one.
     #[inline]
     pub fn remove(&mut self, slot: u32) -> T {
+        let value = self.slots[slot as usize].value.take().expect(IN_USE);
+        self.discard(slot);
+        value
+    }
+
+    /// Frees a slot that is in use, and drops its value where it lies.
+    #[inline]
+    pub fn discard(&mut self, slot: u32) {
+        self.slots[slot as usize].value = None;
         let Slot { bucket, previous, next, .. } = self.slots[slot as usize];
         self.slots[previous as usize].next = next;
         self.slots[next as usize].previous = previous;
@@ -89,11 +104,9 @@ impl<K: Copy + Eq + Hash, T> SendTable<K, T> {
             *oldest = if next == slot { EMPTY } else { next };
         }
         self.free.push(slot);
-        let value = self.slots[slot as usize].value.take().expect(IN_USE);
         if self.slots.len() > KEPT_SLOTS && self.is_empty() {
             self.release_memory();
         }
-        value
     }
 
     /// The slot of the oldest value with this key that passes `test`.

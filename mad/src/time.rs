@@ -75,22 +75,31 @@ impl<T> Timers<T> {
     /// Sets a timer.
     #[inline]
     pub fn set(&mut self, at: Time, value: T) -> TimerKey {
-        while self.young.len() >= YOUNG || self.young.back().is_some_and(|(last, _)| at < last.at) {
-            self.age();
+        if !self.fits_in_list(at) {
+            self.make_room_for(at);
         }
         self.sequence += 1;
         let key = TimerKey { at, sequence: self.sequence };
         self.young.push_back((key, Some(value)));
-        self.settle();
+        self.next = Some(self.next.map_or(at, |next| next.min(at)));
         key
     }
 
+    /// Whether a timer for this time can go at the end of the list.
+    #[inline]
+    fn fits_in_list(&self, at: Time) -> bool {
+        self.young.len() < YOUNG && self.young.back().is_none_or(|(last, _)| last.at <= at)
+    }
+
+    /// Moves timers from the front of the list to the tree, until one for this time can be added.
     #[cold]
-    fn age(&mut self) {
-        if let Some((key, Some(value))) = self.young.pop_front() {
-            self.old.insert(key, value);
-            self.next_old = Some(self.next_old.map_or(key.at, |next| next.min(key.at)));
+    fn make_room_for(&mut self, at: Time) {
+        while !self.fits_in_list(at) {
+            if let Some((key, Some(value))) = self.young.pop_front() {
+                self.old.insert(key, value);
+            }
         }
+        self.old_has_changed();
     }
 
     /// Removes a timer, unless it has fired.
@@ -101,30 +110,40 @@ impl<T> Timers<T> {
 
     #[inline]
     fn take(&mut self, key: TimerKey) -> Option<T> {
-        let later = self.sequence.wrapping_sub(key.sequence) as usize;
-        let value = match self.young.iter_mut().nth_back(later) {
-            Some((_, value)) => value.take(),
+        let set_since = self.sequence.wrapping_sub(key.sequence) as usize;
+        match self.young.len().checked_sub(set_since + 1) {
+            Some(0) => {
+                let value = self.young.pop_front()?.1;
+                self.first_has_changed();
+                value
+            }
+            Some(index) => self.young[index].1.take(),
             None => self.take_old(key),
-        };
-        self.settle();
+        }
+    }
+
+    #[cold]
+    fn take_old(&mut self, key: TimerKey) -> Option<T> {
+        let value = self.old.remove(&key);
+        self.old_has_changed();
         value
     }
 
-    fn take_old(&mut self, key: TimerKey) -> Option<T> {
-        let value = self.old.remove(&key);
+    fn old_has_changed(&mut self) {
         self.next_old = self.old.first_key_value().map(|(key, _)| key.at);
-        value
+        self.first_has_changed();
     }
 
     #[inline]
-    fn settle(&mut self) {
-        while let Some((_, None)) = self.young.front() {
+    fn first_has_changed(&mut self) {
+        self.next = self.next_old;
+        while let Some((key, value)) = self.young.front() {
+            if value.is_some() {
+                self.next = Some(self.next_old.map_or(key.at, |old| old.min(key.at)));
+                return;
+            }
             self.young.pop_front();
         }
-        self.next = match (self.young.front(), self.next_old) {
-            (Some((young, _)), Some(old)) => Some(young.at.min(old)),
-            (young, old) => young.map(|(key, _)| key.at).or(old),
-        };
     }
 
     /// How many timers are set.

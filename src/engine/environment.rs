@@ -43,7 +43,7 @@ impl Sink<Tag> for Environment<'_> {
 
     fn deliver(&mut self, agent: AgentHandle, incoming: Incoming<'_>) -> Result<(), DropReason> {
         self.count_received(&incoming);
-        self.files.put(agent.file as usize, Binding::received(agent, incoming))
+        self.files.put(agent.file as usize, &mut Binding::received(agent, incoming))
     }
 
     fn complete(&mut self, send: Completion<Tag>, outcome: Outcome<'_>) -> Result<(), DropReason> {
@@ -51,7 +51,7 @@ impl Sink<Tag> for Environment<'_> {
             self.count_received(response);
         }
         let key = send.agent.file as usize;
-        let update = self.files[key].binding.completed(send, outcome);
+        let update = &mut self.files[key].binding.completed(send, outcome);
         self.files.put(key, update)
     }
 }

@@ -92,7 +92,7 @@ impl Files {
 
     /// Gives a file an update. If too much is unread its MAD is dropped, which is the error.
     #[inline]
-    pub(super) fn put(&mut self, key: usize, update: Update<'_>) -> Result<(), DropReason> {
+    pub(super) fn put(&mut self, key: usize, update: &mut Update<'_>) -> Result<(), DropReason> {
         match &mut self.open[key].holder {
             Holder::Threads { inbox, waiters } => {
                 waiters.notify_all();

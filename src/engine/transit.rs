@@ -24,10 +24,10 @@ impl Engine {
             let carried = self.subnet.fabric.carry(from, &mut packet);
             self.observers.packet_carried(&self.subnet, &packet);
             match carried {
-                Ok((delivery, effects)) if effects == FaultEffects::default() => {
-                    self.arrive(from, packet, delivery, false);
-                }
-                Ok((delivery, effects)) => self.apply_effects(from, packet, delivery, effects),
+                Ok(delivery) => match self.subnet.fabric.last_effects() {
+                    None => self.arrive(from, packet, delivery, false),
+                    Some(effects) => self.apply_effects(from, packet, delivery, effects),
+                },
                 Err(loss) => self.lose(from, &packet, loss),
             }
         }

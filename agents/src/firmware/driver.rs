@@ -13,12 +13,12 @@ use super::{ib, opa};
 impl Driver for PortFirmware<'_> {
     #[inline]
     fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
-        let header = arrival.header;
+        let header = &arrival.header;
         match header.method() {
-            Method::GET => self.serve(Operation::Get, arrival, header, mad),
-            Method::SET => self.serve(Operation::Set, arrival, header, mad),
+            Method::GET => self.serve(Operation::Get, arrival, mad),
+            Method::SET => self.serve(Operation::Set, arrival, mad),
             Method::TRAP_REPRESS if header.class().is_subnet() => {
-                self.repress(arrival, &header, mad)
+                self.repress(arrival, header, mad)
             }
             _ => Verdict::Pass,
         }
@@ -41,23 +41,17 @@ impl Driver for PortFirmware<'_> {
 
 impl PortFirmware<'_> {
     #[inline]
-    fn serve(
-        &mut self,
-        operation: Operation,
-        arrival: &Arrival,
-        mut header: Header,
-        mad: &mut Buffer,
-    ) -> Verdict {
-        let flavor = self.fabric.flavor();
+    fn serve(&mut self, operation: Operation, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
+        let (header, flavor) = (&arrival.header, self.fabric.flavor());
         let classes = if flavor == Flavor::Opa { opa::CLASSES } else { ib::CLASSES };
-        let Some(table) = ClassTable::find(classes, &header) else { return Verdict::Pass };
+        let Some(table) = ClassTable::find(classes, header) else { return Verdict::Pass };
         if ![Flavor::Ib.base_version(), flavor.base_version()].contains(&header.base_version()) {
             return Verdict::Failed;
         }
         // In a version that the firmware does not know, it cannot know where the key is.
-        let has_version = table.has_version_of(&header);
+        let has_version = table.has_version_of(header);
         let check_key = if has_version { table.check_key } else { no_key };
-        let key_access = match check_key(self, arrival, &header, mad) {
+        let key_access = match check_key(self, arrival, header, mad) {
             Ok(access) => access,
             Err(verdict) => return verdict,
         };
@@ -68,7 +62,7 @@ impl PortFirmware<'_> {
             Some(Handler::Firmware(responder)) => Ok(responder),
             None => Err(Status::UNSUPPORTED),
         };
-        let (request_len, range) = (mad.len(), data_range(&header));
+        let (request_len, range) = (mad.len(), data_range(header));
         let mut request = Request {
             class: table.class,
             attribute: header.attribute_id(),
@@ -85,8 +79,8 @@ impl PortFirmware<'_> {
         } else {
             end_small_response(&mut request, answer);
         }
-        header.answer(answer.err().unwrap_or(Status::OK)).write_to(mad);
-        Verdict::Reply(self.response_pkey_index(arrival, &header))
+        mad.header().answer(answer.err().unwrap_or(Status::OK)).write_to(mad);
+        Verdict::Reply(self.response_pkey_index(arrival, header))
     }
 
     /// A response has the P_Key of its request, but Omni-Path's SMA and PMA answer as limited members.

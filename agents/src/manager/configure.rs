@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::addressing::{AddressBook, Lids};
 use super::routing::Router;
+use super::tables::Tables;
 use crate::discovery::{PortInfo, Subnet, SwitchInfo};
 use crate::pipeline::{BATCH, Pipeline};
 
@@ -55,7 +56,7 @@ pub(super) struct Configuration {
     /// The next node, or when routing the next switch, to make steps for.
     cursor: usize,
     steps: VecDeque<Step>,
-    router: Router,
+    tables: Tables,
     table: Vec<u8>,
     problems: Vec<String>,
 }
@@ -81,7 +82,7 @@ impl Configuration {
             sm_lid,
             stage: Stage::Addressing,
             cursor: 0,
-            router: Router::default(),
+            tables: Tables::default(),
             table: Vec::new(),
         }
     }
@@ -90,7 +91,11 @@ impl Configuration {
         match self.stage {
             Stage::Addressing => "assigning LIDs".into(),
             Stage::Routing => {
-                format!("routing: {} of {} switches", self.cursor, self.router.switches.len())
+                format!(
+                    "routing: {} of {} switches",
+                    self.cursor,
+                    self.tables.router.switches.len()
+                )
             }
             Stage::Arming | Stage::Activating => "activating ports".into(),
         }
@@ -127,7 +132,7 @@ impl Configuration {
                     return Ok(Progress::Waiting);
                 }
                 if self.stage == Stage::Addressing {
-                    self.router = Router::new(&self.subnet);
+                    self.tables = Tables::new(Router::new(&self.subnet));
                 }
                 self.cursor = 0;
                 self.stage = match self.stage {
@@ -147,13 +152,15 @@ impl Configuration {
         let (index, from, to) = match self.stage {
             Stage::Addressing => return false,
             Stage::Routing => {
-                let Some(&index) = self.router.switches.get(self.cursor) else { return false };
-                self.table = self.router.table(self.cursor);
+                let Some((index, table)) = self.tables.next() else { return false };
+                self.table = table;
                 self.cursor += 1;
                 let (node, hash) = (&self.subnet.nodes[index], FxBuildHasher.hash_one(&self.table));
                 // A switch that has restarted has lost its table, and with it the table's top.
-                let has_top =
-                    node.switch_info.as_ref().is_some_and(|info| info.top() == self.router.top);
+                let has_top = node
+                    .switch_info
+                    .as_ref()
+                    .is_some_and(|info| info.top() == self.tables.router.top);
                 self.steps.push_back(Step::Switch(index));
                 if memory.tables.insert(node.guid, hash) != Some(hash) || !has_top {
                     let firsts =
@@ -219,7 +226,7 @@ impl Configuration {
                 (end, opa::PortStateInfo::ID, counted(numbers.len(), starting | u32::from(first)))
             }
             Step::Switch(node) => {
-                let top = self.router.top;
+                let top = self.tables.router.top;
                 buffer = match self.subnet.nodes[node].switch_info.clone()? {
                     SwitchInfo::Ib(mut info) => info.set_linear_fdb_top(top).as_bytes().into(),
                     SwitchInfo::Opa(mut info) => {

@@ -3,6 +3,7 @@
 mod addressing;
 mod configure;
 pub(crate) mod routing;
+mod tables;
 
 use std::time::Duration;
 

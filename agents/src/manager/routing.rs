@@ -1,4 +1,4 @@
-//! Shortest-path forwarding tables, one switch at a time, so that only one is ever in memory.
+//! Shortest-path forwarding tables, one switch at a time, so that few are ever in memory.
 
 use madlab_mad::wire::Lid;
 
@@ -136,5 +136,31 @@ impl Router {
             level = next;
         }
         masks
+    }
+}
+
+#[cfg(test)]
+impl Router {
+    /// A ring of switches. Switch n has the LID n + 1, and reaches the next by its port 2.
+    pub(super) fn ring(count: u16) -> Self {
+        let trunks = |rank| vec![(1, (rank + count - 1) % count), (2, (rank + 1) % count)];
+        Self {
+            switches: (0..count.into()).collect(),
+            top: Lid(count),
+            neighbors: (0..count).flat_map(trunks).map(|(_, peer)| peer).collect(),
+            starts: (0..=count.into()).map(|rank: usize| 2 * rank).collect(),
+            trunks: (0..count).map(trunks).collect(),
+            lids: (0..count).map(|rank| vec![(rank + 1, 0)]).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_lid_goes_the_short_way_round_a_ring() {
+        assert_eq!(Router::ring(5).table(0)[..7], [NO_PORT, 0, 2, 2, 1, 1, NO_PORT]);
     }
 }

@@ -59,7 +59,7 @@ pub(crate) struct Faults {
     /// The number of the packet that is being carried.
     packet: u64,
     /// What faults have done to that packet.
-    pub effects: FaultEffects,
+    pub effects: Option<FaultEffects>,
     /// The parts of its delay.
     delays: Delays,
 }
@@ -72,7 +72,7 @@ impl Faults {
             random: fastrand::Rng::with_seed(seed),
             last_id: 0,
             packet: 0,
-            effects: FaultEffects::default(),
+            effects: None,
             delays: Delays::default(),
         }
     }
@@ -135,15 +135,16 @@ impl Faults {
                     self.delay(id, Duration::from_micros(micros));
                 }
                 Some(Effect::Duplicate) => {
-                    self.effects.copies = self.effects.copies.saturating_add(1);
+                    let copies = &mut self.effects.get_or_insert_default().copies;
+                    *copies = copies.saturating_add(1);
                 }
                 Some(Effect::Corrupt) => {
                     let bit = self.random.usize(..packet.mad.len() * 8);
                     packet.mad[bit / 8] ^= 1 << (bit % 8);
-                    self.effects.corrupted = true;
+                    self.effects.get_or_insert_default().corrupted = true;
                 }
-                Some(Effect::Busy) => self.effects.busy = true,
-                Some(Effect::Pause) => self.effects.paused = true,
+                Some(Effect::Busy) => self.effects.get_or_insert_default().busy = true,
+                Some(Effect::Pause) => self.effects.get_or_insert_default().paused = true,
                 None => {}
             }
         }
@@ -152,7 +153,8 @@ impl Faults {
 
     fn delay(&mut self, fault: FaultId, delay: Duration) {
         self.delays.0.push((fault, delay));
-        self.effects.delay = self.effects.delay.saturating_add(delay);
+        let total = &mut self.effects.get_or_insert_default().delay;
+        *total = total.saturating_add(delay);
     }
 
     /// The faults at these locations whose class and attribute fit a MAD, oldest first.
@@ -245,6 +247,12 @@ impl Fabric {
             self[port].counters.add(counter, 1);
         }
         is_lost
+    }
+
+    /// What faults did to the packet that was last carried, if they did anything.
+    #[inline]
+    pub fn last_effects(&self) -> Option<FaultEffects> {
+        self.faults.effects
     }
 
     /// What makes up the delay of the packet that was last carried, if it has one.

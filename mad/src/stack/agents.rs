@@ -30,6 +30,8 @@ pub(super) struct Agent {
     pub registration: Registration,
     /// How many of its sends have not ended.
     pub sends: usize,
+    /// How many of those hold a buffer.
+    pub buffers: usize,
     /// How many more requests flow control admits, if it applies.
     pub allowance: Option<usize>,
     /// The requests that flow control holds back, oldest first.
@@ -37,7 +39,7 @@ pub(super) struct Agent {
     pub reassembly: Reassembly,
 }
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// Registers agent `number` of the open file `file`.
     pub fn register(
         &mut self,
@@ -59,6 +61,7 @@ impl<T> Core<T> {
             handle,
             registration,
             sends: 0,
+            buffers: 0,
             allowance: registration.allowance(cx.limits.receive_depth),
             backlog: BTreeSet::new(),
             reassembly: Reassembly::default(),

@@ -7,7 +7,7 @@ use super::{Outgoing, PortKind, Registration, Transaction};
 use crate::Limits;
 use crate::pool::PoolEmpty;
 use crate::wire::rmpp;
-use crate::wire::{Header, MadSize, MgmtClass, PKey, Record};
+use crate::wire::{Header, MadSize, MgmtClass, PKey};
 
 /// Why a send was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -70,9 +70,7 @@ pub enum SendError {
 /// read its headers again.
 #[derive(Clone, Copy, Debug)]
 pub struct CheckedSend {
-    /// Its header, with the TID that it has on the wire.
-    pub header: Header,
-    /// What its answer will have in common with it.
+    /// What its answer will have in common with it, which includes the TID that it has on the wire.
     pub transaction: Transaction,
     /// Whether other sends in flight may be of the same transaction, as the segments of an agent
     /// that does its own RMPP are.
@@ -80,6 +78,14 @@ pub struct CheckedSend {
     pub(super) size: MadSize,
     pub(super) segmented: bool,
     pub(super) departure: Option<Departure>,
+}
+
+impl CheckedSend {
+    /// The header that the send has on the wire, given the start of what was checked.
+    #[inline]
+    pub fn header(&self, head: &[u8]) -> Header {
+        *Header::of(head).set_tid(self.transaction.tid())
+    }
 }
 
 /// Checks the length, class and directed route of a send by the agent that has `high_tid`.
@@ -91,7 +97,7 @@ pub fn check_send(
     limits: &Limits,
     outgoing: &Outgoing<'_>,
 ) -> Result<CheckedSend, SendError> {
-    let mut header = Header::from_bytes(outgoing.head);
+    let mut header = Header::of(outgoing.head);
     let (class, len) = (header.class(), outgoing.total_len());
     let least = class.header_len().max(rmpp::HEADER_END);
     if len < least || outgoing.head.len() < class.header_len() {
@@ -121,5 +127,5 @@ pub fn check_send(
     }
     let transaction = Transaction::of_send(&header, &outgoing.to);
     let may_share_tid = uses_rmpp && !segmented;
-    Ok(CheckedSend { header, transaction, may_share_tid, size, segmented, departure })
+    Ok(CheckedSend { transaction, may_share_tid, size, segmented, departure })
 }

@@ -30,7 +30,7 @@ impl PortKind {
 /// How a MAD came to a port.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
-    /// Its header.
+    /// Its header as it came, before the last step of a directed route moved the hop pointer.
     pub header: Header,
     /// Who sent it.
     pub from: Peer,

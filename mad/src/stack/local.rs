@@ -11,38 +11,40 @@ use super::{
 };
 use crate::DropReason;
 use crate::pool::Buffer;
-use crate::wire::{Header, Lid, Record};
+use crate::wire::{Lid, Packet};
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// Shows the SMP to the driver, whose failure refuses the send.
+    #[cold]
     pub(super) fn offer_to_own_driver(
         &self,
         env: &mut impl Environment<T>,
         outgoing: &Outgoing<'_>,
         mad: &mut Buffer,
-    ) -> Result<(Verdict, Arrival), SendError> {
+    ) -> Result<(Verdict, PKeyChoice), SendError> {
         let pkey = PKeyChoice::Index(outgoing.to.pkey.index_in(env.pkeys())?);
-        let arrival = Arrival {
-            header: Header::from_bytes(mad),
-            from: Peer { lid: Lid::PERMISSIVE, pkey, ..Peer::default() },
-            entry: self.port.number,
-            local: true,
-        };
-        match env.process(&arrival, mad) {
+        match env.process(&self.local_arrival(mad, pkey), mad) {
             Verdict::Failed => Err(SendError::DriverFailed),
-            verdict => Ok((verdict, arrival)),
+            verdict => Ok((verdict, pkey)),
         }
     }
 
+    fn local_arrival(&self, mad: &Buffer, pkey: PKeyChoice) -> Arrival {
+        let from = Peer { lid: Lid::PERMISSIVE, pkey, ..Peer::default() };
+        Arrival { header: mad.header(), from, entry: self.port.number, local: true }
+    }
+
     /// Carries out the driver's verdict on the send in `slot`.
+    #[cold]
     pub(super) fn finish_local_send(
         &mut self,
         cx: &mut Context,
         env: &mut impl Environment<T>,
         slot: u32,
-        (verdict, arrival): (Verdict, Arrival),
-        mad: Buffer,
+        (verdict, pkey): (Verdict, PKeyChoice),
     ) {
+        let Some(Packet { mad }) = self.take_packet(slot) else { return };
+        let arrival = self.local_arrival(&mad, pkey);
         if verdict == Verdict::Pass
             && let Err(reason) = self.deliver_to_own_agent(cx, env, &arrival, &mad)
         {

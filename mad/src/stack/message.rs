@@ -70,33 +70,39 @@ impl PKeyChoice {
             Self::Key(key) => find(key).ok_or(SendError::NotInPartition(key)),
         }
     }
+
+    fn key_in(self, table: &[PKey]) -> Result<PKey, SendError> {
+        Ok(table.get(usize::from(self.index_in(table)?)).copied().unwrap_or_default())
+    }
+}
+
+impl GlobalRoute {
+    #[cold]
+    fn grh(&self, driver: &impl Driver) -> Result<Grh, SendError> {
+        let Self { gid: dgid, gid_index, hop_limit, traffic_class, flow_label } = *self;
+        let sgid = driver.gid(gid_index).ok_or(SendError::NoSuchGid(gid_index))?;
+        Ok(Grh { sgid, dgid, hop_limit, traffic_class, flow_label })
+    }
 }
 
 impl Peer {
-    /// The headers of a packet to this peer. The source LID holds only the path bits: the port
-    /// adds its base LID when the packet leaves.
+    /// Addresses a packet to this peer. The source LID holds only the path bits: the port adds its
+    /// base LID when the packet leaves.
     #[inline]
-    pub(super) fn envelope(
+    pub(super) fn address(
         &self,
+        envelope: &mut Envelope,
         source_qp: u8,
         flavor: Flavor,
         driver: &impl Driver,
-    ) -> Result<Envelope, SendError> {
+    ) -> Result<(), SendError> {
         // InfiniBand's SMPs belong to no partition.
         let pkey = if source_qp == 0 && flavor == Flavor::Ib {
             PKey::DEFAULT
         } else {
-            let table = driver.pkeys();
-            table.get(usize::from(self.pkey.index_in(table)?)).copied().unwrap_or_default()
+            self.pkey.key_in(driver.pkeys())?
         };
-        let grh = match self.global {
-            Some(GlobalRoute { gid: dgid, gid_index, hop_limit, traffic_class, flow_label }) => {
-                let sgid = driver.gid(gid_index).ok_or(SendError::NoSuchGid(gid_index))?;
-                Some(Grh { sgid, dgid, hop_limit, traffic_class, flow_label })
-            }
-            None => None,
-        };
-        Ok(Envelope {
+        *envelope = Envelope {
             slid: Lid(self.path_bits.into()),
             dlid: self.lid,
             sl: self.sl & 0xf,
@@ -104,8 +110,12 @@ impl Peer {
             source_qp,
             dest_qp: self.qp & 0x00ff_ffff,
             exit: None,
-            grh,
-        })
+            grh: None,
+        };
+        if let Some(global) = &self.global {
+            envelope.grh = Some(global.grh(driver)?);
+        }
+        Ok(())
     }
 }
 

@@ -77,7 +77,7 @@ enum Timer {
     },
 }
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// The core of a port with no agents.
     pub fn new(port: PortKind) -> Self {
         Self {

@@ -30,6 +30,8 @@ fn transaction(header: &Header, peer: &Peer) -> Transaction {
 pub(super) struct Reassembly {
     transfers: Slab<Transfer>,
     index: FxHashMap<Transaction, SmallVec<[usize; 2]>>,
+    /// The transfer that was found last, which the next segment most often belongs to.
+    latest: usize,
     /// Oldest first. They are forgotten when next looked at, so they need no timer.
     finished: VecDeque<(Time, usize)>,
     /// The bytes in unfinished transfers.
@@ -89,10 +91,17 @@ impl Reassembly {
     /// The transfer that a packet with this header belongs to.
     pub fn find(&mut self, now: Time, header: &Header, from: &Peer) -> Option<usize> {
         self.forget_until(now);
-        let keys = self.index.get(&transaction(header, from))?;
-        keys.iter().copied().find(|&key| {
-            (self.transfers[key].method, self.transfers[key].qp) == (header.method(), from.qp)
-        })
+        let transaction = transaction(header, from);
+        let is_it = |&key: &usize| {
+            self.transfers.get(key).is_some_and(|transfer| {
+                (transfer.transaction, transfer.method, transfer.qp)
+                    == (transaction, header.method(), from.qp)
+            })
+        };
+        if !is_it(&self.latest) {
+            self.latest = self.index.get(&transaction)?.iter().copied().find(is_it)?;
+        }
+        Some(self.latest)
     }
 
     /// Starts a transfer that `segment` is about to be added to, if there is room for another.
@@ -236,7 +245,9 @@ impl Partial {
     fn append(&mut self, segment: &[u8], header_len: usize, in_order: &mut i32) -> bool {
         let mut rmpp = self.append_one(segment, header_len);
         *in_order += 1;
-        while let Some(early) = self.early.remove(&(*in_order + 1)) {
+        while !self.early.is_empty()
+            && let Some(early) = self.early.remove(&(*in_order + 1))
+        {
             rmpp = self.append_one(&early, header_len);
             *in_order += 1;
         }

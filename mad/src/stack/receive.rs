@@ -12,7 +12,8 @@ use crate::DropReason;
 use crate::pool::Buffer;
 use crate::wire::rmpp::{RmppHeader, RmppType};
 use crate::wire::{
-    Envelope, Flavor, Header, MadSize, Method, MgmtClass, Packet, Record, Status, data_range, rmpp,
+    Envelope, Flavor, Grh, Header, MadSize, Method, MgmtClass, Packet, Record, Status, data_range,
+    rmpp,
 };
 
 const CLASS_PORT_INFO: u16 = 1;
@@ -32,9 +33,15 @@ impl ReceiveQueues {
     pub fn len(&self) -> usize {
         self.packets.len()
     }
+
+    #[cold]
+    fn push(&mut self, packet: Packet, entry: u8, pkey_index: u16) {
+        self.lengths[usize::from(packet.envelope().source_qp)] += 1;
+        self.packets.push_back((packet, entry, pkey_index));
+    }
 }
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// Takes in a packet that came in by the external port `entry`, and matched the P_Key at
     /// `pkey_index`. Unless the port is paused, it is dealt with at once.
     #[inline]
@@ -56,8 +63,7 @@ impl<T> Core<T> {
             return cx.dropped(DropReason::ReceiveQueueFull);
         }
         if queues.paused {
-            queues.lengths[usize::from(qp)] += 1;
-            return queues.packets.push_back((packet, entry, pkey_index));
+            return queues.push(packet, entry, pkey_index);
         }
         cx.traffic.received += 1;
         if let Err(reason) = self.process(cx, env, packet.mad, entry, pkey_index) {
@@ -87,23 +93,25 @@ impl<T> Core<T> {
         entry: u8,
         pkey_index: u16,
     ) -> Result<(), DropReason> {
-        let mut header = Header::from_bytes(&mad);
+        let header = mad.header();
         self.validate(&header, mad.envelope().source_qp)?;
-        if header.class() == MgmtClass::SUBNET_DIRECTED {
-            if !smi::arrive(self.port, entry, &header, &mut mad) {
-                return Err(DropReason::BadDirectedRoute);
-            }
-            // That step has moved the hop pointer, which is in the header.
-            header = Header::from_bytes(&mad);
+        if header.class() == MgmtClass::SUBNET_DIRECTED
+            && !smi::arrive(self.port, entry, &header, &mut mad)
+        {
+            return Err(DropReason::BadDirectedRoute);
         }
-        let from = sender(mad.envelope(), pkey_index, env)?;
+        let from = sender(mad.envelope(), pkey_index, env);
         let mut arrival = Arrival { header, from, entry, local: false };
+        if let Some(grh) = &mad.envelope().grh {
+            arrival.from.global = Some(route_back(grh, env)?);
+        }
+        let header = &arrival.header;
         match env.process(&arrival, &mut mad) {
             Verdict::Consumed => return Ok(()),
             Verdict::Reply(index) => arrival.from.pkey = PKeyChoice::Index(index),
             verdict @ (Verdict::Pass | Verdict::Failed) => {
                 let agent = self.answerer_of_set(env, &arrival, &mad);
-                if let Some(agent) = agent.or_else(|| self.receiver_of(&header, &mad)) {
+                if let Some(agent) = agent.or_else(|| self.receiver_of(header, &mad)) {
                     let delivered = self.deliver(cx, env, agent, &arrival, &mad);
                     cx.pools.recycle(mad);
                     return delivered;
@@ -237,35 +245,36 @@ fn path_bits(lid: u16, driver: &impl Driver) -> u8 {
     (lid & ((1 << driver.lmc()) - 1)) as u8
 }
 
-/// Where a packet came from, as an address to answer to.
+/// Where a packet came from, as an address to answer to, but for its global part.
 #[inline]
-fn sender(envelope: &Envelope, pkey_index: u16, driver: &impl Driver) -> Result<Peer, DropReason> {
-    let global = match &envelope.grh {
-        Some(grh) => {
-            let own = (0..=u8::MAX).find(|&index| driver.gid(index) == Some(grh.dgid));
-            Some(GlobalRoute {
-                gid: grh.sgid,
-                gid_index: own.ok_or(DropReason::WrongAddress)?,
-                hop_limit: u8::MAX,
-                traffic_class: grh.traffic_class,
-                flow_label: grh.flow_label,
-            })
-        }
-        None => None,
-    };
-    Ok(Peer {
+fn sender(envelope: &Envelope, pkey_index: u16, driver: &impl Driver) -> Peer {
+    Peer {
         lid: envelope.slid,
         qp: envelope.source_qp.into(),
         sl: envelope.sl,
         path_bits: if envelope.dlid.is_unicast() { path_bits(envelope.dlid.0, driver) } else { 0 },
         pkey: PKeyChoice::Index(pkey_index),
-        global,
+        global: None,
+    }
+}
+
+/// The global part of the address of a packet's sender.
+#[cold]
+fn route_back(grh: &Grh, driver: &impl Driver) -> Result<GlobalRoute, DropReason> {
+    let own = (0..=u8::MAX).find(|&index| driver.gid(index) == Some(grh.dgid));
+    Ok(GlobalRoute {
+        gid: grh.sgid,
+        gid_index: own.ok_or(DropReason::WrongAddress)?,
+        hop_limit: u8::MAX,
+        traffic_class: grh.traffic_class,
+        flow_label: grh.flow_label,
     })
 }
 
 /// The request again with an error status; if it is jumbo, only its header.
+#[cold]
 fn make_unsupported_reply(mad: &mut Buffer) {
-    let mut header = Header::from_bytes(mad);
+    let mut header = mad.header();
     if mad.size() == MadSize::Jumbo {
         let smp = Header::new(Flavor::Opa, header.class(), Method::GET);
         mad.resize(if header.class().is_subnet() { data_range(&smp).start } else { Header::LEN });

@@ -8,7 +8,7 @@ use super::segmenter::Ack;
 use super::{Arrival, Context, Core, Environment, Outcome, Peer, Policy, Timer};
 use crate::pool::Buffer;
 use crate::wire::rmpp::{RmppHeader, RmppStatus, RmppType, VERSION};
-use crate::wire::{Header, MadSize, Packet, Record};
+use crate::wire::{Envelope, Header, MadSize, Packet, Record};
 use crate::{DropReason, Time};
 
 /// How often a request answers ACKs once it is all acknowledged. Linux has no limit, and the
@@ -41,7 +41,7 @@ impl Partial {
     }
 }
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// Takes in an RMPP packet, and gives the message if it is now whole.
     pub(super) fn receive_rmpp(
         &mut self,
@@ -53,11 +53,16 @@ impl<T> Core<T> {
     ) -> Result<Option<Box<Partial>>, DropReason> {
         let Arrival { header, from, .. } = arrival;
         let (rmpp, packet) = (RmppHeader::of(mad), Answered { from, mad, size: mad.size() });
-        let send = self.send_answered_by(env, agent, header, from);
+        let violation = violation_in(&rmpp);
+        // A sound segment of a request has nothing to do with the agent's own sends.
+        let is_of_request =
+            rmpp.kind() == RmppType::DATA && !header.is_response() && violation.is_none();
+        let send =
+            if is_of_request { None } else { self.send_answered_by(env, agent, header, from) };
         if rmpp.kind() == RmppType::DATA && header.is_response() && send.is_none() {
             return Err(DropReason::Unmatched);
         }
-        let violation = match (violation_in(&rmpp), rmpp.kind()) {
+        let violation = match (violation, rmpp.kind()) {
             (Some(violation), _) => violation,
             (None, RmppType::DATA) => return self.receive_data(cx, env, agent, arrival, mad, send),
             (None, RmppType::ACK) => {
@@ -268,9 +273,10 @@ impl<T> Core<T> {
         Answered { from, mad, size }: Answered<'_>,
         answer: Answer,
     ) {
-        let Ok(envelope) = from.envelope(1, self.port.flavor, env) else {
+        let mut envelope = Envelope::default();
+        if from.address(&mut envelope, 1, self.port.flavor, env).is_err() {
             return cx.dropped(DropReason::WrongAddress);
-        };
+        }
         let mut header = Header::from_bytes(mad);
         let headers = &mad[..mad.len().min(header.class().header_len())];
         let Ok(mut buffer) = cx.pools.fill(size, headers, &[], MadSize::Small.bytes()) else {

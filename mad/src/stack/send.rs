@@ -9,10 +9,10 @@ use super::{
     Policy, SendError, Timer, Transaction, is_flow_controlled,
 };
 use crate::wire::rmpp::RmppHeader;
-use crate::wire::{Header, Packet, Record};
+use crate::wire::{Envelope, Header, Packet, Record};
 use crate::{DropReason, SendId, Time};
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// Whether an open file has a send of the same transaction in flight. Linux refuses a second.
     pub fn is_duplicate(&self, file: u32, checked: &CheckedSend) -> bool {
         !checked.may_share_tid
@@ -30,17 +30,21 @@ impl<T> Core<T> {
         outgoing: &Outgoing<'_>,
         tag: T,
     ) -> Result<SendId, SendError> {
-        let CheckedSend { header, size, .. } = checked;
+        let (header, size) = (checked.header(outgoing.head), checked.size);
         let sender = &mut self.agents[agent.key()];
-        let envelope = outgoing.to.envelope(sender.registration.qp, self.port.flavor, env)?;
+        let (qp, flavor) = (sender.registration.qp, self.port.flavor);
+        let mut verdict = None;
         let body = if checked.segmented {
-            let window = sender.reassembly.offered_window(cx.now, header, &outgoing.to);
-            Body::Segmented(Box::new(Segmenter::new(envelope, header, *size, outgoing, window)))
+            let mut envelope = Envelope::default();
+            outgoing.to.address(&mut envelope, qp, flavor, env)?;
+            let window = sender.reassembly.offered_window(cx.now, &header, &outgoing.to);
+            Body::Segmented(Box::new(Segmenter::new(envelope, &header, size, outgoing, window)))
         } else {
             let len = size.wire_len(outgoing.total_len());
-            let mad = cx.pools.fill(*size, outgoing.head, outgoing.data, len)?;
-            let mut packet = Packet::new(envelope, mad);
+            let mut packet =
+                Packet { mad: cx.pools.fill(size, outgoing.head, outgoing.data, len)? };
             let (envelope, mad) = packet.parts();
+            outgoing.to.address(envelope, qp, flavor, env)?;
             header.write_to(mad);
             if sender.registration.stack_rmpp() {
                 // The RMPP header is the stack's, so the caller's is not copied.
@@ -48,16 +52,17 @@ impl<T> Core<T> {
             }
             if let Some(departure) = &checked.departure {
                 departure.apply(mad, envelope);
-                if departure.is_local() {
-                    let verdict = self.offer_to_own_driver(env, outgoing, &mut packet.mad)?;
-                    let id = self.accept(cx, agent, checked, outgoing, tag, Body::Gone);
-                    self.finish_local_send(cx, env, id.slot(), verdict, packet.mad);
-                    return Ok(id);
+                if departure.is_local {
+                    verdict = Some(self.offer_to_own_driver(env, outgoing, &mut packet.mad)?);
                 }
             }
             Body::Single(packet)
         };
         let id = self.accept(cx, agent, checked, outgoing, tag, body);
+        if let Some(verdict) = verdict {
+            self.finish_local_send(cx, env, id.slot(), verdict);
+            return Ok(id);
+        }
 
         let is_controlled =
             !checked.segmented && !outgoing.timeout.is_zero() && is_flow_controlled(header.class());
@@ -87,8 +92,10 @@ impl<T> Core<T> {
         body: Body,
     ) -> SendId {
         cx.traffic.sends += 1;
-        self.agents[agent.key()].sends += 1;
-        let send = Send {
+        let sender = &mut self.agents[agent.key()];
+        sender.sends += 1;
+        sender.buffers += usize::from(matches!(body, Body::Single(_)));
+        self.sends.insert_with(checked.transaction, || Send {
             agent,
             tag,
             state: State::New,
@@ -103,8 +110,7 @@ impl<T> Core<T> {
             turnarounds: 0,
             refused: None,
             response: None,
-        };
-        self.sends.insert(checked.transaction, send)
+        })
     }
 
     /// Starts, or starts again, the wait for a response or an ACK. A send that needs neither is
@@ -234,11 +240,11 @@ impl<T> Core<T> {
             State::Queued(number) => self.leave_packet_on_queue(cx, slot, number),
             State::Leaving => {}
         }
-        let Send { agent, tag, body, len, timeout, retries, admitted, refused, .. } =
-            self.sends.remove(slot);
-        if let Body::Single(packet) = body {
+        let Send { agent, tag, len, timeout, retries, admitted, refused, .. } = self.sends[slot];
+        if let Some(packet) = self.take_packet(slot) {
             cx.pools.recycle(packet.mad);
         }
+        self.sends.discard(slot);
         cx.traffic.sends_ended += 1;
         let completion = Completion { id, agent, tag, len, timeout, retries, refused };
         if let Err(reason) = env.complete(completion, outcome) {

@@ -3,7 +3,7 @@
 //! P is the hop pointer and N the hop count, as in chapter 14 of the InfiniBand specification.
 
 use super::PortKind;
-use crate::wire::route::{Directed, MAX_HOPS};
+use crate::wire::route::{Directed, MAX_HOPS, set_hop_pointer};
 use crate::wire::{Envelope, Flavor, Header, Lid};
 
 /// The layout that a port reads a received SMP in.
@@ -15,31 +15,33 @@ fn layout_on_arrival(port: Flavor, header: &Header) -> Flavor {
 /// What the sending step decided.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Departure {
-    route: Directed,
+    pointer: u8,
     /// The port that it leaves by, if it starts on the directed part of its route.
     exit: Option<u8>,
+    /// The LID that it goes to, if its route says so.
+    dlid: Option<Lid>,
+    /// Whether the SMP has arrived without leaving the port.
+    pub is_local: bool,
 }
 
 impl Departure {
-    /// Whether the SMP has arrived without leaving the port.
+    /// That of an SMP whose route, after the step, is `route`.
     #[inline]
-    pub fn is_local(&self) -> bool {
-        let Directed { returning, pointer, count, .. } = self.route;
-        if returning { pointer == 0 } else { Some(pointer) == count.checked_add(1) }
+    fn new(Directed { returning, pointer, count, slid, .. }: Directed, exit: Option<u8>) -> Self {
+        let is_local = if returning { pointer == 0 } else { Some(pointer) == count.checked_add(1) };
+        let dlid = match exit {
+            Some(_) => Some(Lid::PERMISSIVE),
+            None => slid.filter(|_| returning && pointer == 0).map(|lid| Lid(lid as u16)),
+        };
+        Self { pointer, exit, dlid, is_local }
     }
 
     /// Writes the step into the SMP and its envelope.
     #[inline]
-    pub fn apply(mut self, mad: &mut [u8], envelope: &mut Envelope) {
-        self.route.point_at(mad, self.route.pointer);
+    pub fn apply(&self, mad: &mut [u8], envelope: &mut Envelope) {
+        set_hop_pointer(mad, self.pointer);
         envelope.exit = self.exit;
-        if self.exit.is_some() {
-            envelope.dlid = Lid::PERMISSIVE;
-        } else if let (true, 0, Some(lid)) =
-            (self.route.returning, self.route.pointer, self.route.slid)
-        {
-            envelope.dlid = Lid(lid as u16);
-        }
+        envelope.dlid = self.dlid.unwrap_or(envelope.dlid);
     }
 }
 
@@ -53,7 +55,7 @@ pub(super) fn depart(port: PortKind, header: &Header, mad: &[u8]) -> Option<Depa
         return None;
     }
     if (if route.returning { route.dlid } else { route.slid }).is_some() {
-        return Some(Departure { route, exit: None });
+        return Some(Departure::new(route, None));
     }
     let (p, n, switch) = (route.pointer, route.count, port.is_switch());
     if usize::from(n) > MAX_HOPS {
@@ -73,7 +75,7 @@ pub(super) fn depart(port: PortKind, header: &Header, mad: &[u8]) -> Option<Depa
     };
     let leaves_here =
         |exit| if switch { (1..=port.node_ports).contains(&exit) } else { exit == port.number };
-    exit.is_none_or(leaves_here).then_some(Departure { route, exit })
+    exit.is_none_or(leaves_here).then(|| Departure::new(route, exit))
 }
 
 /// The receiving step at the end of a route. False if the SMP is to be dropped.

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use super::Peer;
-use crate::wire::Header;
+use crate::wire::{Header, Tid};
 
 /// A TID and a class, and for a response, whom it goes to. Anybody may answer a request, but the
 /// ACKs of a response must come from where it went.
@@ -29,6 +29,11 @@ impl Transaction {
     #[inline]
     pub(super) fn answered_by(header: &Header, peer: &Peer) -> Self {
         Self::new(header, (!header.is_response()).then_some(peer))
+    }
+
+    #[inline]
+    pub(super) fn tid(&self) -> Tid {
+        Tid(self.tid)
     }
 
     #[inline]

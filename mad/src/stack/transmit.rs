@@ -10,7 +10,7 @@ use super::record::{Body, State};
 use super::{Context, Core, Environment, Peer, smi};
 use crate::DropReason;
 use crate::pool::Buffer;
-use crate::wire::{Header, MgmtClass, Packet, Record};
+use crate::wire::{MgmtClass, Packet};
 
 #[derive(Debug, Default)]
 pub(super) struct SendQueue {
@@ -67,7 +67,7 @@ impl SendQueue {
     }
 }
 
-impl<T> Core<T> {
+impl<T: Copy> Core<T> {
     /// Posts the next packet of a send.
     #[inline]
     pub(super) fn post_send(&mut self, cx: &mut Context, env: &mut impl Environment<T>, slot: u32) {
@@ -108,14 +108,14 @@ impl<T> Core<T> {
         to: &Peer,
         mad: Buffer,
     ) {
-        let header = Header::from_bytes(&mad);
+        let header = mad.header();
         let qp = u8::from(!header.class().is_subnet());
-        let Ok(envelope) = to.envelope(qp, self.port.flavor, env) else {
+        let mut packet = Packet { mad };
+        let (envelope, mad) = packet.parts();
+        if to.address(envelope, qp, self.port.flavor, env).is_err() {
             return cx.dropped(DropReason::WrongAddress);
-        };
-        let mut packet = Packet::new(envelope, mad);
+        }
         if header.class() == MgmtClass::SUBNET_DIRECTED {
-            let (envelope, mad) = packet.parts();
             let Some(departure) = smi::depart(self.port, &header, mad) else {
                 return cx.dropped(DropReason::BadDirectedRoute);
             };
@@ -177,18 +177,14 @@ impl<T> Core<T> {
         slot: u32,
         keep_for_retries: bool,
     ) -> Option<Packet> {
-        let send = &mut self.sends[slot];
-        let built = match &mut send.body {
+        let built = match &mut self.sends[slot].body {
             Body::Segmented(segmenter) => segmenter.next_segment(&mut cx.pools),
             Body::Single(packet) if keep_for_retries => {
                 cx.pools.copy(&packet.mad).map(|mad| Packet { mad })
             }
-            body => match std::mem::replace(body, Body::Gone) {
-                Body::Single(packet) => Ok(packet),
-                Body::Segmented(_) | Body::Gone => return None,
-            },
+            Body::Single(_) | Body::Gone => Ok(self.take_packet(slot)?),
         };
-        send.empty_pool = built.as_ref().err().map(|empty| empty.size);
+        self.sends[slot].empty_pool = built.as_ref().err().map(|empty| empty.size);
         built.inspect_err(|_| cx.dropped(DropReason::PoolEmpty)).ok()
     }
 }

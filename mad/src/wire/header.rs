@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Flavor, Method, MgmtClass, Status, Tid, record};
+use super::{Flavor, Method, MgmtClass, Record, Status, Tid, record};
 
 record! {
     /// The first 24 bytes of every MAD.
@@ -48,6 +48,14 @@ const RETURNING: u16 = 0x8000;
 impl Header {
     /// Its length.
     pub const LEN: usize = 24;
+
+    /// The header of a MAD. It is all zeros if the MAD ends before it does, which unlike
+    /// [`Record::from_bytes`] lets the compiler read only the fields that are used.
+    #[doc(hidden)]
+    #[inline]
+    pub fn of(mad: &[u8]) -> Self {
+        mad.get(..Self::LEN).map_or_else(Self::default, Self::from_bytes)
+    }
 
     /// A header with the versions that are usual for the flavor.
     pub fn new(flavor: Flavor, class: MgmtClass, method: Method) -> Self {

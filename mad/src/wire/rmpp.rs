@@ -56,10 +56,11 @@ impl RmppHeader {
         *Self::default().set_version(VERSION).set_kind(RmppType::DATA).set_active(true)
     }
 
-    /// What stands in the RMPP header's place, whatever the class.
+    /// What stands in the RMPP header's place, whatever the class. It is all zeros if the MAD ends
+    /// before it does.
     #[inline]
     pub fn of(mad: &[u8]) -> Self {
-        Self::from_bytes(mad.get(Header::LEN..).unwrap_or_default())
+        mad.get(Header::LEN..HEADER_END).map_or_else(Self::default, Self::from_bytes)
     }
 
     /// Writes it in its place.
@@ -72,5 +73,5 @@ impl RmppHeader {
 /// Whether the MAD's class has RMPP, and the MAD uses it.
 #[inline]
 pub fn is_active(mad: &[u8]) -> bool {
-    Header::from_bytes(mad).class().has_rmpp() && RmppHeader::of(mad).active()
+    Header::of(mad).class().has_rmpp() && RmppHeader::of(mad).active()
 }

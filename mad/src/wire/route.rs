@@ -69,6 +69,8 @@ impl FromStr for DrPath {
 const POINTER_AT: usize = 6;
 const COUNT_AT: usize = 7;
 const SLID_AT: usize = 32;
+/// The end of DrDLID, in the layout that has the longer LIDs.
+const LIDS_END: usize = 40;
 
 /// The route fields of a directed-route SMP. Bytes past the end of the SMP count as zero.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +93,11 @@ fn byte(mad: &[u8], at: usize) -> u8 {
     mad.get(at).copied().unwrap_or(0)
 }
 
+#[cold]
+fn padded_fields(mad: &[u8]) -> [u8; LIDS_END] {
+    std::array::from_fn(|at| byte(mad, at))
+}
+
 #[inline]
 fn put(mad: &mut [u8], at: usize, value: u8) {
     if let Some(place) = mad.get_mut(at) {
@@ -98,12 +105,18 @@ fn put(mad: &mut [u8], at: usize, value: u8) {
     }
 }
 
-/// The bytes in a LID field, and where the initial and the return path start.
+/// Writes the hop pointer of an SMP.
 #[inline]
-fn geometry(layout: Flavor) -> (usize, usize, usize) {
+pub(crate) fn set_hop_pointer(mad: &mut [u8], pointer: u8) {
+    put(mad, POINTER_AT, pointer);
+}
+
+/// Where the initial and the return path start.
+#[inline]
+fn paths_at(layout: Flavor) -> (usize, usize) {
     match layout {
-        Flavor::Ib => (2, 128, 192),
-        Flavor::Opa => (4, 40, 104),
+        Flavor::Ib => (128, 192),
+        Flavor::Opa => (40, 104),
     }
 }
 
@@ -111,10 +124,15 @@ impl Directed {
     /// Reads the fields of an SMP in this layout.
     #[inline]
     pub fn read(mad: &[u8], layout: Flavor) -> Self {
-        let whole = mad.get(SLID_AT..).and_then(<[u8]>::first_chunk).copied();
-        let lids = u64::from_be_bytes(
-            whole.unwrap_or_else(|| std::array::from_fn(|at| byte(mad, SLID_AT + at))),
-        );
+        let padded;
+        let mad = match mad.first_chunk() {
+            Some(fields) => fields,
+            None => {
+                padded = padded_fields(mad);
+                &padded
+            }
+        };
+        let lids = u64::read(mad, SLID_AT * 8, 64);
         let (slid, dlid, permissive) = match layout {
             Flavor::Ib => ((lids >> 48) as u32, (lids >> 32) as u32 & 0xffff, 0xffff),
             Flavor::Opa => ((lids >> 32) as u32, lids as u32, u32::MAX),
@@ -131,37 +149,37 @@ impl Directed {
 
     /// Writes a new route into the first 256 bytes of an SMP.
     pub fn start(mad: &mut [u8; 256], layout: Flavor, path: &DrPath, lids: [Option<Lid>; 2]) {
-        let (width, initial_at, _) = geometry(layout);
         mad[COUNT_AT] = path.hops;
-        for (index, lid) in lids.into_iter().enumerate() {
-            let lid = lid.map_or(u32::MAX, |lid| lid.0.into());
-            lid.write(mad, (SLID_AT + index * width) * 8, width * 8);
+        let lids = lids.map(|lid| lid.map_or(u32::MAX, |lid| lid.0.into()));
+        match layout {
+            Flavor::Ib => lids.write(mad, SLID_AT * 8, 2 * 16),
+            Flavor::Opa => lids.write(mad, SLID_AT * 8, 2 * 32),
         }
-        mad[initial_at + 1..][..MAX_HOPS].copy_from_slice(&path.ports);
+        mad[paths_at(layout).0 + 1..][..MAX_HOPS].copy_from_slice(&path.ports);
     }
 
     /// The port by which hop `hop` leaves on the way out.
     #[inline]
     pub fn initial(&self, mad: &[u8], hop: u8) -> u8 {
-        byte(mad, geometry(self.layout).1 + usize::from(hop))
+        byte(mad, paths_at(self.layout).0 + usize::from(hop))
     }
 
     /// The port by which hop `hop` came in, and so leaves on the way back.
     #[inline]
     pub fn back(&self, mad: &[u8], hop: u8) -> u8 {
-        byte(mad, geometry(self.layout).2 + usize::from(hop))
+        byte(mad, paths_at(self.layout).1 + usize::from(hop))
     }
 
     /// Notes in the return path that the current hop came in by `port`.
     #[inline]
     pub fn record_entry(&self, mad: &mut [u8], port: u8) {
-        put(mad, geometry(self.layout).2 + usize::from(self.pointer), port);
+        put(mad, paths_at(self.layout).1 + usize::from(self.pointer), port);
     }
 
     /// Moves the hop pointer.
     #[inline]
     pub fn point_at(&mut self, mad: &mut [u8], pointer: u8) {
         self.pointer = pointer;
-        put(mad, POINTER_AT, pointer);
+        set_hop_pointer(mad, pointer);
     }
 }

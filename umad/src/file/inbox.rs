@@ -46,8 +46,32 @@ impl Notice {
     }
 }
 
-fn len_of(ending: &Ending) -> usize {
-    if let Ok(Some(response)) = ending { response.bytes.len() } else { 0 }
+fn len_of(ending: &Ending<impl AsRef<[u8]>>) -> usize {
+    if let Ok(Some(response)) = ending { response.bytes.as_ref().len() } else { 0 }
+}
+
+/// Takes a message's bytes, or copies them out of the buffer that they arrived in.
+#[inline]
+fn own(message: &mut Message<Cow<'_, [u8]>>, spares: &mut Vec<Vec<u8>>) -> Message {
+    let bytes = match &mut message.bytes {
+        Cow::Owned(bytes) => std::mem::take(bytes),
+        Cow::Borrowed(bytes) => {
+            let mut copy = spares.pop().unwrap_or_default();
+            copy.clear();
+            copy.extend_from_slice(bytes);
+            copy
+        }
+    };
+    Message { agent: message.agent, from: message.from, bytes }
+}
+
+#[inline]
+fn own_ending(ending: &mut Ending<Cow<'_, [u8]>>, spares: &mut Vec<Vec<u8>>) -> Ending {
+    match ending {
+        Ok(Some(response)) => Ok(Some(own(response, spares))),
+        Ok(None) => Ok(None),
+        Err(error) => Err(std::mem::replace(error, Error::Cancelled)),
+    }
 }
 
 #[derive(Debug, Default)]
@@ -63,7 +87,9 @@ pub struct Inbox {
     limits: Limits,
     /// One for each agent's slot. A device file has only the first.
     queues: Vec<Queue>,
-    /// How the sends that are reported by their id have ended.
+    /// How the sends that are reported by their id have ended. A thread that waits for each of its
+    /// requests leaves only one at a time, so the first is kept out of the table.
+    first_ending: Option<(SendId, Ending)>,
     endings: SendTable<SendId, Ending>,
     queued: usize,
     bytes: usize,
@@ -79,6 +105,7 @@ impl Inbox {
             order,
             limits,
             queues: vec![Queue::default()],
+            first_ending: None,
             endings: SendTable::default(),
             queued: 0,
             bytes: 0,
@@ -99,7 +126,7 @@ impl Inbox {
 
     /// Whether there is nothing to read, and no ended send to ask about.
     pub fn is_empty(&self) -> bool {
-        self.queued == 0 && self.endings.is_empty()
+        self.queued == 0 && self.first_ending.is_none() && self.endings.is_empty()
     }
 
     /// Tells `watch` of every change from now on.
@@ -152,54 +179,46 @@ impl Inbox {
 
     /// Takes an update in. If too much is unread its MAD is dropped, which is the error.
     #[inline]
-    pub fn put(&mut self, update: Update<'_>) -> Result<(), DropReason> {
-        let Some(excess) = Excess::of(self.queued, self.bytes, &self.limits) else {
+    pub fn put(&mut self, update: &mut Update<'_>) -> Result<(), DropReason> {
+        let excess = Excess::of(self.queued, self.bytes, &self.limits);
+        let (is_any_left, kept) = excess.map_or((true, Ok(())), |excess| excess.trim(update));
+        if is_any_left {
             self.store(update);
-            return Ok(());
-        };
-        let (rest, dropped) = excess.trim(update);
-        if let Some(rest) = rest {
-            self.store(rest);
         }
-        if dropped { Err(DropReason::UnreadLimit) } else { Ok(()) }
+        kept
     }
 
     #[inline]
-    fn store(&mut self, update: Update<'_>) {
-        let (id, agent, tag, ending) = match update {
-            Update::Ended { id, agent, tag, ending } => (id, agent, tag, ending),
-            Update::Received(message) => {
-                let message = self.own(message);
-                return self.enqueue(message.agent, Notice::Received(message));
-            }
-            Update::Unanswered(unanswered) => return self.push(0, Notice::Unanswered(unanswered)),
-        };
-        let ending = ending.map(|response| response.map(|response| self.own(response)));
-        match (tag.report, ending) {
-            (Report::ById, ending) => {
-                self.bytes += len_of(&ending);
-                self.endings.insert(id, ending);
-                self.changed(Some(Interest::Send(id)));
-            }
-            (Report::Queue, ending) => self.enqueue(agent, Notice::Ended(tag.number, ending)),
-            (Report::Device, Ok(Some(response))) => self.enqueue(agent, Notice::Received(response)),
-            (Report::Device | Report::Silent, _) => {}
+    fn store(&mut self, update: &mut Update<'_>) {
+        match update {
+            Update::Received(message) => self.store_mad(message),
+            Update::Ended { id, agent, tag, ending } => match (tag.report, ending) {
+                (Report::ById, ending) => {
+                    self.bytes += len_of(ending);
+                    let spares = &mut self.spares;
+                    let mut owned = || own_ending(ending, spares);
+                    if self.first_ending.is_none() {
+                        self.first_ending.get_or_insert_with(|| (*id, owned()));
+                    } else {
+                        self.endings.insert_with(*id, owned);
+                    }
+                    self.changed(Some(Interest::Send(*id)));
+                }
+                (Report::Queue, ending) => {
+                    let ending = own_ending(ending, &mut self.spares);
+                    self.enqueue(*agent, Notice::Ended(tag.number, ending));
+                }
+                (Report::Device, Ok(Some(response))) => self.store_mad(response),
+                (Report::Device | Report::Silent, _) => {}
+            },
+            Update::Unanswered(unanswered) => self.push(0, Notice::Unanswered(unanswered.clone())),
         }
     }
 
-    /// Copies a MAD out of the buffer that it arrived in, if it is still there.
     #[inline]
-    fn own(&mut self, Message { agent, from, bytes }: Message<Cow<'_, [u8]>>) -> Message {
-        let bytes = match bytes {
-            Cow::Owned(bytes) => bytes,
-            Cow::Borrowed(bytes) => {
-                let mut copy = self.spare();
-                copy.clear();
-                copy.extend_from_slice(bytes);
-                copy
-            }
-        };
-        Message { agent, from, bytes }
+    fn store_mad(&mut self, message: &mut Message<Cow<'_, [u8]>>) {
+        let owned = own(message, &mut self.spares);
+        self.enqueue(message.agent, Notice::Received(owned));
     }
 
     /// Puts a notice on an agent's queue, unless the agent has gone.
@@ -235,7 +254,10 @@ impl Inbox {
     /// The end of a send that is reported by its id, once.
     #[inline]
     pub fn take_ending(&mut self, id: SendId) -> Option<Ending> {
-        let ending = self.endings.remove(self.endings.find(&id, |_| true)?);
+        let ending = match self.first_ending.take_if(|(first, _)| *first == id) {
+            Some((_, ending)) => ending,
+            None => self.endings.remove(self.endings.find(&id, |_| true)?),
+        };
         self.bytes -= len_of(&ending);
         self.changed(None);
         Some(ending)
@@ -254,7 +276,8 @@ impl Inbox {
 
     /// Whether [`Inbox::take_ending`] would give something.
     pub fn has_ended(&self, id: SendId) -> bool {
-        self.endings.find(&id, |_| true).is_some()
+        self.first_ending.as_ref().is_some_and(|(first, _)| *first == id)
+            || self.endings.find(&id, |_| true).is_some()
     }
 
     /// The oldest entry of an agent's queue.

@@ -43,10 +43,11 @@ impl Ledger {
             return Err(Error::DuplicateTid);
         }
         let (tag, len) = (submission.tag, submission.outgoing.total_len());
-        let written = *submission.written.unwrap_or(&[0; _]);
         self.account.add_send(len);
-        let send = Send { agent, tag, len, header: checked.header, written };
-        Ok(self.sends.insert(checked.transaction, send))
+        let header = checked.header(submission.outgoing.head);
+        let written = submission.written.unwrap_or(&[0; _]);
+        let send = || Send { agent, tag, len, header, written: *written };
+        Ok(self.sends.insert_with(checked.transaction, send))
     }
 
     /// The send that is in flight in this slot, if any.

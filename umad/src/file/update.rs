@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use madlab_mad::Limits;
 use madlab_mad::stack::Peer;
 use madlab_mad::wire::Header;
+use madlab_mad::{DropReason, Limits};
 
 use super::{AgentId, DEVICE_HEADER, Report, SendId, Tag};
 use crate::{Error, Limit, Result};
@@ -95,24 +95,24 @@ impl Excess {
         }
     }
 
-    /// What is left of an update, and whether its MAD was dropped. As in Linux, a timeout is always
-    /// reported. So is the end of a send that somebody waits for.
+    /// Takes the MAD out of an update, which is the error, and says whether anything is left. As in
+    /// Linux, a timeout is always reported. So is the end of a send that somebody waits for.
     #[cold]
-    pub fn trim(self, mut update: Update<'_>) -> (Option<Update<'_>>, bool) {
-        let dropped = match (&mut update, self) {
-            (Update::Received(_), _) => return (None, true),
+    pub fn trim(self, update: &mut Update<'_>) -> (bool, Result<(), DropReason>) {
+        const DROPPED: Result<(), DropReason> = Err(DropReason::UnreadLimit);
+        match (update, self) {
+            (Update::Received(_), _) => (false, DROPPED),
             (Update::Ended { tag, ending: ending @ Ok(Some(_)), .. }, _)
                 if tag.report == Report::Device =>
             {
                 *ending = Ok(None);
-                true
+                (true, DROPPED)
             }
             (Update::Ended { ending: ending @ Ok(Some(_)), .. }, Self::Bytes(limit)) => {
                 *ending = Err(Error::Limit(Limit::UnreadBytes, limit));
-                true
+                (true, DROPPED)
             }
-            (Update::Ended { .. } | Update::Unanswered(_), _) => false,
-        };
-        (Some(update), dropped)
+            (Update::Ended { .. } | Update::Unanswered(_), _) => (true, Ok(())),
+        }
     }
 }

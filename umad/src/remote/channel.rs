@@ -10,6 +10,7 @@ use madlab_mad::sync::atomic::Ordering::{Relaxed, SeqCst};
 use madlab_mad::sync::atomic::{AtomicU64, fence};
 
 use super::Memory;
+use super::prefetch::{Access, prefetch_frame};
 
 /// The words in each ring between processes: 128 KiB.
 pub(super) const RING_WORDS: usize = 1 << 14;
@@ -125,6 +126,7 @@ impl<D> Channel<D> {
     /// Whether the other end has written beyond `position`, which is a reader's.
     #[inline]
     pub fn has_words_after(&self, position: u64) -> bool {
+        prefetch_frame(self.halves().1.ring(), position, Access::Read);
         self.peer(WRITTEN).load(Relaxed) != position
     }
 

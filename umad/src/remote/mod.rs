@@ -20,6 +20,7 @@ mod head;
 mod intake;
 mod memory;
 mod outbox;
+mod prefetch;
 mod protocol;
 pub mod ring;
 pub mod socket;

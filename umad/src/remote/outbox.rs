@@ -47,24 +47,21 @@ impl Outbox {
 
     /// Writes an update. If too much is unread its MAD is dropped, which is the error.
     #[inline]
-    pub fn put(&mut self, update: Update<'_>) -> Result<(), DropReason> {
+    pub fn put(&mut self, update: &mut Update<'_>) -> Result<(), DropReason> {
         if self.readable - self.read > self.limits.unread as u64 {
             self.read = self.channel.peer_read_counts().read.min(self.readable);
         }
         let unread = (self.readable - self.read) as usize;
-        let Some(excess) = Excess::of(unread, self.frames.backlog(), &self.limits) else {
+        let excess = Excess::of(unread, self.frames.backlog(), &self.limits);
+        let (is_any_left, kept) = excess.map_or((true, Ok(())), |excess| excess.trim(update));
+        if is_any_left {
             self.write_update(update);
-            return Ok(());
-        };
-        let (rest, dropped) = excess.trim(update);
-        if let Some(rest) = rest {
-            self.write_update(rest);
         }
-        if dropped { Err(DropReason::UnreadLimit) } else { Ok(()) }
+        kept
     }
 
     #[inline]
-    fn write_update(&mut self, update: Update<'_>) {
+    fn write_update(&mut self, update: &Update<'_>) {
         match update {
             Update::Received(mad) => {
                 let (agent, peer) = (mad.agent, mad.from);
@@ -73,7 +70,7 @@ impl Outbox {
                     &mad.bytes,
                 );
             }
-            Update::Ended { tag, ending, .. } => self.write_ending(tag, &ending),
+            Update::Ended { tag, ending, .. } => self.write_ending(*tag, ending),
             // Only the client's ledger knows what was written to its device file, and makes these.
             Update::Unanswered(_) => {}
         }

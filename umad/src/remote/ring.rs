@@ -10,6 +10,7 @@ use madlab_mad::sync::atomic::AtomicU64;
 use madlab_mad::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::channel::{Channel, LACKS_ROOM, READ, WRITTEN};
+use super::prefetch::{Access, prefetch_frame};
 use crate::{Error, Result};
 
 type Word = [u8; 8];
@@ -52,6 +53,7 @@ impl<const HEAD: usize> Writer<HEAD> {
         first: &[u8],
         rest: &[u8],
     ) {
+        prefetch_frame(channel.halves().0.ring(), self.written, Access::Write);
         head[0] |= u64::from((first.len() + rest.len()) as u32);
         self.append(channel, &head.map(u64::to_ne_bytes));
         let (whole, last) = if rest.is_empty() { (&[][..], first) } else { (first, rest) };

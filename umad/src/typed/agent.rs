@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use madlab_mad::wire::{Attribute, Method};
 
+use super::endpoint::Composed;
 use super::received::own;
 use super::{Address, Endpoint, Mad, Pending, Port, Request};
 use crate::file::{Inbox, Notice, Report};
@@ -35,7 +36,8 @@ impl Agent {
     #[inline]
     pub fn send(&self, to: impl Into<Address>, mad: Mad<'_>) -> Result<Pending> {
         let Registered { port, endpoint } = &*self.0;
-        let composed = endpoint.compose(&to.into(), &mad)?;
+        let mut composed = Composed::empty();
+        endpoint.compose(&mut composed, &to.into(), &mad)?;
         let id = port.0.send(&composed.submission(endpoint.id, Report::ById.into()))?;
         Ok(Pending::new(port.clone(), id))
     }
@@ -58,7 +60,8 @@ impl Agent {
     /// Sends a request and waits for the attribute in its response, which is read where it lies.
     fn exchange<A: Attribute>(&self, to: &Address, mad: &Mad<'_>) -> Result<A> {
         let Registered { port, endpoint } = &*self.0;
-        let composed = endpoint.compose(to, mad)?;
+        let mut composed = Composed::empty();
+        endpoint.compose(&mut composed, to, mad)?;
         let (mut attribute, mut outcome) = (A::default(), Err(Error::WouldWaitForever));
         port.0.send_and_wait(
             &composed.submission(endpoint.id, Report::ById.into()),

@@ -40,6 +40,19 @@ pub(super) struct Composed<'a> {
 }
 
 impl<'a> Composed<'a> {
+    /// Room for a MAD. It is filled where it lies, since it is too large to be moved for nothing.
+    #[inline]
+    pub fn empty() -> Self {
+        Self {
+            head: [0; 256],
+            head_len: 0,
+            data: Default::default(),
+            to: Peer::default(),
+            timeout: Duration::ZERO,
+            retries: 0,
+        }
+    }
+
     #[inline]
     pub fn submission(&self, agent: AgentId, tag: Tag) -> Submission<'_> {
         let Self { to, timeout, retries, .. } = *self;
@@ -109,9 +122,9 @@ impl Endpoint {
         mad: &Mad<'_>,
         number: u32,
     ) -> Result<SendId> {
-        file.send(
-            &self.compose(to, mad)?.submission(self.id, Tag { report: Report::Queue, number }),
-        )
+        let mut composed = Composed::empty();
+        self.compose(&mut composed, to, mad)?;
+        file.send(&composed.submission(self.id, Tag { report: Report::Queue, number }))
     }
 
     /// Answers a request. Nothing is reported of how that ends.
@@ -138,27 +151,40 @@ impl Endpoint {
         Tid(Some(next()).filter(|&tid| tid != 0).unwrap_or_else(next).into())
     }
 
+    /// Fills `out`, which is empty, with a MAD.
     #[inline]
-    pub(super) fn compose<'a>(&self, to: &Address, mad: &Mad<'a>) -> Result<Composed<'a>> {
+    pub(super) fn compose<'a>(
+        &self,
+        out: &mut Composed<'a>,
+        to: &Address,
+        mad: &Mad<'a>,
+    ) -> Result<()> {
         match mad.with_port_in_data() {
-            None => self.compose_as_given(to, mad),
-            Some(selected) => self.compose_with_data(to, selected?),
+            None => self.compose_as_given(out, to, mad),
+            Some(selected) => self.compose_with_data(out, to, selected?),
         }
     }
 
     #[cold]
-    fn compose_with_data<'a>(
+    fn compose_with_data(
         &self,
+        out: &mut Composed<'_>,
         to: &Address,
         (mad, data): (Mad<'_>, Vec<u8>),
-    ) -> Result<Composed<'a>> {
-        let Composed { head, head_len, data, to, timeout, retries } =
-            self.compose_as_given(to, &mad.data(&data))?;
-        Ok(Composed { head, head_len, data: data.into_owned().into(), to, timeout, retries })
+    ) -> Result<()> {
+        let mut borrowing = Composed::empty();
+        self.compose_as_given(&mut borrowing, to, &mad.data(&data))?;
+        let Composed { head, head_len, data, to, timeout, retries } = borrowing;
+        *out = Composed { head, head_len, data: data.into_owned().into(), to, timeout, retries };
+        Ok(())
     }
 
-    #[inline]
-    fn compose_as_given<'a>(&self, to: &Address, mad: &Mad<'a>) -> Result<Composed<'a>> {
+    fn compose_as_given<'a>(
+        &self,
+        out: &mut Composed<'a>,
+        to: &Address,
+        mad: &Mad<'a>,
+    ) -> Result<()> {
         let flavor = mad.flavor().unwrap_or(self.usual);
         if flavor == Flavor::Opa && self.port != Flavor::Opa {
             return Err(Error::JumboUnsupported);
@@ -171,18 +197,10 @@ impl Endpoint {
             header.set_class_version(version);
         }
         let expects_response = !header.is_response() && mad.method != Method::SEND;
-        let mut out = Composed {
-            head: [0; 256],
-            head_len: 0,
-            data: Default::default(),
-            to: Peer { qp: u32::from(!class.is_subnet()), ..to.peer },
-            timeout: mad.timeout.unwrap_or(if expects_response {
-                self.class.timeout
-            } else {
-                Duration::ZERO
-            }),
-            retries: mad.retries.unwrap_or(self.class.retries),
-        };
+        let usual_timeout = if expects_response { self.class.timeout } else { Duration::ZERO };
+        out.to = Peer { qp: u32::from(!class.is_subnet()), ..to.peer };
+        out.timeout = mad.timeout.unwrap_or(usual_timeout);
+        out.retries = mad.retries.unwrap_or(self.class.retries);
         if let Some(route) = &to.route {
             let layout = if header.has_opa_layout() { Flavor::Opa } else { Flavor::Ib };
             Directed::start(&mut out.head, layout, &route.path, [route.source, route.then]);
@@ -202,8 +220,7 @@ impl Endpoint {
         }
         let usual = class != MgmtClass::SUBNET_ADMIN || mad.method == Method::GET_MULTI;
         let segmented = self.frame(&mut out.head, mad.framing, usual)?;
-        out.fill(&header, mad.data, segmented)?;
-        Ok(out)
+        out.fill(&header, mad.data, segmented)
     }
 
     fn class_for(&self, to: &Address, mad: &Mad<'_>) -> Result<MgmtClass> {
@@ -258,14 +275,7 @@ impl Endpoint {
         let (from, request) = (request.from, request.bytes.as_ref());
         let mut header = Header::from_bytes(request);
         let (class, range) = (header.class(), data_range(&header));
-        let mut out = Composed {
-            head: [0; 256],
-            head_len: 0,
-            data: Default::default(),
-            to: from,
-            timeout: Duration::ZERO,
-            retries: self.class.retries,
-        };
+        let mut out = Composed { to: from, retries: self.class.retries, ..Composed::empty() };
         // An InfiniBand SMP's paths come after its data.
         let kept = request.len().min(if range.end < usize::MAX { 256 } else { range.start });
         out.head[..kept].copy_from_slice(&request[..kept]);

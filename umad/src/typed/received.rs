@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use madlab_mad::attr::{self, ib};
-use madlab_mad::wire::{Attribute, Flavor, Header, Method, Record, Schema, Status, data_range};
+use madlab_mad::wire::{Attribute, Flavor, Header, Method, Schema, Status, data_range};
 use smallvec::SmallVec;
 
 use super::agent::Registered;
@@ -44,7 +44,7 @@ impl<Bytes: AsRef<[u8]>> Message<Bytes> {
     /// The common header.
     #[inline]
     pub fn header(&self) -> Header {
-        Header::from_bytes(self.bytes.as_ref())
+        Header::of(self.bytes.as_ref())
     }
 
     /// What follows the headers.

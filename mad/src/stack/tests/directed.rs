@@ -375,7 +375,5 @@ fn a_local_request_that_nobody_claims_is_dropped() {
 fn the_driver_sees_the_hop_pointer_as_it_is_after_the_receiving_step() {
     let mut pair = pair(SWITCH);
     pair.inject(NEAR, outbound(&[1, 2], 2));
-    let mut seen = [0; 256];
-    pair.ports[NEAR].seen_by_driver[0].header.write_to(&mut seen);
-    assert_eq!(pointer(&seen), 3);
+    assert_eq!(pointer(&pair.ports[NEAR].last_seen), 3);
 }

@@ -172,6 +172,8 @@ pub struct Port {
     /// Whether the sink has room.
     pub room: Result<(), DropReason>,
     pub seen_by_driver: Vec<Arrival>,
+    /// The MAD that came with the last of those.
+    pub last_seen: Vec<u8>,
     pub delivered: Vec<Delivered>,
     pub ended: Vec<(SendId, End)>,
     wire: Vec<Sent>,
@@ -180,8 +182,9 @@ pub struct Port {
 impl Driver for Port {
     fn process(&mut self, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
         self.seen_by_driver.push(*arrival);
+        self.last_seen = mad.to_vec();
         if let Verdict::Reply(_) = self.verdict {
-            arrival.header.clone().answer(Status::OK).write_to(mad);
+            mad.header().answer(Status::OK).write_to(mad);
         }
         self.verdict
     }
@@ -264,6 +267,7 @@ impl Pair {
             verdict: Verdict::Pass,
             room: Ok(()),
             seen_by_driver: Vec::new(),
+            last_seen: Vec::new(),
             delivered: Vec::new(),
             ended: Vec::new(),
             wire: Vec::new(),

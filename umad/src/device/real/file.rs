@@ -176,7 +176,7 @@ impl File {
     fn report(&mut self, id: SendId, ending: Ending<Cow<'_, [u8]>>) {
         if let Some(update) = self.ledger.end(id, ending) {
             // A real port has no counters of ours for a MAD that is dropped.
-            _ = self.inbox.put(update);
+            _ = self.inbox.put(&mut { update });
         }
     }
 
@@ -201,7 +201,7 @@ impl File {
             (0, true, Some(id)) => self.end(id, |_| Ok(Some(message))),
             (0, true, None) if !(registration.own_rmpp && rmpp::is_active(mad)) => {}
             (0, false, _) if !serves(&registration, header.method()) => self.refuse(head, mad),
-            _ => _ = self.inbox.put(Update::Received(message)),
+            _ => _ = self.inbox.put(&mut Update::Received(message)),
         }
     }
 

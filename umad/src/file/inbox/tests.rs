@@ -35,7 +35,7 @@ fn answered(id: SendId, report: Report, bytes: &[u8]) -> Update<'_> {
 #[test]
 fn each_agent_reads_only_its_own_mads() {
     let mut inbox = inbox(Order::ByAgent, |_| {});
-    inbox.put(received(OTHER, b"other")).unwrap();
+    inbox.put(&mut received(OTHER, b"other")).unwrap();
     assert_eq!(inbox.take(AGENT), Ok(None));
     assert_eq!(inbox.take(OTHER), Ok(Some(Notice::Received(message(OTHER, b"other".into())))));
 }
@@ -43,7 +43,7 @@ fn each_agent_reads_only_its_own_mads() {
 #[test]
 fn an_agents_unread_mads_go_with_it() {
     let mut inbox = inbox(Order::ByAgent, |_| {});
-    inbox.put(received(AGENT, b"unread")).unwrap();
+    inbox.put(&mut received(AGENT, b"unread")).unwrap();
     inbox.remove_agent(AGENT);
     assert_eq!((inbox.take(AGENT), inbox.is_empty(), inbox.bytes), (Err(Error::NoAgent), true, 0));
 }
@@ -51,8 +51,8 @@ fn an_agents_unread_mads_go_with_it() {
 #[test]
 fn a_device_file_keeps_one_list_that_outlives_its_agents() {
     let mut inbox = inbox(Order::Arrival, |_| {});
-    inbox.put(received(OTHER, b"first")).unwrap();
-    inbox.put(answered(ids()[0], Report::Device, b"second")).unwrap();
+    inbox.put(&mut received(OTHER, b"first")).unwrap();
+    inbox.put(&mut answered(ids()[0], Report::Device, b"second")).unwrap();
     inbox.remove_agent(OTHER);
     for expected in [message(OTHER, b"first".into()), message(AGENT, b"second".into())] {
         assert_eq!(inbox.first(), Some(&Notice::Received(expected)));
@@ -63,7 +63,7 @@ fn a_device_file_keeps_one_list_that_outlives_its_agents() {
 #[test]
 fn an_ending_is_taken_once_and_by_its_own_id() {
     let (mut inbox, [id, other]) = (inbox(Order::ByAgent, |_| {}), ids());
-    inbox.put(answered(id, Report::ById, b"response")).unwrap();
+    inbox.put(&mut answered(id, Report::ById, b"response")).unwrap();
     let taken = [other, id, id].map(|id| inbox.take_ending(id));
     assert_eq!(taken, [None, Some(Ok(Some(message(AGENT, b"response".into())))), None]);
 }
@@ -71,39 +71,42 @@ fn an_ending_is_taken_once_and_by_its_own_id() {
 #[test]
 fn an_ending_on_a_queue_has_the_number_of_its_tag() {
     let mut inbox = inbox(Order::ByAgent, |_| {});
-    inbox.put(answered(ids()[0], Report::Queue, b"")).unwrap();
+    inbox.put(&mut answered(ids()[0], Report::Queue, b"")).unwrap();
     assert!(matches!(inbox.take(AGENT), Ok(Some(Notice::Ended(9, Ok(Some(_)))))));
 }
 
 #[test]
 fn a_silent_send_leaves_nothing() {
     let mut inbox = inbox(Order::ByAgent, |_| {});
-    inbox.put(answered(ids()[0], Report::Silent, b"response")).unwrap();
+    inbox.put(&mut answered(ids()[0], Report::Silent, b"response")).unwrap();
     assert!(inbox.is_empty());
 }
 
 #[test]
 fn one_mad_more_than_the_limit_is_kept() {
     let mut inbox = inbox(Order::Arrival, |limits| limits.unread = 1);
-    assert_eq!([(); 3].map(|()| inbox.put(received(AGENT, b""))), [Ok(()), Ok(()), DROPPED]);
-    assert_eq!(inbox.put(answered(ids()[0], Report::Device, b"")), DROPPED);
+    assert_eq!([(); 3].map(|()| inbox.put(&mut received(AGENT, b""))), [Ok(()), Ok(()), DROPPED]);
+    assert_eq!(inbox.put(&mut answered(ids()[0], Report::Device, b"")), DROPPED);
     assert_eq!(inbox.queued(), 2);
 }
 
 #[test]
 fn a_timeout_is_kept_past_the_limit() {
     let mut inbox = inbox(Order::Arrival, |limits| limits.unread = 0);
-    inbox.put(received(AGENT, b"")).unwrap();
+    inbox.put(&mut received(AGENT, b"")).unwrap();
     let unanswered = Unanswered { written: [0; _], header: Default::default() };
-    assert_eq!((inbox.put(Update::Unanswered(Box::new(unanswered))), inbox.queued()), (Ok(()), 2));
+    assert_eq!(
+        (inbox.put(&mut Update::Unanswered(Box::new(unanswered))), inbox.queued()),
+        (Ok(()), 2)
+    );
 }
 
 #[test]
 fn a_response_past_the_byte_limit_becomes_an_error_of_its_request() {
     let (mut inbox, [first, second]) =
         (inbox(Order::ByAgent, |limits| limits.held_bytes = 4), ids());
-    inbox.put(answered(first, Report::ById, b"full")).unwrap();
-    assert_eq!(inbox.put(answered(second, Report::ById, b"more")), DROPPED);
+    inbox.put(&mut answered(first, Report::ById, b"full")).unwrap();
+    assert_eq!(inbox.put(&mut answered(second, Report::ById, b"more")), DROPPED);
     assert_eq!(inbox.take_ending(second), Some(Err(Error::Limit(Limit::UnreadBytes, 4))));
 }
 
@@ -111,6 +114,6 @@ fn a_response_past_the_byte_limit_becomes_an_error_of_its_request() {
 fn recycled_memory_shows_nothing_of_its_past() {
     let mut inbox = inbox(Order::Arrival, |_| {});
     inbox.recycle(vec![0xff; 256]);
-    inbox.put(received(AGENT, b"short")).unwrap();
+    inbox.put(&mut received(AGENT, b"short")).unwrap();
     assert_eq!(inbox.first(), Some(&Notice::Received(message(AGENT, b"short".into()))));
 }

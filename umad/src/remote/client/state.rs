@@ -73,7 +73,7 @@ impl State {
             Kind::Sent => Ok(None),
             Kind::Failed => Err(decode(&self.reader.payload)?),
             Kind::Received => {
-                let update = Update::Received(self.take_mad(&head));
+                let update = &mut Update::Received(self.take_mad(&head));
                 self.put(update);
                 return Ok(());
             }
@@ -84,7 +84,7 @@ impl State {
             }
         };
         let send = self.ledger.send_in(head.send);
-        if let Some(update) = send.and_then(|id| self.ledger.end(id, ending)) {
+        if let Some(update) = &mut send.and_then(|id| self.ledger.end(id, ending)) {
             self.put(update);
         }
         Ok(())
@@ -98,7 +98,7 @@ impl State {
     }
 
     #[inline]
-    fn put(&mut self, update: Update<'_>) {
+    fn put(&mut self, update: &mut Update<'_>) {
         // The lab's counters are out of reach. The server drops, and counts, nearly all excess.
         _ = self.inbox.put(update);
     }
