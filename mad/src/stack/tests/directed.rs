@@ -377,3 +377,11 @@ fn the_driver_sees_the_hop_pointer_as_it_is_after_the_receiving_step() {
     pair.inject(NEAR, outbound(&[1, 2], 2));
     assert_eq!(pointer(&pair.ports[NEAR].last_seen), 3);
 }
+
+#[test]
+fn a_local_reply_has_the_p_key_that_the_driver_chose() {
+    let mut pair = pair(HOST);
+    pair.ports[NEAR].verdict = Verdict::Reply(2);
+    pair.send(NEAR, outbound(&[], 0));
+    assert_eq!(pair.ports[NEAR].responder.unwrap().pkey, PKeyChoice::Index(2));
+}

@@ -176,6 +176,8 @@ pub struct Port {
     pub last_seen: Vec<u8>,
     pub delivered: Vec<Delivered>,
     pub ended: Vec<(SendId, End)>,
+    /// Where the last response came from.
+    pub responder: Option<Peer>,
     wire: Vec<Sent>,
 }
 
@@ -215,7 +217,10 @@ impl Sink<()> for Port {
     fn complete(&mut self, send: Completion<()>, outcome: Outcome<'_>) -> Result<(), DropReason> {
         let end = match outcome {
             Outcome::Sent => End::Sent,
-            Outcome::Response(response) => End::Response(response.mad.into()),
+            Outcome::Response(response) => {
+                self.responder = Some(*response.from);
+                End::Response(response.mad.into())
+            }
             Outcome::TimedOut => End::TimedOut,
             Outcome::NoBuffer(_) => End::NoBuffer,
             Outcome::Cancelled => End::Cancelled,
@@ -270,6 +275,7 @@ impl Pair {
             last_seen: Vec::new(),
             delivered: Vec::new(),
             ended: Vec::new(),
+            responder: None,
             wire: Vec::new(),
         };
         let (cx, cores) = (Context::new(limits), [Core::new(kind), Core::new(kind)]);

@@ -188,3 +188,39 @@ fn the_allowance_is_a_share_of_the_receive_queue_that_depends_on_the_class() {
     assert_eq!([allowance(None, 512), allowance(None, 1)], [Some(128), Some(1)]);
     assert_eq!(Registration::default().allowance(512), None);
 }
+
+fn buffers(pair: &Pair, side: usize) -> Vec<(BufferUse, usize)> {
+    pair.cores[side].buffers().collect()
+}
+
+#[test]
+fn a_send_holds_a_buffer_until_it_ends() {
+    let mut pair = Pair::new();
+    let sends = send_gets(&mut pair, 1..=3);
+    pair.set_timeout(sends[0], Duration::ZERO);
+    assert_eq!(buffers(&pair, NEAR), [(BufferUse::Send(pair.agent(NEAR)), 2)]);
+}
+
+#[test]
+fn a_transfer_by_rmpp_holds_no_buffer() {
+    let mut pair = Pair::new();
+    pair.send(NEAR, mad(Method::SEND).by_rmpp(1000));
+    assert_eq!(buffers(&pair, NEAR), []);
+}
+
+#[test]
+fn the_buffer_of_a_send_that_ends_while_it_waits_is_the_send_queues() {
+    let mut pair = shallow();
+    for send in send_gets(&mut pair, 1..=4) {
+        pair.set_timeout(send, Duration::ZERO);
+    }
+    assert_eq!(buffers(&pair, NEAR), [(BufferUse::SendQueue, 2)]);
+}
+
+#[test]
+fn a_paused_port_holds_a_buffer_for_each_packet() {
+    let mut pair = Pair::new();
+    pair.cores[FAR].pause();
+    (0..2).for_each(|_| pair.inject(FAR, get()));
+    assert_eq!(buffers(&pair, FAR), [(BufferUse::ReceiveQueue, 2)]);
+}

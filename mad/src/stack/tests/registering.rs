@@ -138,3 +138,15 @@ fn when_the_high_tids_wrap_those_in_use_are_skipped() {
     (1..1 << 24).for_each(|_| _ = pair.cx.next_high_tid());
     assert_eq!(pair.register(NEAR, serving(&[])).unwrap().high_tid, first + 1);
 }
+
+#[test]
+fn the_vendors_of_one_class_and_version_do_not_count_against_another() {
+    let mut pair = Pair::bare(HOST, |_| {});
+    for (class, version) in [(0x30, 1), (0x30, 2), (0x31, 1)] {
+        for oui in 1..=8 {
+            let class = Some(MgmtClass(class));
+            let asked = Registration { class, version, oui, ..serving(&[Method::GET]) };
+            assert!(pair.register(NEAR, asked).is_ok(), "{asked:?}");
+        }
+    }
+}

@@ -308,3 +308,15 @@ fn a_response_starts_with_the_window_that_its_requester_offered() {
 fn an_offer_counts_only_after_the_whole_request_and_only_for_a_response() {
     assert_eq!([first_window(2, Method::GET_RESP), first_window(1, Method::SEND)], [1, 1]);
 }
+
+#[test]
+fn a_request_that_is_stopped_leaves_a_response_with_its_tid_alone() {
+    let mut pair = Pair::limited(|limits| limits.rmpp_bytes = 2 * SEGMENT);
+    pair.register(FAR, Registration { policy: Policy::Full, ..serving(&[Method::REPORT]) })
+        .unwrap();
+    pair.send(FAR, mad(Method::REPORT.response()).by_rmpp(2 * SEGMENT));
+    for number in 1..=3 {
+        pair.inject(FAR, segment(number, 4).header(|header| header.set_method(Method::REPORT)));
+    }
+    assert_eq!((last_answer(&mut pair, FAR), pair.ends(FAR)), (STOP, vec![]));
+}

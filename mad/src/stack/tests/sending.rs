@@ -229,3 +229,10 @@ fn the_counters_follow_a_request_and_its_response() {
     assert_eq!((traffic.sends, traffic.sends_ended), (1, 1));
     assert_eq!((traffic.transmitted, traffic.transmitted_bytes, traffic.received), (2, 512, 2));
 }
+
+#[test]
+fn the_length_of_a_send_is_that_of_its_head_and_its_data() {
+    let (head, data) = (&[0; 40][..], &[0; 7][..]);
+    let outgoing = Outgoing { to: peer(FAR), timeout: Duration::ZERO, retries: 0, head, data };
+    assert_eq!(outgoing.total_len(), 47);
+}
