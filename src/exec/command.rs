@@ -108,7 +108,8 @@ impl Command {
         };
         let not_found = || ExecError::NotFound(self.program.clone());
         let program = launch.find(&self.program).ok_or_else(not_found)?;
-        launch.check(&program).map_err(|reason| ExecError::Refused { program, reason })
+        let verdict = launch.check(&program, self.arguments.iter().map(AsRef::as_ref));
+        verdict.map_err(|reason| ExecError::Refused { program, reason })
     }
 
     /// Starts it. By default it inherits the standard streams.

@@ -205,3 +205,9 @@ fn a_program_that_gains_rights_is_refused_and_so_is_such_a_child() {
 fn a_child_with_two_user_ids_is_refused() {
     assert_refused(&format!("madlab exec -- setpriv --euid 65534 {LIST}"), 126, "IDs that differ");
 }
+
+#[test]
+#[ignore = "needs root, to mount"]
+fn ldd_works_beside_a_real_adapter() {
+    assert_prints("madlab exec -- ldd /bin/true | grep -c libc.so", "1\n");
+}

@@ -35,9 +35,21 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Fails if the program in this file would not see the lab's devices.
-    pub fn check(self, program: &Path) -> Result<(), Refusal> {
-        check_file(program, self, MOST_INTERPRETERS)
+    /// Fails if the program in this file would not see the lab's devices. Its `arguments` start
+    /// after its own name.
+    pub fn check<'a>(
+        self,
+        program: &Path,
+        arguments: impl Iterator<Item = &'a OsStr>,
+    ) -> Result<(), Refusal> {
+        match check_file(program, self, MOST_INTERPRETERS) {
+            // The dynamic linker has none of its own, and `ldd` runs it as a program.
+            Err(Refusal::Static) if is_glibc(program) => match run_by_linker(arguments) {
+                Some(name) => check_file(&self.resolve(name.as_ref()), self, 0),
+                None => Ok(()),
+            },
+            verdict => verdict,
+        }
     }
 
     /// The file that `execvp` would run.
@@ -51,6 +63,25 @@ impl Launch<'_> {
 
     fn resolve(&self, path: &Path) -> PathBuf {
         self.directory.map_or_else(|| path.into(), |directory| directory.join(path))
+    }
+}
+
+/// The program that the dynamic linker runs if it is given these arguments.
+fn run_by_linker<'a>(mut arguments: impl Iterator<Item = &'a OsStr>) -> Option<&'a OsStr> {
+    loop {
+        let argument = arguments.next()?;
+        match argument.as_bytes() {
+            b"--verify" | b"--list" => return None,
+            b"--argv0"
+            | b"--audit"
+            | b"--glibc-hwcaps-mask"
+            | b"--glibc-hwcaps-prepend"
+            | b"--inhibit-rpath"
+            | b"--library-path"
+            | b"--preload" => _ = arguments.next(),
+            [b'-', b'-', ..] => {}
+            _ => return Some(argument),
+        }
     }
 }
 
@@ -184,6 +215,10 @@ mod tests {
 
     /// Checks the first of these files, in a directory that is also the whole of `PATH`.
     fn verdict(files: &[(&str, &[u8])]) -> String {
+        verdict_with(files, "")
+    }
+
+    fn verdict_with(files: &[(&str, &[u8])], arguments: &str) -> String {
         let folder = tempfile::tempdir().unwrap();
         for (name, bytes) in files {
             fs::write(folder.path().join(name), bytes).unwrap();
@@ -195,7 +230,9 @@ mod tests {
             library_header: &shell(),
         };
         let program = launch.find(files[0].0.as_ref()).unwrap();
-        launch.check(&program).map_or_else(|reason| reason.to_string(), |()| "accepted".into())
+        launch
+            .check(&program, arguments.split_whitespace().map(OsStr::new))
+            .map_or_else(|reason| reason.to_string(), |()| "accepted".into())
     }
 
     fn shell() -> Vec<u8> {
@@ -217,6 +254,18 @@ mod tests {
     #[test]
     fn a_static_program_is_refused() {
         assert_eq!(verdict(&[("program", &static_program())]), "is statically linked");
+    }
+
+    #[test]
+    fn the_dynamic_linker_is_judged_by_the_program_that_it_runs() {
+        let (linker, shell) = (static_program(), shell());
+        let files = [("ld.so", &linker[..]), ("static", &linker), ("dynamic", &shell)];
+        for arguments in ["--version", "--verify static", "--argv0 static dynamic static"] {
+            assert_eq!(verdict_with(&files, arguments), "accepted", "{arguments}");
+        }
+        for arguments in ["static", "--inhibit-cache --preload dynamic static"] {
+            assert_eq!(verdict_with(&files, arguments), "is statically linked", "{arguments}");
+        }
     }
 
     #[test]

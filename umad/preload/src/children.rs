@@ -84,7 +84,12 @@ pub unsafe fn strings<'a>(array: Strings) -> impl Iterator<Item = &'a [u8]> {
 }
 
 /// Says why on standard error if the program would find this machine's real adapters.
-unsafe fn is_refused(program: Program, variables: Variables<'_>, own: &Library) -> bool {
+unsafe fn is_refused(
+    program: Program,
+    arguments: Strings,
+    variables: Variables<'_>,
+    own: &Library,
+) -> bool {
     if variables.leave_the_lab() || !has_real_adapters() {
         return false;
     }
@@ -99,7 +104,8 @@ unsafe fn is_refused(program: Program, variables: Variables<'_>, own: &Library) 
     let verdict = if rustix::fs::access(library, Access::READ_OK).is_err() || is_noexec(library) {
         Err(Refusal::LibraryOutOfReach(library.into()))
     } else {
-        launch.check(&file)
+        // SAFETY: the caller passes arguments as `execve` takes them.
+        launch.check(&file, unsafe { strings(arguments) }.skip(1).map(OsStr::from_bytes))
     };
     let Err(reason) = verdict else { return false };
     let message = format!(
@@ -118,6 +124,7 @@ fn corrections(variables: Variables<'_>) -> Vec<(&'static str, Vec<u8>)> {
 /// Calls `start` with an environment that keeps the program in the lab, unless that is refused.
 unsafe fn start_in_lab(
     program: Program,
+    arguments: Strings,
     environment: Strings,
     start: impl FnOnce(Strings) -> c_int,
 ) -> Option<c_int> {
@@ -126,7 +133,7 @@ unsafe fn start_in_lab(
     let entries = || unsafe { strings(environment) };
     let variables = Variables::among(entries());
     // SAFETY: the caller's program is named by a C string, or by null.
-    if without_cancellation(|| unsafe { is_refused(program, variables, own) }) {
+    if without_cancellation(|| unsafe { is_refused(program, arguments, variables, own) }) {
         return None;
     }
     let corrections = corrections(variables);
@@ -154,7 +161,8 @@ fn prepare_for_shell() -> bool {
     // SAFETY: `environ` is libc's array of the environment's entries.
     let variables = Variables::among(unsafe { strings(environ) });
     // SAFETY: the shell is named by a C string.
-    let refuses = |own| unsafe { is_refused(Program::Path(c"/bin/sh".as_ptr()), variables, own) };
+    let refuses =
+        |own| unsafe { is_refused(Program::Path(c"/bin/sh".as_ptr()), null(), variables, own) };
     if without_cancellation(|| root().and(library()).is_some_and(refuses)) {
         return false;
     }
@@ -177,7 +185,7 @@ type Opaque = *const c_void;
 hooks! {
     fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int {
         let real = real!(execve(*const c_char, Strings, Strings) -> c_int);
-        start_in_lab(Program::Path(path), environment, |environment| real(path, arguments, environment))
+        start_in_lab(Program::Path(path), arguments, environment, |environment| real(path, arguments, environment))
             .unwrap_or_else(refused)
     }
 
@@ -187,7 +195,7 @@ hooks! {
 
     fn execvpe(name: *const c_char, arguments: Strings, environment: Strings) -> c_int {
         let real = real!(execvpe(*const c_char, Strings, Strings) -> c_int);
-        start_in_lab(Program::Name(name), environment, |environment| real(name, arguments, environment))
+        start_in_lab(Program::Name(name), arguments, environment, |environment| real(name, arguments, environment))
             .unwrap_or_else(refused)
     }
 
@@ -197,25 +205,25 @@ hooks! {
 
     fn fexecve(fd: c_int, arguments: Strings, environment: Strings) -> c_int {
         let real = real!(fexecve(c_int, Strings, Strings) -> c_int);
-        start_in_lab(Program::At(fd, c"".as_ptr()), environment, |environment| real(fd, arguments, environment))
+        start_in_lab(Program::At(fd, c"".as_ptr()), arguments, environment, |environment| real(fd, arguments, environment))
             .unwrap_or_else(refused)
     }
 
     fn execveat(folder: c_int, path: *const c_char, arguments: Strings, environment: Strings, flags: c_int) -> c_int {
         let real = real!(execveat(c_int, *const c_char, Strings, Strings, c_int) -> c_int);
-        start_in_lab(Program::At(folder, path), environment, |environment| real(folder, path, arguments, environment, flags))
+        start_in_lab(Program::At(folder, path), arguments, environment, |environment| real(folder, path, arguments, environment, flags))
             .unwrap_or_else(refused)
     }
 
     fn posix_spawn(pid: *mut pid_t, path: *const c_char, actions: Opaque, attributes: Opaque, arguments: Strings, environment: Strings) -> c_int {
         let real = real!(posix_spawn(*mut pid_t, *const c_char, Opaque, Opaque, Strings, Strings) -> c_int);
-        start_in_lab(Program::Path(path), environment, |environment| real(pid, path, actions, attributes, arguments, environment))
+        start_in_lab(Program::Path(path), arguments, environment, |environment| real(pid, path, actions, attributes, arguments, environment))
             .unwrap_or(libc::EPERM)
     }
 
     fn posix_spawnp(pid: *mut pid_t, name: *const c_char, actions: Opaque, attributes: Opaque, arguments: Strings, environment: Strings) -> c_int {
         let real = real!(posix_spawnp(*mut pid_t, *const c_char, Opaque, Opaque, Strings, Strings) -> c_int);
-        start_in_lab(Program::Name(name), environment, |environment| real(pid, name, actions, attributes, arguments, environment))
+        start_in_lab(Program::Name(name), arguments, environment, |environment| real(pid, name, actions, attributes, arguments, environment))
             .unwrap_or(libc::EPERM)
     }
 
