@@ -56,7 +56,7 @@ impl Fabric {
     pub fn carry(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
         self.faults.effects = None;
         let delivery = self.travel(from, packet)?;
-        self.apply_faults(delivery.port, Passage::Received, packet)?;
+        self.apply_faults(delivery.port, Passage::Received { entry: delivery.entry }, packet)?;
         Ok(delivery)
     }
 

@@ -232,6 +232,15 @@ fn a_packet_that_a_fault_drops_on_its_way_in_is_a_receive_error() {
 }
 
 #[test]
+fn a_switch_counts_a_drop_of_its_own_packets_at_the_port_of_their_link() {
+    let mut fabric = with_fault(Fault::new(Effect::Drop).at("switch001"));
+    assert_lost(&mut fabric, directed(&[1]), "switch001:0", DropReason::Fault);
+    assert!(fabric.carry(port(&fabric, "switch001:0"), &mut directed(&[2])).is_err());
+    assert_eq!(counter(&fabric, "switch001:1", Counter::PortRcvErrors), 1);
+    assert_eq!(counter(&fabric, "switch001:2", Counter::PortXmitDiscards), 1);
+}
+
+#[test]
 fn a_fault_at_a_node_spares_what_it_forwards() {
     let mut fabric = with_fault(Fault::new(Effect::Drop).at("switch001"));
     assert_arrives(&mut fabric, gmp(TO_RECEIVER), RECEIVER);

@@ -24,8 +24,8 @@ pub(crate) enum Passage {
     Leaving,
     /// It comes in by this port's link.
     Entering,
-    /// It ends at this end port.
-    Received,
+    /// It ends at this end port, and came in by the port of this number.
+    Received { entry: u8 },
 }
 
 /// Where a fault applies.
@@ -118,7 +118,7 @@ impl Faults {
         }
         let locations: &[Location] = match passage {
             Passage::Leaving | Passage::Entering => &[Location::Port(port)],
-            Passage::Sent | Passage::Received => {
+            Passage::Sent | Passage::Received { .. } => {
                 &[Location::Port(port), Location::Node(node), Location::Everywhere]
             }
         };
@@ -193,7 +193,7 @@ impl Faults {
         let Entry { active: ActiveFault { fault, hits, .. }, last_packet, .. } =
             self.entries.get_mut(&id)?;
         let effect = fault.effect;
-        if (effect.acts_on_receiver() && passage != Passage::Received)
+        if (effect.acts_on_receiver() && !matches!(passage, Passage::Received { .. }))
             || (effect == Effect::Busy && header.is_response())
             || *last_packet == self.packet
         {
@@ -240,11 +240,19 @@ impl Fabric {
     ) -> bool {
         let is_lost = self.faults.apply(self[port].node, port, passage, packet);
         if is_lost {
-            let counter = match passage {
-                Passage::Sent | Passage::Leaving => Counter::PortXmitDiscards,
-                Passage::Entering | Passage::Received => Counter::PortRcvErrors,
+            let (node, envelope) = (self.node_of(port), packet.envelope());
+            // The diagnostics do not read a switch's port 0, so the port of the link counts it.
+            let (counter, number) = match passage {
+                Passage::Sent if node.is_switch() => (
+                    Counter::PortXmitDiscards,
+                    envelope.exit.or(node.forwarding.exit(envelope.dlid)),
+                ),
+                Passage::Sent | Passage::Leaving => (Counter::PortXmitDiscards, None),
+                Passage::Entering => (Counter::PortRcvErrors, None),
+                Passage::Received { entry } => (Counter::PortRcvErrors, Some(entry)),
             };
-            self[port].counters.add(counter, 1);
+            let counting = number.and_then(|number| node.port(number)).unwrap_or(port);
+            self[counting].counters.add(counter, 1);
         }
         is_lost
     }
