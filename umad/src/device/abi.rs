@@ -35,6 +35,16 @@ pub const USER_RMPP: u32 = 1;
 pub const STATUS_AT: usize = 4;
 const QP1_QKEY: u32 = 0x8001_0000;
 
+// The numbers that Linux's headers give. This is checked when it is compiled, so that it is checked
+// for an architecture on which no test runs.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "powerpc64"))]
+const _: () = {
+    let is_power = cfg!(target_arch = "powerpc64");
+    assert!(REGISTER_AGENT == 0xc01c_1b01 && REGISTER_AGENT2 == 0xc028_1b04);
+    assert!(UNREGISTER_AGENT == if is_power { 0x8004_1b02 } else { 0x4004_1b02 });
+    assert!(ENABLE_PKEY == if is_power { 0x2000_1b03 } else { 0x1b03 });
+};
+
 /// How many bytes of argument an ioctl has.
 pub fn argument_len(request: u32) -> usize {
     match request {
@@ -173,19 +183,4 @@ pub fn write_request(registration: &Registration) -> [u8; REQUEST] {
     NativeEndian::write_u32(&mut bytes[32..], registration.oui);
     bytes[36] = registration.rmpp_version;
     bytes
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_ioctl_numbers_are_those_of_this_architecture() {
-        let linux = if cfg!(any(target_arch = "powerpc", target_arch = "powerpc64")) {
-            [0xc01c_1b01, 0x8004_1b02, 0x2000_1b03, 0xc028_1b04]
-        } else {
-            [0xc01c_1b01, 0x4004_1b02, 0x0000_1b03, 0xc028_1b04]
-        };
-        assert_eq!([REGISTER_AGENT, UNREGISTER_AGENT, ENABLE_PKEY, REGISTER_AGENT2], linux);
-    }
 }
