@@ -61,7 +61,7 @@ enum Command {
     /// Add, list or clear faults
     #[command(subcommand)]
     Fault(fault::Command),
-    /// Set a port's counters, or let them grow
+    /// Show a port's counters, set them, or let them grow
     #[command(subcommand)]
     Counters(counters::Command),
     /// Show a device profile, as TOML

@@ -27,6 +27,9 @@ impl Engine {
                 return Ok(named.unwrap_or(status.lid));
             }
             PortState::DOWN => "its link is down",
+            PortState::ARMED | PortState::ACTIVE if status.sm_lid.is_unicast() => {
+                "its LID has been set to 0"
+            }
             _ if self.builtin.is_some() || !self.issm.is_empty() => {
                 "the subnet manager has not reached it"
             }

@@ -118,3 +118,11 @@ fn a_transfer_that_stalls_is_aborted_after_40_seconds() {
     );
     assert_eq!((pair.lab.now().unwrap(), pair.drops(DropReason::RmppTooSlow)), (ms(40_000), 1));
 }
+
+#[test]
+fn a_send_to_nobody_waits_two_seconds_for_each_ack_whatever_its_class_says() {
+    let pair = Pair::new(vendor().timeout(ms(100)).retries(3));
+    let sent = pair.client.request(Lid(999), Method::SEND, &pattern(1000)).unwrap().finish();
+    assert_says(sent, "4 attempts of 2s");
+    assert_eq!(pair.lab.now().unwrap(), ms(8000));
+}

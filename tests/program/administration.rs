@@ -18,6 +18,18 @@ fn a_table_that_is_too_large_says_so_and_what_to_do() {
 }
 
 #[test]
+fn a_paths_rate_and_its_selector_have_names() {
+    let path = Bench::new().ok("madlab sa path SLID=2 DLID=7 RateSelector=greater Rate=25Gb");
+    assert!(path.contains("100Gb (16)") && path.contains("Exactly (2)"), "{path}");
+}
+
+#[test]
+fn a_query_that_times_out_suggests_a_longer_timeout() {
+    let line = "madlab fault add --drop --class 3; madlab sa node --timeout 5ms";
+    Bench::new().fails(&format!("madlab exec -- sh -c '{line}'"), 1, "a longer --timeout");
+}
+
+#[test]
 fn omni_paths_fabric_info_is_one_record() {
     let info = Bench::new().json("madlab sa fabric-info --opa");
     assert_eq!([&info["NumHFIs"], &info["NumSwitches"], &info["NumExternalISLs"]], [32, 12, 32]);

@@ -131,3 +131,9 @@ fn route_warns_of_an_adapter_with_too_few_lanes() {
         Bench::new().ok("madlab route node0002 node0020 --profile node0002=connectx --sl 4 2>&1");
     assert!(said.contains("SLs 0, 4, 8, 12 share VL 0 from node0002"), "{said}");
 }
+
+#[test]
+fn a_port_whose_lid_was_taken_away_says_so() {
+    let line = "madlab node set node0002:1 --lid 0; madlab send node-info --to node0002";
+    Bench::new().fails(&format!("madlab exec -- sh -c '{line}'"), 1, "its LID has been set to 0");
+}

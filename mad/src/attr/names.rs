@@ -29,6 +29,44 @@ impl Kind {
     /// The LinkSpeed fields of MlnxExtPortInfo.
     pub(super) const MELLANOX_SPEED: Self = Self::Flags(&[(1 << 0, "FDR10")]);
 
+    /// InfiniBand's VLCap and OperationalVLs.
+    pub(super) const DATA_VLS: Self =
+        Self::Named(&[(1, "VL0"), (2, "VL0-1"), (3, "VL0-3"), (4, "VL0-7"), (5, "VL0-14")]);
+
+    /// The selectors of a PathRecord.
+    pub(super) const SELECTOR: Self =
+        Self::Named(&[(0, "Greater"), (1, "Less"), (2, "Exactly"), (3, "Best")]);
+
+    /// The Rate of a PathRecord. A name's point is ignored when it is read, so 2.5 Gb/s is in Mb/s.
+    pub(super) const PATH_RATE: Self = Self::Named(&[
+        (2, "2500Mb"),
+        (5, "5Gb"),
+        (3, "10Gb"),
+        (11, "14Gb"),
+        (6, "20Gb"),
+        (15, "25Gb"),
+        (19, "28Gb"),
+        (4, "30Gb"),
+        (7, "40Gb"),
+        (20, "50Gb"),
+        (12, "56Gb"),
+        (8, "60Gb"),
+        (9, "80Gb"),
+        (16, "100Gb"),
+        (13, "112Gb"),
+        (10, "120Gb"),
+        (14, "168Gb"),
+        (17, "200Gb"),
+        (18, "300Gb"),
+        (21, "400Gb"),
+        (22, "600Gb"),
+        (23, "800Gb"),
+        (24, "1200Gb"),
+    ]);
+
+    /// The RoutingMode fields of Omni-Path's SwitchInfo.
+    pub(super) const ROUTING_MODE: Self = Self::Flags(&[(1 << 0, "Linear")]);
+
     /// PortInfo's CapabilityMask. Omni-Path uses a few of the same bits.
     pub(super) const CAPABILITIES: Self = Self::Flags(&[
         (1 << 1, "IsSM"),

@@ -69,7 +69,13 @@ impl Args {
 
 /// Says what the administrator means by a status, and what to do about it.
 fn failure(error: Error) -> Failure {
-    let Error::Status(status) = error else { return error.into() };
+    let status = match error {
+        Error::Status(status) => status,
+        Error::TimedOut { refused: None, .. } => {
+            return Failure::failed(format!("{error}; a large table may need a longer --timeout"));
+        }
+        _ => return error.into(),
+    };
     let advice = match status {
         Status::SA_NO_RESOURCES => {
             "; the table is too large for it, so narrow the query with FIELD=VALUE, such as SLID=2 \
