@@ -171,7 +171,7 @@ pub(super) mod tests {
             traffic_class: 0xab,
             flow_label: 0xc,
         };
-        let packet = packet(&Envelope { grh: Some(grh.into()), ..envelope() });
+        let packet = packet(&Envelope { grh: Some(grh), ..envelope() });
         assert_eq!(hex::encode(&packet[8..16]), "6ab0000c00341b09");
         assert_eq!(mad_in(&packet), Ok(&MAD[..]));
     }

@@ -113,7 +113,7 @@ impl Capture {
             flavor,
             time: self.epoch + time,
             lost: missed.try_into().unwrap_or(u16::MAX),
-            envelope: packet.envelope().clone(),
+            envelope: *packet.envelope(),
             mad: packet.mad.to_vec(),
         };
         let is_taken = match self.progress.target {

@@ -36,7 +36,7 @@ impl Claims {
     ) -> Result<(), RegisterError> {
         let Some(class) = registration.class else { return Ok(()) };
         let key = Key::new(class, registration.version, registration.oui);
-        if !self.0.contains_key(&key) && self.vendors_beside(key) == MAX_OUIS {
+        if !self.0.contains_key(&key) && self.oui_count(key) == MAX_OUIS {
             return Err(RegisterError::TooManyOuis(class));
         }
         let owners = self.0.entry(key).or_default();
@@ -74,7 +74,7 @@ impl Claims {
     }
 
     /// How many tables there are for the class and version of `key`.
-    fn vendors_beside(&self, key: Key) -> usize {
+    fn oui_count(&self, key: Key) -> usize {
         let keys = self.0.keys().map(|other| other.class_and_version());
         keys.filter(|&other| other == key.class_and_version()).count()
     }

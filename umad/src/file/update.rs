@@ -95,8 +95,9 @@ impl Excess {
         }
     }
 
-    /// Takes the MAD out of an update, which is the error, and says whether anything is left. As in
-    /// Linux, a timeout is always reported. So is the end of a send that somebody waits for.
+    /// Drops an update's MAD. Gives whether anything is left to store, and an error if a MAD was
+    /// dropped. As in Linux, a timeout is always reported. So is the end of a send that somebody
+    /// waits for.
     #[cold]
     pub fn trim(self, update: &mut Update<'_>) -> (bool, Result<(), DropReason>) {
         const DROPPED: Result<(), DropReason> = Err(DropReason::UnreadLimit);

@@ -2,7 +2,7 @@
 //!
 //! | Word | Fields, from the low bits up |
 //! |---|---|
-//! | 0 | The payload's length (32 bits), the kind (8), the report (8), the flag (8), the agent's slot (8) |
+//! | 0 | The payload's length (32 bits), the kind (8), the report (8), the two flags (8), the agent's slot (8) |
 //! | 1 | The send's slot (32), the agent's high TID (32) |
 //! | 2 | The timeout in nanoseconds |
 //! | 3 | The retries (32), the P_Key or its index (16), which of the two (8), whether there is a GRH (8) |
@@ -24,7 +24,7 @@ pub const HEAD_WORDS: usize = 8;
 /// What a frame is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// From a client: send the payload. The flag asks for an `Answer` that accepts or refuses it.
+    /// From a client: send the payload.
     Send,
     /// From a client: give a send another timeout. Zero cancels it.
     SetTimeout,
@@ -56,9 +56,10 @@ const REPORTS: [Report; 4] = [Report::Silent, Report::ById, Report::Queue, Repor
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Head {
     pub kind: Kind,
-    /// From a client, see [`Kind::Send`]. From the server, it says that the frame gives the
-    /// program something to read.
-    pub flag: bool,
+    /// From a client: whether a send is to get an `Answer` that accepts or refuses it.
+    pub confirm: bool,
+    /// From the server: whether the frame gives the program something to read.
+    pub readable: bool,
     pub report: Report,
     pub agent: AgentId,
     /// The slot that the send has in the client's ledger.
@@ -82,7 +83,8 @@ impl Head {
     pub fn of(kind: Kind) -> Self {
         Self {
             kind,
-            flag: false,
+            confirm: false,
+            readable: false,
             report: Report::Silent,
             agent: AgentId { slot: 0, high_tid: 0 },
             send: 0,
@@ -106,8 +108,9 @@ impl Head {
             let GlobalRoute { gid, gid_index, hop_limit, traffic_class, flow_label } = global;
             [word(flow_label, [gid_index, hop_limit, traffic_class, 0]), gid.prefix(), gid.guid().0]
         });
+        let flags = u8::from(self.confirm) | u8::from(self.readable) << 1;
         [
-            word(0, [self.kind as u8, self.report as u8, self.flag.into(), self.agent.slot]),
+            word(0, [self.kind as u8, self.report as u8, flags, self.agent.slot]),
             word(self.send, self.agent.high_tid.to_le_bytes()),
             self.timeout.as_nanos().try_into().unwrap_or(u64::MAX),
             word(self.retries, [pkey_low, pkey_high, pkey_kind, global.is_some().into()]),
@@ -120,7 +123,7 @@ impl Head {
 
     #[inline]
     pub fn from_words(words: [u64; HEAD_WORDS]) -> Result<Self> {
-        let (_, [kind, report, flag, slot]) = halves(words[0]);
+        let (_, [kind, report, flags, slot]) = halves(words[0]);
         let (send, high_tid) = halves(words[1]);
         let (retries, [pkey_low, pkey_high, pkey_kind, has_grh]) = halves(words[3]);
         let (qp, [lid_low, lid_high, sl, path_bits]) = halves(words[4]);
@@ -141,7 +144,8 @@ impl Head {
         let lid = Lid(u16::from_le_bytes([lid_low, lid_high]));
         Ok(Self {
             kind,
-            flag: flag != 0,
+            confirm: flags & 1 != 0,
+            readable: flags & 2 != 0,
             report,
             agent: AgentId { slot, high_tid: u32::from_le_bytes(high_tid) },
             send,
@@ -166,7 +170,8 @@ mod tests {
             let (pkey, global) = (pkeys[index % 3], (index < 5).then_some(route));
             let head = Head {
                 kind,
-                flag: index % 2 == 0,
+                confirm: index % 2 == 0,
+                readable: index % 3 == 0,
                 report: REPORTS[index % 4],
                 agent: AgentId { slot: 31, high_tid: 0xab_cdef },
                 send: 0x8765_4321,

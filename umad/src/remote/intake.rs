@@ -63,7 +63,7 @@ impl Intake {
     #[inline]
     pub fn receive(&mut self) -> Result<Option<Received<'_>>> {
         let Some(words) = self.frames.read(&self.channel)? else { return Ok(None) };
-        let Head { kind, flag, report, agent, send, timeout, retries, peer } =
+        let Head { kind, confirm, report, agent, send, timeout, retries, peer, .. } =
             Head::from_words(words)?;
         let payload = &self.frames.payload;
         Ok(Some(match kind {
@@ -71,7 +71,7 @@ impl Intake {
                 let outgoing = Outgoing { to: peer, timeout, retries, head: payload, data: &[] };
                 let tag = Tag { report, number: send };
                 let submission = Submission { agent, outgoing, tag, written: None };
-                Received::Send { submission, confirm: flag }
+                Received::Send { submission, confirm }
             }
             Kind::SetTimeout => Received::SetTimeout(send, timeout),
             Kind::Call => Received::Call(decode(payload)),

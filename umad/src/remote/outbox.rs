@@ -66,7 +66,7 @@ impl Outbox {
             Update::Received(mad) => {
                 let (agent, peer) = (mad.agent, mad.from);
                 self.write(
-                    Head { flag: true, agent, peer, ..Head::of(Kind::Received) },
+                    Head { readable: true, agent, peer, ..Head::of(Kind::Received) },
                     &mad.bytes,
                 );
             }
@@ -79,7 +79,7 @@ impl Outbox {
     #[inline]
     fn write_ending(&mut self, tag: Tag, ending: &Ending<impl AsRef<[u8]>>) {
         let head =
-            |kind| Head { flag: tag.report.shows(ending), send: tag.number, ..Head::of(kind) };
+            |kind| Head { readable: tag.report.shows(ending), send: tag.number, ..Head::of(kind) };
         match ending {
             Ok(Some(response)) => {
                 let (agent, peer) = (response.agent, response.from);
@@ -92,8 +92,8 @@ impl Outbox {
 
     #[inline]
     fn write(&mut self, head: Head, payload: &[u8]) {
-        self.readable += u64::from(head.flag);
-        self.wake_is_due |= head.flag;
+        self.readable += u64::from(head.readable);
+        self.wake_is_due |= head.readable;
         self.frames.write(&self.channel, head.to_words(), payload, &[]);
     }
 
@@ -118,7 +118,7 @@ impl Outbox {
 
     /// Wakes the client's threads, one of which may be waiting on an agent that is gone.
     pub fn announce_unregistered(&mut self) {
-        self.write(Head { flag: true, ..Head::of(Kind::Unregistered) }, &[]);
+        self.write(Head { readable: true, ..Head::of(Kind::Unregistered) }, &[]);
     }
 
     /// Whether the ring has not had room for everything.

@@ -123,7 +123,8 @@ impl Backend for Connection {
             || to.global.is_some_and(|global| global.gid_index != 0);
         let head = Head {
             kind: Kind::Send,
-            flag: needs_confirming,
+            confirm: needs_confirming,
+            readable: false,
             report: submission.tag.report,
             agent: submission.agent,
             send: id.slot(),

@@ -67,7 +67,7 @@ impl State {
 
     #[inline]
     fn take_in(&mut self, head: Head) -> Result<()> {
-        self.readable += u64::from(head.flag);
+        self.readable += u64::from(head.readable);
         let ending = match head.kind {
             Kind::Response => Ok(Some(self.take_mad(&head))),
             Kind::Sent => Ok(None),
