@@ -172,6 +172,19 @@ fn the_end_of_a_route_notes_its_entry_and_moves_the_pointer_past_the_end() {
 }
 
 #[test]
+fn only_an_omni_path_port_reads_an_arriving_smp_in_its_layout() {
+    let arrives = |port| {
+        let mut smp = get().class(DIRECTED).jumbo().header(|header| header.set_class_version(0x80));
+        let path = DrPath::new(&[]).unwrap();
+        let lids = [Some(Lid(9)), None];
+        Directed::start(smp.bytes.first_chunk_mut().unwrap(), Flavor::Opa, &path, lids);
+        smi::arrive(port, 1, &Header::from_bytes(&smp.bytes), &mut smp.bytes)
+    };
+    // In InfiniBand's layout, the low half of this DrSLID is a DrDLID that lies further on.
+    assert_eq!([OPA_HOST, HOST].map(arrives), [true, false]);
+}
+
+#[test]
 fn a_route_of_no_hops_notes_no_entry() {
     let bytes = arrived(2, outbound(&[], 0)).unwrap();
     assert_eq!((pointer(&bytes), bytes[192]), (1, 0));

@@ -176,6 +176,8 @@ pub struct Port {
     pub last_seen: Vec<u8>,
     pub delivered: Vec<Delivered>,
     pub ended: Vec<(SendId, End)>,
+    /// Why the destination dropped the send that ended last.
+    pub refused: Option<DropReason>,
     /// Where the last response came from.
     pub responder: Option<Peer>,
     wire: Vec<Sent>,
@@ -227,6 +229,7 @@ impl Sink<()> for Port {
             Outcome::Aborted(status) => End::Aborted(status),
         };
         self.ended.push((send.id, end));
+        self.refused = send.refused;
         self.room
     }
 }
@@ -275,6 +278,7 @@ impl Pair {
             last_seen: Vec::new(),
             delivered: Vec::new(),
             ended: Vec::new(),
+            refused: None,
             responder: None,
             wire: Vec::new(),
         };

@@ -102,6 +102,19 @@ fn the_id_of_an_ended_send_does_not_cancel_the_next_in_its_slot() {
 }
 
 #[test]
+fn a_request_that_its_destination_refused_times_out_and_has_the_reason() {
+    let mut pair = Pair::new();
+    pair.send(NEAR, get());
+    let request = pair.take_one(NEAR).header();
+    pair.cores[NEAR].note_refusal(&request, DropReason::Unclaimed);
+    pair.advance(ms(99));
+    assert_eq!(pair.ends(NEAR), []);
+    pair.advance(ms(1));
+    assert_eq!(pair.ends(NEAR), [End::TimedOut]);
+    assert_eq!(pair.ports[NEAR].refused, Some(DropReason::Unclaimed));
+}
+
+#[test]
 fn a_request_whose_last_attempt_found_no_buffer_says_so() {
     let mut pair = Pair::limited(|limits| limits.small_buffers = 1);
     pair.send(NEAR, get());

@@ -101,6 +101,7 @@ fn a_transfer_starts_only_with_its_first_segment() {
         (acks(&mut pair, &[2], 2), pair.drops()),
         (vec![], vec![DropReason::RmppUnexpected])
     );
+    assert_eq!(pair.cores[FAR].next_deadline(), None);
 }
 
 #[test]
@@ -275,6 +276,22 @@ fn only_under_the_full_policy_does_a_request_wait_while_its_response_makes_progr
     let ends = |policy| ends_of_slow_response(policy, &[1, 2, 3, 4, 5, 6, 7, 8, 9]);
     assert!(matches!(ends(Policy::Full)[..], [End::Response(_)]));
     assert_eq!(ends(Policy::Linux), [End::TimedOut]);
+}
+
+#[test]
+fn under_the_full_policy_a_response_is_aborted_forty_seconds_after_its_last_progress() {
+    let mut pair = receiver().with(NEAR, Registration { policy: Policy::Full, ..serving(&[]) });
+    pair.send(NEAR, get());
+    let tid = pair.take_one(NEAR).header().tid().0;
+    for number in [1, 2] {
+        let segment = segment(number, 9).tid(tid);
+        pair.inject(NEAR, segment.header(|header| header.set_method(Method::GET_RESP)));
+        pair.advance(ms(1000));
+    }
+    pair.advance(ms(38_999));
+    assert_eq!(pair.drops(), []);
+    pair.advance(ms(1));
+    assert_eq!(pair.drops(), [DropReason::RmppTooSlow]);
 }
 
 #[test]

@@ -110,6 +110,13 @@ fn segments_leave_up_to_the_window() {
 }
 
 #[test]
+fn a_repeated_ack_may_widen_the_window() {
+    let mut transfer = Transfer::of(segments(9));
+    transfer.ack(1, 2);
+    assert_eq!(numbers(transfer.ack(1, 4)), [3, 4]);
+}
+
+#[test]
 fn an_ack_that_opens_no_window_sends_nothing() {
     assert_eq!(Transfer::of(segments(9)).ack(1, 1), []);
 }
