@@ -79,6 +79,23 @@ fn a_posted_packet_leaves_in_its_turn_even_if_its_send_is_cancelled() {
 }
 
 #[test]
+fn a_cancelled_send_keeps_its_place_after_others_have_left_the_queue() {
+    let mut pair = shallow();
+    let sends = send_gets(&mut pair, 1..=5);
+    pair.cx.poll_completion_queues();
+    pair.cores[NEAR].transmit_waiting(&mut pair.cx, &mut pair.ports[NEAR]);
+    pair.set_timeout(sends[3], Duration::ZERO);
+    assert_eq!(low_tids(pair.take(NEAR)), [1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn a_send_that_awaits_no_response_needs_only_one_buffer() {
+    let mut pair = Pair::limited(|limits| limits.small_buffers = 1);
+    pair.send(NEAR, mad(Method::SEND));
+    assert_eq!((pair.on_wire(NEAR), pair.ends(NEAR)), (1, vec![End::Sent]));
+}
+
+#[test]
 fn a_drivers_reply_waits_on_the_send_queue_too() {
     let mut pair = shallow();
     pair.ports[FAR].verdict = Verdict::Reply(1);
