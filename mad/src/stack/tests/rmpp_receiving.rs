@@ -98,7 +98,7 @@ fn a_segment_that_was_acknowledged_gets_an_ack_of_all_that_is_in_order() {
 fn a_transfer_starts_only_with_its_first_segment() {
     let mut pair = receiver();
     assert_eq!(
-        (acks(&mut pair, &[2], 2), pair.drops()),
+        (acks(&mut pair, &[2], 3), pair.drops()),
         (vec![], vec![DropReason::RmppUnexpected])
     );
     assert_eq!(pair.cores[FAR].next_deadline(), None);
