@@ -132,6 +132,8 @@ impl Configuration {
                     return Ok(Progress::Waiting);
                 }
                 if self.stage == Stage::Addressing {
+                    // It had a step for every end port, and from now on has one switch's at most.
+                    self.steps.shrink_to_fit();
                     self.tables = Tables::new(Router::new(&self.subnet));
                 }
                 self.cursor = 0;

@@ -9,7 +9,7 @@ use super::routing::Router;
 /// Below this many switches, all the tables take less time than starting a thread does.
 const SWITCHES_FOR_A_THREAD: usize = 64;
 /// How many tables the thread works out before they are asked for.
-const AHEAD: usize = 16;
+const AHEAD: usize = 8;
 
 /// Gives the table of each switch in turn. On a large subnet another thread works them out, while
 /// this one sends those before them.
