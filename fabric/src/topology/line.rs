@@ -177,10 +177,11 @@ fn guid(text: &str) -> Result<Guid, InputError> {
 }
 
 pub(super) fn parse(text: &str) -> Result<Line<'_>, InputError> {
-    Ok(match statement(text)? {
-        Line::Ignored if is_continuation(text) => Line::Continuation,
-        line => line,
-    })
+    let mut line = statement(text);
+    if matches!(line, Ok(Line::Ignored)) && is_continuation(text) {
+        line = Ok(Line::Continuation);
+    }
+    line
 }
 
 fn statement(text: &str) -> Result<Line<'_>, InputError> {
@@ -320,10 +321,13 @@ fn word_after<'a>(words: &'a str, key: &str) -> Option<&'a str> {
 /// LMC that the LID is not aligned to.
 fn lid_and_lmc(words: &str) -> (Lid, u8) {
     let number_after = |key| word_after(words, key).and_then(parse_number::<u16>).unwrap_or(0);
-    match (Lid(number_after("lid")), number_after("lmc")) {
-        (lid, lmc @ ..8) if lid.is_unicast() && lid.0 % (1 << lmc) == 0 => (lid, lmc as u8),
-        (lid, _) if lid.is_unicast() => (lid, 0),
-        _ => (Lid(0), 0),
+    let lid = Lid(number_after("lid"));
+    if !lid.is_unicast() {
+        return (Lid(0), 0);
+    }
+    match number_after("lmc") {
+        lmc @ ..8 if lid.0.is_multiple_of(1 << lmc) => (lid, lmc as u8),
+        _ => (lid, 0),
     }
 }
 
