@@ -115,7 +115,7 @@ impl Mirror {
     ) -> io::Result<Self> {
         // A client that has other mounts may name a directory that is not here. It must be told.
         root.metadata()?;
-        let node = &fabric[id];
+        let (node, hardware) = (&fabric[id], fabric.hardware(fabric.usual_port(id)));
         let name = if fabric.flavor() == Flavor::Opa { "hfi1_0" } else { "mlx5_0" };
         let (device, mad) =
             (root.join("sys/class/infiniband").join(name), root.join("sys/class/infiniband_mad"));
@@ -126,9 +126,9 @@ impl Mirror {
         };
         let files = [
             ("node_type", format!("{}: {kind}", node.kind.0)),
-            ("fw_ver", env!("CARGO_PKG_VERSION").into()),
+            ("fw_ver", hardware.firmware_version.to_string()),
             ("hw_rev", "0".into()),
-            ("board_id", "madlab".into()),
+            ("board_id", hardware.board_id.to_string()),
         ];
         files.iter().try_for_each(|(file, text)| create(&device.join(file), text))?;
         if fabric.flavor() == Flavor::Ib {

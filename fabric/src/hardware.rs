@@ -1,5 +1,7 @@
 //! What a node can do.
 
+use std::fmt;
+
 use madlab_mad::attr::Mtu;
 use madlab_mad::wire::{Flavor, MadSize};
 
@@ -23,6 +25,41 @@ pub struct Hardware {
     pub pcie_payload: u16,
     /// The most bytes that one PCIe read asks for.
     pub pcie_read_request: u16,
+    /// The version of its firmware.
+    pub firmware_version: FirmwareVersion,
+    /// Its board id, which NVIDIA calls the PSID: up to 64 characters of printable ASCII.
+    pub board_id: Box<str>,
+    /// Whether it refuses a Set of PortInfo that writes back a physical state such as LinkUp.
+    pub strict_port_states: bool,
+}
+
+/// A firmware's version, which is written as `16.35.2000`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FirmwareVersion {
+    /// The first number. In NVIDIA's firmware it stands for the chip.
+    pub major: u16,
+    /// The second number.
+    pub minor: u16,
+    /// The third number.
+    pub sub_minor: u16,
+}
+
+impl FirmwareVersion {
+    const fn new(major: u16, minor: u16, sub_minor: u16) -> Self {
+        Self { major, minor, sub_minor }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.splitn(3, '.').map(str::parse);
+        let mut next = || numbers.next()?.ok();
+        Some(Self::new(next()?, next()?, next()?))
+    }
+}
+
+impl fmt::Display for FirmwareVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.sub_minor)
+    }
 }
 
 /// The framing and header of a PCIe transaction.
@@ -62,12 +99,21 @@ impl Hardware {
             max_mad: profile.mad_size().unwrap_or(standard.max_mad),
             pcie_payload: profile.pcie_payload.unwrap_or(standard.pcie_payload),
             pcie_read_request: profile.pcie_read_request.unwrap_or(standard.pcie_read_request),
+            firmware_version: profile.firmware_version().unwrap_or(standard.firmware_version),
+            board_id: profile.board_id.as_deref().map_or(standard.board_id, Into::into),
+            strict_port_states: profile.strict_port_states,
         }
     }
 
     /// What a host has unless it is given a profile.
     pub(crate) fn standard_host(flavor: Flavor) -> Self {
         let (mtu, pkeys) = if flavor == Flavor::Opa { (Mtu::B10240, 16) } else { (Mtu::B4096, 64) };
+        let (firmware_version, board_id) = if flavor == Flavor::Opa {
+            let board_id = "Cornelis Omni-Path Host Fabric Interface Adapter 100 Series";
+            (FirmwareVersion::new(1, 27, 0), board_id)
+        } else {
+            (FirmwareVersion::new(16, 35, 2000), "MT_0000000008")
+        };
         Self {
             data_vls: 8,
             mtu,
@@ -76,13 +122,21 @@ impl Hardware {
             max_mad: MadSize::of(flavor, flavor.base_version()),
             pcie_payload: 256,
             pcie_read_request: 512,
+            firmware_version,
+            board_id: board_id.into(),
+            strict_port_states: false,
         }
     }
 
     /// What a switch has unless it is given a profile.
     pub(crate) fn standard_switch(flavor: Flavor) -> Self {
-        let pkeys = if flavor == Flavor::Opa { 32 } else { 8 };
-        Self { pkeys, gids: 1, ..Self::standard_host(flavor) }
+        let (pkeys, firmware_version, board_id) = if flavor == Flavor::Opa {
+            (32, FirmwareVersion::new(10, 8, 4), "Omni-Path Edge Switch 100 Series")
+        } else {
+            (8, FirmwareVersion::new(15, 2008, 3328), "MT_2630110032")
+        };
+        let board_id = board_id.into();
+        Self { pkeys, gids: 1, firmware_version, board_id, ..Self::standard_host(flavor) }
     }
 }
 
@@ -94,6 +148,13 @@ mod tests {
     fn a_profile_changes_only_what_it_names() {
         let hardware = Hardware::of(Flavor::Ib, &Profile::from_toml("gids = 4").unwrap());
         assert_eq!(hardware, Hardware { gids: 4, ..Hardware::standard_host(Flavor::Ib) });
+    }
+
+    #[test]
+    fn the_firmware_version_and_the_board_id_come_from_the_profile() {
+        let profile = Profile::from_toml("fw_ver = '20.39.1002'\nboard_id = 'X1'").unwrap();
+        let Hardware { firmware_version, board_id, .. } = Hardware::of(Flavor::Ib, &profile);
+        assert_eq!((firmware_version, &*board_id), (FirmwareVersion::new(20, 39, 1002), "X1"));
     }
 
     #[test]

@@ -38,7 +38,7 @@ pub use counters::{Counter, Counters, Lane};
 pub use fault::{
     ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_LOCATIONS, MAX_FAULTS,
 };
-pub use hardware::Hardware;
+pub use hardware::{FirmwareVersion, Hardware};
 pub use link::LinkChange;
 pub use madlab_mad::{InputError, InputErrorKind};
 pub use names::{Named, lid_in_name};

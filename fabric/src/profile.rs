@@ -7,16 +7,19 @@ use madlab_mad::attr::{Mtu, Rate, RateMask, Rates, Speed};
 use madlab_mad::wire::{MadSize, Record, record};
 use serde::{Deserialize, Serialize};
 
-use crate::InputError;
 use crate::InputErrorKind::{InvalidValue, Limit, Syntax};
+use crate::{FirmwareVersion, InputError};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// The longest board id that one of Linux's drivers shows.
+const MAX_BOARD_ID_BYTES: usize = 64;
 
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 6] = [
     ("infinihost-iii", include_str!("../profiles/infinihost-iii.toml")),
     ("connectx", include_str!("../profiles/connectx.toml")),
     ("connectx-2k", include_str!("../profiles/connectx-2k.toml")),
     ("connectx-7", include_str!("../profiles/connectx-7.toml")),
+    ("qib", include_str!("../profiles/qib.toml")),
     ("omni-path-hfi", include_str!("../profiles/omni-path-hfi.toml")),
 ];
 
@@ -52,6 +55,14 @@ pub struct Profile {
     pub pcie_payload: Option<u16>,
     /// The most bytes that one PCIe read asks for.
     pub pcie_read_request: Option<u16>,
+    /// Its firmware's version, such as `16.35.2000`.
+    pub fw_ver: Option<String>,
+    /// Its board id, which NVIDIA calls the PSID.
+    pub board_id: Option<String>,
+    /// Whether it refuses a Set of PortInfo that writes back a physical state such as LinkUp, as
+    /// Linux's `qib` driver does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict_port_states: bool,
 }
 
 record! {
@@ -145,6 +156,10 @@ impl Profile {
         self.rate.as_ref()?.parse().ok()
     }
 
+    pub(crate) fn firmware_version(&self) -> Option<FirmwareVersion> {
+        FirmwareVersion::parse(self.fw_ver.as_ref()?)
+    }
+
     pub(crate) fn mtu_code(&self) -> Option<Mtu> {
         (1..=7).map(Mtu).find(|mtu| self.mtu.is_some_and(|bytes| mtu.bytes() == bytes.into()))
     }
@@ -157,6 +172,10 @@ impl Profile {
 
     pub(crate) fn check(&self) -> Result<(), InputError> {
         let bus_size = |size: u16| size.is_power_of_two() && (128..=4096).contains(&size);
+        let is_board_id = |id: &str| {
+            (1..=MAX_BOARD_ID_BYTES).contains(&id.len())
+                && id.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
+        };
         let rules = [
             (self.vendor.is_none_or(|oui| oui >> 24 == 0), "vendor has 24 bits"),
             (self.ports.is_none_or(|ports| (1..=254).contains(&ports)), "ports runs from 1 to 254"),
@@ -182,6 +201,14 @@ impl Profile {
             (
                 [self.pcie_payload, self.pcie_read_request].into_iter().flatten().all(bus_size),
                 "a PCIe size is a power of two from 128 to 4096",
+            ),
+            (
+                self.fw_ver.is_none() || self.firmware_version().is_some(),
+                "fw_ver is three numbers up to 65535, such as 16.35.2000",
+            ),
+            (
+                self.board_id.as_deref().is_none_or(is_board_id),
+                "board_id has 1 to 64 printable ASCII characters",
             ),
         ];
         match rules.iter().find(|(holds, _)| !holds) {
@@ -252,6 +279,20 @@ mod tests {
         {
             assert_eq!(Profile::from_toml(toml).unwrap_err().kind(), InvalidValue, "{toml}");
         }
+    }
+
+    #[test]
+    fn a_firmware_version_has_three_numbers() {
+        let is_valid = |version| Profile::from_toml(&format!("fw_ver = '{version}'")).is_ok();
+        let versions = ["2.9.1000", "2.9", "2.9.1.0", "2.9.65536", "2.9.x", ""];
+        assert_eq!(versions.map(is_valid), [true, false, false, false, false, false]);
+    }
+
+    #[test]
+    fn a_board_id_is_one_short_line() {
+        let is_valid = |id: &str| Profile::from_toml(&format!("board_id = {id:?}")).is_ok();
+        let ids = ["MT_0000000008", "", "a\nb", &"x".repeat(65)];
+        assert_eq!(ids.map(is_valid), [true, false, false, false]);
     }
 
     #[test]

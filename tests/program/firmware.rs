@@ -38,3 +38,17 @@ fn omni_paths_port_info_names_its_codes() {
         assert!(text.lines().any(|line| line.contains(field) && line.contains(name)), "{text}");
     }
 }
+
+#[test]
+fn sysfs_has_the_firmware_version_and_the_board_id_of_the_profile() {
+    let show = "sh -c 'cd $MADLAB_ROOT/sys/class/infiniband/* && cat fw_ver board_id'";
+    let with = |options| Bench::new().ok(&format!("madlab exec {options} -- {show}"));
+    assert_eq!(with(""), "16.35.2000\nMT_0000000008\n");
+    assert_eq!(with("--profile node0001=connectx"), "2.9.1000\nMT_0D80120009\n");
+}
+
+#[test]
+fn the_built_in_manager_brings_a_strict_adapter_up() {
+    let info = Bench::new().json("madlab send port-info --to node0002 --profile 'node*=qib'");
+    assert_eq!(info["PortState"], 4);
+}

@@ -39,12 +39,18 @@ pub(super) fn enable_rates(
     Ok(enabled.with_mask(field, given & supported))
 }
 
-/// Checks that a manager may ask a port for these states. It may ask for the present ones.
+/// Checks that a manager may ask a port for these states. It may ask for the present ones, unless
+/// the hardware is strict.
 pub(super) fn check_states(
-    port: &Port,
+    fabric: &Fabric,
+    id: PortId,
     state: PortState,
     physical: PhysicalState,
 ) -> Result<(), Status> {
+    let port = &fabric[id];
+    if fabric.hardware(id).strict_port_states {
+        check_states_strictly(state, physical)?;
+    }
     let keeps_link = physical == PhysicalState::NO_CHANGE || physical == PhysicalState::LINK_UP;
     require(physical <= PhysicalState::DISABLED || physical == port.physical_state())?;
     require(keeps_link || port.number != 0)?;
@@ -55,6 +61,13 @@ pub(super) fn check_states(
         PortState::ACTIVE => port.state == PortState::ARMED && keeps_link,
         _ => false,
     })
+}
+
+/// The rules of Linux's qib driver, which takes no state that only a port itself can enter, and a
+/// physical state only together with Down or with no change of the logical one.
+fn check_states_strictly(state: PortState, physical: PhysicalState) -> Result<(), Status> {
+    require(state != PortState::INIT && physical <= PhysicalState::DISABLED)?;
+    require(physical == PhysicalState::NO_CHANGE || state <= PortState::DOWN)
 }
 
 /// Moves a port to the states that [`check_states`] has allowed.

@@ -145,7 +145,7 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
     }
     if has_link {
         require(vls <= hardware.data_vls && mtu <= hardware.mtu)?;
-        check_states(port, given.state(), given.physical_state())?;
+        check_states(sma.fabric, id, given.state(), given.physical_state())?;
     }
 
     let settings = sma.firmware.settings_mut(id);
@@ -206,6 +206,7 @@ pub(super) fn mlnx_ext_port_info(sma: &mut PortFirmware<'_>, request: &mut Reque
 
 #[cfg(test)]
 mod tests {
+    use madlab_fabric::{Profile, Topology};
     use madlab_mad::attr::PortState;
     use madlab_mad::wire::Lid;
 
@@ -223,6 +224,29 @@ mod tests {
     fn a_port_becomes_active_by_way_of_armed() {
         let states = [PortState::ARMED, PortState::ACTIVE];
         assert_eq!(after_states(&mut Star::ib(), &states), Ok(PortState::ACTIVE));
+    }
+
+    /// Whether the host's port, once Armed, takes a Set of these states.
+    fn armed_port_takes(profile: &str, state: PortState, physical: PhysicalState) -> bool {
+        let mut topology = Topology::generate("star:2").unwrap();
+        topology.apply_profile(HOST, &Profile::load(profile).unwrap()).unwrap();
+        let mut star = Star::of(topology);
+        after_states(&mut star, &[PortState::ARMED]).unwrap();
+        star.change_port(HOST, 0, |info| info.set_state(state).set_physical_state(physical)).is_ok()
+    }
+
+    #[test]
+    fn only_a_strict_port_refuses_link_up_written_back() {
+        for state in [PortState::ACTIVE, PortState::NO_CHANGE] {
+            let takes = |profile| armed_port_takes(profile, state, PhysicalState::LINK_UP);
+            assert_eq!(["connectx", "qib"].map(takes), [true, false]);
+        }
+    }
+
+    #[test]
+    fn a_strict_port_takes_a_change_of_either_state_alone() {
+        assert!(armed_port_takes("qib", PortState::ACTIVE, PhysicalState::NO_CHANGE));
+        assert!(armed_port_takes("qib", PortState::NO_CHANGE, PhysicalState::DISABLED));
     }
 
     #[test]

@@ -251,7 +251,7 @@ fn check_states(
 ) -> Result<(), Status> {
     let (port, settings) = (&sma.fabric[id], sma.firmware.settings(id));
     let state = state_to_take(port.state, state);
-    link::check_states(port, state, physical)?;
+    link::check_states(sma.fabric, id, state, physical)?;
     require(match state {
         _ if state == port.state || port.number == 0 => true,
         PortState::ARMED => settings.configuration_started,
