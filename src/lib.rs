@@ -58,8 +58,8 @@ pub use madlab_mad::wire::{
 };
 pub use madlab_mad::{DropReason, Limits};
 pub use madlab_umad::{
-    Address, Agent, Class, Device, Error, Limit, Mad, Pending, Port, PortStatus, Reply, Request,
-    Response, Result, Rmpp,
+    Address, Agent, Class, Device, Error, Limit, Mad, Pending, Pipeline, Port, PortStatus, Reply,
+    Request, Response, Result, Rmpp,
 };
 pub use report::{Hop, NodeSummary, PortSummary, Route, Sighting};
 pub use server::Server;

@@ -8,6 +8,7 @@ mod controls;
 mod events;
 mod faults;
 mod limits;
+mod pipelines;
 mod properties;
 mod remote;
 mod rmpp;

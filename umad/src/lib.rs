@@ -17,6 +17,6 @@ pub use backend::{Backend, PortStatus};
 pub use device::Device;
 pub use error::{Error, Limit, Result};
 pub use typed::{
-    Address, Agent, Class, Endpoint, File, Mad, Pending, Port, Progress, Reply, Request, Response,
-    Rmpp, Task,
+    Address, Agent, Class, Endpoint, File, Mad, Pending, Pipeline, Port, Progress, Reply, Request,
+    Response, Rmpp, Task, Window,
 };

@@ -52,6 +52,16 @@ impl Agent {
         self.exchange(&from.into(), &Mad::get::<A>().modifier(modifier))
     }
 
+    /// The same, for a Get that carries `value`, some of whose fields say what is wanted.
+    pub fn get_with<A: Attribute>(
+        &self,
+        from: impl Into<Address>,
+        modifier: u32,
+        value: &A,
+    ) -> Result<A> {
+        self.exchange(&from.into(), &Mad::get_with(value).modifier(modifier))
+    }
+
     /// Sets an attribute, and waits for what it has become.
     pub fn set<A: Attribute>(&self, to: impl Into<Address>, modifier: u32, value: &A) -> Result<A> {
         self.exchange(&to.into(), &Mad::set(value).modifier(modifier))

@@ -98,6 +98,10 @@ impl Class {
         Self { flow_control, ..self }
     }
 
+    pub(super) fn serves_requests(&self) -> bool {
+        self.methods != 0
+    }
+
     pub(super) fn registration(&self, port: Flavor) -> Registration {
         Registration {
             qp: u8::from(!self.class.is_subnet()),

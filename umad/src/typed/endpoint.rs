@@ -61,6 +61,16 @@ impl<'a> Composed<'a> {
         Submission { agent, outgoing, tag, written: None }
     }
 
+    pub fn expects_response(&self) -> bool {
+        !self.timeout.is_zero()
+    }
+
+    /// The same MAD, with a copy of the data that it borrows.
+    pub fn into_owned(self) -> Composed<'static> {
+        let Self { head, head_len, data, to, timeout, retries } = self;
+        Composed { head, head_len, data: data.into_owned().into(), to, timeout, retries }
+    }
+
     /// Puts `data` in its place, after the headers that are already there.
     #[inline]
     fn fill(&mut self, header: &Header, data: &'a [u8], segmented: bool) -> Result<()> {
@@ -174,8 +184,7 @@ impl Endpoint {
     ) -> Result<()> {
         let mut borrowing = Composed::empty();
         self.compose_as_given(&mut borrowing, to, &mad.data(&data))?;
-        let Composed { head, head_len, data, to, timeout, retries } = borrowing;
-        *out = Composed { head, head_len, data: data.into_owned().into(), to, timeout, retries };
+        *out = borrowing.into_owned();
         Ok(())
     }
 

@@ -4,7 +4,8 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use super::pending::{InFlight, take_ending};
-use super::{Agent, Pending, Port, Reply, Request, Response};
+use super::pipeline::take_ended;
+use super::{Agent, Pending, Pipeline, Port, Reply, Request, Response};
 use crate::file::{Inbox, Interest};
 use crate::{Error, Result};
 
@@ -76,5 +77,18 @@ impl Agent {
     pub async fn recv_async(&self) -> Result<Request> {
         let interest = Interest::Agent(self.0.endpoint.id.slot);
         self.port().until(interest, |inbox| self.take_request(inbox)).await?
+    }
+}
+
+impl<T> Pipeline<T> {
+    /// [`Iterator::next`] for a task. Dropping the future loses no request.
+    pub async fn next_async(&mut self) -> Option<(T, Result<Response>)> {
+        if !self.must_wait() {
+            return self.next_failure();
+        }
+        let interest = Interest::Agent(self.window.endpoint.id.slot);
+        let taken =
+            self.file.port.until(interest, |inbox| take_ended(&mut self.window, inbox)).await;
+        self.after_wait(taken.flatten())
     }
 }

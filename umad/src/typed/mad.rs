@@ -63,6 +63,11 @@ impl<'a> Mad<'a> {
         Self::new(Method::GET).schema(&A::SCHEMA)
     }
 
+    /// A Get that carries an attribute, some of whose fields say what is wanted.
+    pub fn get_with<A: Attribute>(attribute: &'a A) -> Self {
+        Self::get::<A>().data(attribute.as_bytes())
+    }
+
     /// A Set of an attribute.
     pub fn set<A: Attribute>(attribute: &'a A) -> Self {
         Self::new(Method::SET).schema(&A::SCHEMA).data(attribute.as_bytes())

@@ -1,5 +1,6 @@
 //! Sends that have not ended.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::received::own;
@@ -81,6 +82,26 @@ impl Pending {
     /// Whether [`Pending::wait`] would return at once. Waits up to `timeout` for that to be so.
     pub fn is_done(&self, timeout: Duration) -> bool {
         self.0.is_done(timeout)
+    }
+
+    /// Waits until one of these requests is done, and gives its position; of several, the lowest.
+    /// They must be of one [`Port`], but may be of different agents.
+    ///
+    /// Each call looks at all of them. For hundreds, a [`super::Pipeline`] costs less.
+    pub fn wait_any<'a>(requests: impl IntoIterator<Item = &'a Self>) -> Result<usize> {
+        let sends: Vec<_> = requests.into_iter().map(|request| &request.0).collect();
+        let Some(InFlight { port, .. }) = sends.first() else {
+            return Err(Error::Input("there is no request to wait for".into()));
+        };
+        if sends.iter().any(|send| !Arc::ptr_eq(&send.port.0, &port.0)) {
+            return Err(Error::Input(
+                "these requests are of several open ports; poll each Port::descriptor".into(),
+            ));
+        }
+        let first_done = |inbox: &mut Inbox| {
+            sends.iter().position(|send| send.id.is_none_or(|id| inbox.has_ended(id)))
+        };
+        port.0.wait_for(None, first_done)?.ok_or(Error::WouldWaitForever)
     }
 
     /// Ends it with [`Error::Cancelled`], unless it has ended already.

@@ -45,13 +45,26 @@ pub trait Task {
     fn poll(&mut self, file: &mut dyn File) -> Result<Progress>;
 }
 
-/// A port as a task's file.
-struct PortFile<'a> {
-    port: &'a Port,
+/// A port as a task's file. Dropping it unregisters the agents that were registered through it.
+pub(super) struct PortFile {
+    pub port: Port,
     agents: Vec<AgentId>,
 }
 
-impl File for PortFile<'_> {
+impl PortFile {
+    pub fn new(port: Port) -> Self {
+        Self { port, agents: Vec::new() }
+    }
+
+    pub fn unregister_all(&mut self) {
+        for agent in self.agents.drain(..) {
+            // The only failures are those of an agent that is gone already.
+            _ = self.port.0.unregister(agent);
+        }
+    }
+}
+
+impl File for PortFile {
     fn kind(&self) -> PortKind {
         self.port.0.kind()
     }
@@ -74,11 +87,9 @@ impl File for PortFile<'_> {
     }
 }
 
-impl Drop for PortFile<'_> {
+impl Drop for PortFile {
     fn drop(&mut self) {
-        for &agent in &self.agents {
-            _ = self.port.0.unregister(agent);
-        }
+        self.unregister_all();
     }
 }
 
@@ -86,7 +97,7 @@ impl Port {
     /// Runs a task to its end. `watch` sees it after each poll.
     #[doc(hidden)]
     pub fn run<T: Task>(&self, task: &mut T, mut watch: impl FnMut(&T)) -> Result<()> {
-        let mut file = PortFile { port: self, agents: Vec::new() };
+        let mut file = PortFile::new(self.clone());
         loop {
             let progress = task.poll(&mut file)?;
             watch(task);
