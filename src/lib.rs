@@ -25,6 +25,7 @@
 //!
 //! Only MADs are emulated: there are no verbs, and there is no data traffic.
 
+mod attribute;
 mod capture;
 pub mod decode;
 mod engine;
@@ -51,6 +52,8 @@ pub use madlab_fabric::{
     ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, Profile, Topology,
 };
 pub use madlab_mad::attr::{Rate, Speed};
+#[doc(hidden)]
+pub use madlab_mad::record;
 pub use madlab_mad::stack::{RegisterError, SendError};
 pub use madlab_mad::wire::{
     Attribute, Description, DrPath, Flavor, Gid, Guid, Header, Lid, MadSize, Method, MgmtClass,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use madlab_mad::wire::{Layout, Value};
+use madlab_mad::wire::{Layout, Value, write_column};
 use serde::{Serialize, Serializer};
 
 /// Values under their names in the specification, in the order that they have on the wire.
@@ -42,17 +42,7 @@ impl DecodedRecord {
 
 impl fmt::Display for Fields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let longest = self.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-        for (index, (name, value)) in self.iter().enumerate() {
-            let line_break = if index == 0 { "" } else { "\n" };
-            write!(
-                f,
-                "{line_break}{name}:{:padding$} {value}",
-                "",
-                padding = longest - name.len()
-            )?;
-        }
-        Ok(())
+        write_column(&self.0, f)
     }
 }
 

@@ -93,25 +93,25 @@ codes! {
 impl MgmtClass {
     /// Whether its MADs are SMPs, which travel on QP0.
     #[inline]
-    pub fn is_subnet(self) -> bool {
+    pub const fn is_subnet(self) -> bool {
         matches!(self, Self::SUBNET | Self::SUBNET_DIRECTED)
     }
 
     /// Whether it is in the vendor range whose MADs carry an OUI, 0x30 to 0x4f.
     #[inline]
-    pub fn has_oui(self) -> bool {
-        (0x30..=0x4f).contains(&self.0)
+    pub const fn has_oui(self) -> bool {
+        matches!(self.0, 0x30..=0x4f)
     }
 
     /// Whether its MADs have an RMPP header.
     #[inline]
-    pub fn has_rmpp(self) -> bool {
+    pub const fn has_rmpp(self) -> bool {
         self.header_len() > 24
     }
 
     /// The bytes of header that Linux knows the class to have. RMPP repeats them in each segment.
     #[inline]
-    pub fn header_len(self) -> usize {
+    pub const fn header_len(self) -> usize {
         match self {
             Self::SUBNET_ADMIN => 56,
             Self::DEVICE | Self::DEVICE_ADMIN | Self::BOOT_INFO => 64,

@@ -167,3 +167,70 @@ impl<T: FieldType, const N: usize> FieldType for [T; N] {
         }
     }
 }
+
+/// What keeps a field of `bits` bits from lying at the bit `offset` of a record of `size` bytes.
+/// `record!` refuses to compile such a field, which would panic or lose bits when it is used.
+pub const fn flaw_of_field<T: FieldType>(
+    size: usize,
+    offset: usize,
+    bits: usize,
+) -> Option<&'static str> {
+    if offset + bits > size * 8 {
+        return Some("a field ends after its attribute; its place and width count in bits");
+    }
+    // A code may have more room than its values need, as a notice's ProducerType has.
+    let is_too_wide = bits > T::BITS && !matches!(T::KIND, Kind::Named(_));
+    if bits == 0 || is_too_wide || !bits.is_multiple_of(T::COUNT) {
+        return Some("a field is empty, wider than its type, or not shared evenly by its entries");
+    }
+    if matches!(T::KIND, Kind::Text | Kind::Gid | Kind::Record(_)) {
+        let is_whole = offset.is_multiple_of(8) && bits == T::BITS;
+        return if is_whole {
+            None
+        } else {
+            Some("text, a GID or a record takes whole bytes, and its full width")
+        };
+    }
+    let (mut start, width) = (offset, bits / T::COUNT);
+    while start < offset + bits {
+        if start % 8 + width > 64 {
+            return Some("a number lies in more than 8 bytes");
+        }
+        start += width;
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_may_end_with_its_record_but_not_after_it() {
+        let flawed = [16, 17].map(|offset| flaw_of_field::<u16>(4, offset, 16).is_some());
+        assert_eq!(flawed, [false, true]);
+    }
+
+    #[test]
+    fn a_field_has_from_one_bit_to_as_many_as_its_type() {
+        let flawed = [0, 1, 8, 9].map(|bits| flaw_of_field::<u8>(4, 0, bits).is_some());
+        assert_eq!(flawed, [true, false, false, true]);
+    }
+
+    #[test]
+    fn the_entries_of_a_table_have_one_width() {
+        assert!(flaw_of_field::<[u8; 4]>(4, 0, 18).is_some());
+    }
+
+    #[test]
+    fn a_number_lies_in_at_most_8_bytes() {
+        let flawed = [60, 61].map(|bits| flaw_of_field::<u64>(16, 4, bits).is_some());
+        assert_eq!(flawed, [false, true]);
+    }
+
+    #[test]
+    fn a_gid_starts_at_a_byte() {
+        let flawed = [8, 4].map(|offset| flaw_of_field::<Gid>(32, offset, 128).is_some());
+        assert_eq!(flawed, [false, true]);
+    }
+}

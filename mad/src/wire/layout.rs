@@ -2,11 +2,9 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
-
 use super::field::same_name;
 use super::text::until_nul;
-use super::{FieldType, Flavor, Gid, Kind, MgmtClass, printable};
+use super::{FieldType, Flavor, Gid, Kind, MgmtClass, Value};
 
 /// A fixed run of bytes with named fields.
 pub trait Record: Copy + Default {
@@ -28,6 +26,19 @@ pub trait Record: Copy + Default {
             None => bytes.copy_from_slice(&own[..bytes.len()]),
         }
     }
+
+    /// The name and value of every field.
+    fn values(&self) -> Vec<(&'static str, Value)> {
+        Self::LAYOUT.values(self.as_bytes())
+    }
+
+    /// Carries out `Field=value`, as [`Layout::assign`] does. An error leaves it unchanged.
+    fn assign(&mut self, assignment: &str) -> Result<&mut Self, FieldError> {
+        let mut bytes = self.as_bytes().to_vec();
+        Self::LAYOUT.assign(&mut bytes, assignment)?;
+        *self = Self::from_bytes(&bytes);
+        Ok(self)
+    }
 }
 
 /// A record that a management class can get or set.
@@ -36,6 +47,8 @@ pub trait Attribute: Record {
     const SCHEMA: Schema;
     /// Its attribute id.
     const ID: u16 = Self::SCHEMA.id;
+    /// The version of its class, unless that is the usual one.
+    const CLASS_VERSION: Option<u8> = None;
 }
 
 /// An attribute's place and layout.
@@ -46,10 +59,21 @@ pub struct Schema {
     pub flavor: Flavor,
     /// Its class. Subnet management attributes have [`MgmtClass::SUBNET`], however they travel.
     pub class: MgmtClass,
+    /// Its vendor in the classes 0x30 to 0x4f, and otherwise 0.
+    pub oui: u32,
     /// Its attribute id.
     pub id: u16,
     /// Its fields.
     pub layout: &'static Layout,
+}
+
+impl Schema {
+    /// For `attribute!`, where it is used in another crate.
+    #[doc(hidden)]
+    pub const fn new<R: Record>(flavor: Flavor, class: MgmtClass, oui: u32, id: u16) -> Self {
+        let class = if class.is_subnet() { MgmtClass::SUBNET } else { class };
+        Self { flavor, class, oui: if class.has_oui() { oui } else { 0 }, id, layout: R::LAYOUT }
+    }
 }
 
 /// The table of a record's fields.
@@ -86,28 +110,7 @@ pub struct Field {
     pub(crate) kind: Kind,
 }
 
-/// A field's value, ready to be shown.
-///
-/// In JSON a number is a number, even if it has a name. Masks, keys and GUIDs of 64 bits are
-/// strings, since many JSON readers would round them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Value {
-    /// A count or an index.
-    Number(u64),
-    /// A mask or identifier, and its width in bits.
-    Hex(u64, usize),
-    /// A code and its name.
-    Named(u64, &'static str),
-    /// A mask, its width in bits, and the names of the bits that are set.
-    Flags(u64, usize, Vec<&'static str>),
-    /// Text.
-    Text(String),
-    /// The entries of a table.
-    List(Vec<Value>),
-}
-
-/// Why `Field=value` could not be carried out.
+/// Why a field could not be found or set.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct FieldError(String);
@@ -133,7 +136,7 @@ impl Layout {
     /// Its fields, with those of each record inside it in that record's place.
     fn flat(&self) -> Vec<Field> {
         let expand = |outer: &Field| match outer.kind {
-            Kind::Record(inner) => {
+            Kind::Record(inner) if outer.count == 1 => {
                 let moved = |field: Field| Field { offset: outer.offset + field.offset, ..field };
                 inner.flat().into_iter().map(moved).collect()
             }
@@ -169,23 +172,51 @@ impl Layout {
     /// The field of this name, in any letter case.
     pub fn field(&self, name: &str) -> Result<Field, FieldError> {
         self.flat().into_iter().find(|field| same_name(field.name, name)).ok_or_else(|| {
-            let known: Vec<_> = self.flat().iter().map(|field| field.name).collect();
-            FieldError(format!("{} has no field {name:?}; it has {}", self.name, known.join(", ")))
+            FieldError(format!(
+                "{} has no field {name:?}; it has {}",
+                self.name,
+                self.field_names()
+            ))
         })
     }
 
+    fn field_names(&self) -> String {
+        self.flat().iter().map(|field| field.name).collect::<Vec<_>>().join(", ")
+    }
+
     /// Carries out `Field=value` on the record in `bytes`. A table takes `Field=a,b,c` from its
-    /// start, or `Field[n]=a,b,c` from entry `n`.
+    /// start, or `Field[n]=a,b,c` from entry `n`. A table of records takes `Table[n].Field=value`.
+    /// An error leaves `bytes` unchanged.
     pub fn assign(&self, bytes: &mut [u8], assignment: &str) -> Result<(), FieldError> {
         let malformed = || FieldError(format!("expected Field=value, not {assignment:?}"));
         let (target, value) = assignment.split_once('=').ok_or_else(malformed)?;
-        let (name, first) = match target.trim().strip_suffix(']').and_then(|t| t.split_once('[')) {
-            Some((name, index)) => (name, super::parse_number(index).ok_or_else(malformed)?),
-            None => (target.trim(), 0),
+        let (name, first, inner) = match target.split_once('[') {
+            Some((name, rest)) => {
+                let (index, inner) = rest.split_once(']').ok_or_else(malformed)?;
+                (name, super::parse_number(index).ok_or_else(malformed)?, inner.trim())
+            }
+            None => (target, 0, ""),
         };
         let record = bytes.get_mut(..self.size);
         let record = record.ok_or_else(|| FieldError(format!("{} is cut short", self.name)))?;
-        self.field(name)?.assign(record, first, value)
+        let (field, mut changed) = (self.field(name.trim())?, record.to_vec());
+        match (field.kind, inner.strip_prefix('.')) {
+            (Kind::Record(entry), Some(inner)) => {
+                field.check_entries(first, 1)?;
+                let start = (field.offset + first * (field.bits / field.count)) / 8;
+                entry.assign(&mut changed[start..], &format!("{inner}={value}"))?;
+            }
+            (Kind::Record(entry), None) => {
+                let (name, fields) = (field.name, entry.field_names());
+                return Err(FieldError(format!(
+                    "{name} is a table of records; set {name}[n].Field, where Field is one of {fields}"
+                )));
+            }
+            _ if inner.is_empty() => field.assign(&mut changed, first, value)?,
+            _ => return Err(malformed()),
+        }
+        record.copy_from_slice(&changed);
+        Ok(())
     }
 
     #[doc(hidden)]
@@ -274,9 +305,7 @@ impl Field {
         let refuse =
             |wanted: String| FieldError(format!("{} takes {wanted}, not {text:?}", self.name));
         let entries: Vec<_> = if self.count == 1 { vec![text] } else { text.split(',').collect() };
-        if first.saturating_add(entries.len()) > self.count {
-            return Err(FieldError(format!("{} ends at entry {}", self.name, self.count - 1)));
-        }
+        self.check_entries(first, entries.len())?;
         for (index, entry) in (first..).zip(entries) {
             let offset = self.offset + index * bits;
             match self.kind {
@@ -301,6 +330,13 @@ impl Field {
         Ok(())
     }
 
+    fn check_entries(&self, first: usize, count: usize) -> Result<(), FieldError> {
+        if first.saturating_add(count) > self.count {
+            return Err(FieldError(format!("{} ends at entry {}", self.name, self.count - 1)));
+        }
+        Ok(())
+    }
+
     fn choices(&self) -> String {
         let names: String = self.kind.names().iter().flat_map(|&(_, name)| [name, ", "]).collect();
         let or = if names.is_empty() { "" } else { "or " };
@@ -308,34 +344,95 @@ impl Field {
     }
 }
 
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => write!(f, "{number}"),
-            Self::Hex(number, bits) => write!(f, "0x{number:0digits$x}", digits = bits.div_ceil(4)),
-            Self::Named(number, name) => write!(f, "{name} ({number})"),
-            Self::Flags(number, bits, names) => {
-                write!(f, "{}", Self::Hex(*number, *bits))?;
-                if names.is_empty() { Ok(()) } else { write!(f, " ({})", names.join(", ")) }
-            }
-            Self::Text(text) => f.write_str(&printable(text)),
-            Self::List(entries) => entries.iter().enumerate().try_for_each(|(index, entry)| {
-                write!(f, "{}{entry}", if index == 0 { "" } else { " " })
-            }),
-        }
+/// For `record!`: sets the field `name`, unless `value` would not read back the same.
+#[doc(hidden)]
+pub fn set_whole<'a, R: Record, T: Copy + PartialEq + fmt::Debug>(
+    record: &'a mut R,
+    name: &str,
+    value: T,
+    get: fn(&R) -> T,
+    set: fn(&mut R, T) -> &mut R,
+) -> Result<&'a mut R, FieldError> {
+    let mut changed = *record;
+    if get(set(&mut changed, value)) != value {
+        let choices = R::LAYOUT.field(name)?.choices();
+        return Err(FieldError(format!("{name} takes {choices}, not {value:?}")));
     }
+    *record = changed;
+    Ok(record)
 }
 
-impl Serialize for Value {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Hex(_, 64) => serializer.collect_str(self),
-            Self::Number(number)
-            | Self::Hex(number, _)
-            | Self::Named(number, _)
-            | Self::Flags(number, ..) => serializer.serialize_u64(*number),
-            Self::Text(text) => serializer.serialize_str(text),
-            Self::List(entries) => serializer.collect_seq(entries),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::record;
+
+    record! {
+        /// An entry of a table.
+        Fan, 2 bytes {
+            failed: bool @ 0,
+            rpm "RPM": u16 @ 4 + 12,
         }
+    }
+
+    record! {
+        /// A record with both kinds of table.
+        Tray, 6 bytes {
+            levels: [u8; 4] @ 0 + 16,
+            fans: [Fan; 2] @ 16
+        }
+    }
+
+    #[test]
+    fn a_plain_setter_cuts_a_value_that_is_too_large() {
+        assert_eq!(Fan::default().set_rpm(0x1234).as_bytes(), [0x02, 0x34]);
+    }
+
+    #[test]
+    fn a_checked_setter_refuses_a_value_that_is_too_large() {
+        let mut fan = Fan::default();
+        assert_eq!(fan.try_set_rpm(4095).unwrap().rpm(), 4095);
+        let error = fan.try_set_rpm(4096).unwrap_err();
+        assert_eq!(error.to_string(), "RPM takes a number up to 4095, not 4096");
+        assert_eq!(fan.rpm(), 4095);
+    }
+
+    #[test]
+    fn a_checked_setter_looks_at_each_entry_of_a_table() {
+        assert!(Tray::default().try_set_levels([15, 0, 0, 15]).is_ok());
+        assert!(Tray::default().try_set_levels([15, 0, 0, 16]).is_err());
+    }
+
+    #[test]
+    fn a_field_without_a_name_of_its_own_has_its_accessors() {
+        assert_eq!(Fan::default().set_rpm(7).to_string(), "failed: 0\nRPM:    7");
+    }
+
+    #[test]
+    fn an_assignment_that_fails_half_way_changes_nothing() {
+        let mut bytes = [0; 6];
+        assert!(Tray::LAYOUT.assign(&mut bytes, "levels=1,2,16").is_err());
+        assert_eq!(bytes, [0; 6]);
+    }
+
+    #[test]
+    fn a_table_of_records_is_set_by_entry_and_field() {
+        let mut tray = Tray::default();
+        tray.assign("fans[1].rpm=9").unwrap();
+        assert_eq!(tray.fans().map(|fan| fan.rpm()), [0, 9]);
+        assert_eq!(tray.assign("fans[2].rpm=9").unwrap_err().to_string(), "fans ends at entry 1");
+        assert!(tray.assign("fans=9").unwrap_err().to_string().ends_with("one of failed, RPM"));
+    }
+
+    #[test]
+    fn a_table_of_records_shows_every_entry() {
+        let mut tray = Tray::default();
+        tray.assign("fans[1].rpm=9").unwrap();
+        assert_eq!(tray.values()[1].1.to_string(), "0 0 0 9");
+    }
+
+    #[test]
+    fn only_a_table_of_records_has_fields_in_its_entries() {
+        assert!(Tray::default().assign("levels[1].rpm=9").is_err());
     }
 }

@@ -60,17 +60,22 @@ macro_rules! codes {
 }
 
 /// A run of bytes with named fields. Each row reads
-/// `accessor "SpecificationName": type [as Kind] @ first bit [+ width]`. A record of subnet
+/// `accessor ["SpecificationName"]: type [as Kind] @ first bit [+ width]`. A record of subnet
 /// administration whose component mask does not follow its fields names its `Components` too.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! record {
     (@or $default:expr) => { $default };
     (@or $default:expr, $given:expr) => { $given };
+    (@name $field:ident) => { stringify!($field) };
+    (@name $field:ident $text:literal) => { $text };
     (
         $(#[$doc:meta])*
         $name:ident, $size:literal bytes $(, $components:ident)? {
-            $($field:ident $text:literal: $type:tt $(as $kind:ident)? @ $offset:literal $(+ $bits:literal)?,)*
+            $(
+                $(#[$field_doc:meta])*
+                $field:ident $($text:literal)?: $type:tt $(as $kind:ident)? @ $offset:literal $(+ $bits:literal)?
+            ),* $(,)?
         }
     ) => {
         $(#[$doc])*
@@ -78,22 +83,32 @@ macro_rules! record {
         pub struct $name([u8; $size]);
 
         $crate::wire::paste! {
+            #[allow(dead_code, reason = "a program need not use every field that it declares")]
             impl $name {$(
-                #[doc = concat!("The `", $text, "` field.")]
+                #[doc = concat!("The `", $crate::wire::record!(@name $field $($text)?), "` field.")]
+                $(#[$field_doc])*
                 #[inline]
                 pub fn $field(&self) -> $type {
                     const BITS: usize = $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?);
-                    const END: usize = $offset + BITS;
-                    const { assert!(END.div_ceil(8) <= $size) };
+                    const _: () = if let Some(flaw) = $crate::wire::flaw_of_field::<$type>($size, $offset, BITS) {
+                        panic!("{}", flaw)
+                    };
                     $crate::wire::FieldType::read(&self.0, $offset, BITS)
                 }
 
-                #[doc = concat!("Sets the `", $text, "` field.")]
+                #[doc = concat!("Sets [`Self::", stringify!($field), "`] to as many low bits of `value` as it holds.")]
                 #[inline]
                 pub fn [<set_ $field>](&mut self, value: $type) -> &mut Self {
                     const BITS: usize = $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?);
                     $crate::wire::FieldType::write(value, &mut self.0, $offset, BITS);
                     self
+                }
+
+                #[doc = concat!("Sets [`Self::", stringify!($field), "`], unless `value` is too large for it.")]
+                #[inline]
+                pub fn [<try_set_ $field>](&mut self, value: $type) -> ::core::result::Result<&mut Self, $crate::wire::FieldError> {
+                    let name = $crate::wire::record!(@name $field $($text)?);
+                    $crate::wire::set_whole(self, name, value, Self::$field, Self::[<set_ $field>])
                 }
             )*}
         }
@@ -103,7 +118,7 @@ macro_rules! record {
                 stringify!($name),
                 $size,
                 &[$($crate::wire::Field::new(
-                    $text,
+                    $crate::wire::record!(@name $field $($text)?),
                     $offset,
                     $crate::wire::record!(@or <$type as $crate::wire::FieldType>::BITS $(, $bits)?),
                     <$type as $crate::wire::FieldType>::COUNT,
@@ -150,6 +165,21 @@ macro_rules! record {
                 <Self as $crate::wire::Record>::LAYOUT.debug(&self.0, f)
             }
         }
+
+        /// Shows one field to a line.
+        impl std::fmt::Display for $name {
+            #[inline]
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                $crate::wire::write_column(&$crate::wire::Record::values(self), f)
+            }
+        }
+
+        /// Gives a map from each field's name to its value.
+        impl $crate::wire::serde::Serialize for $name {
+            fn serialize<S: $crate::wire::serde::Serializer>(&self, serializer: S) -> ::core::result::Result<S::Ok, S::Error> {
+                serializer.collect_map($crate::wire::Record::values(self))
+            }
+        }
     };
 }
 
@@ -163,12 +193,12 @@ macro_rules! attribute {
             $crate::wire::record! { $(#[$doc])* $name, $size bytes $(, $components)? { $($rows)* } }
 
             impl $crate::wire::Attribute for $name {
-                const SCHEMA: $crate::wire::Schema = $crate::wire::Schema {
-                    flavor: $crate::wire::Flavor::$flavor,
-                    class: $crate::wire::MgmtClass::$class,
-                    id: $id,
-                    layout: <Self as $crate::wire::Record>::LAYOUT,
-                };
+                const SCHEMA: $crate::wire::Schema = $crate::wire::Schema::new::<Self>(
+                    $crate::wire::Flavor::$flavor,
+                    $crate::wire::MgmtClass::$class,
+                    0,
+                    $id,
+                );
             }
         )*
 

@@ -10,19 +10,23 @@ mod packet;
 pub mod rmpp;
 pub mod route;
 mod text;
+mod value;
 
 pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
-pub use field::{FieldType, Kind, same_name};
+pub use field::{FieldType, Kind, flaw_of_field, same_name};
 pub use header::{Header, SaHeader, SmpHeader, VendorHeader, data_range};
 pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid, parse_number};
 pub(crate) use layout::Components;
-pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, Value};
+pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, set_whole};
 pub(crate) use macros::{attribute, codes};
 pub use packet::{Envelope, Grh, Packet};
 #[doc(hidden)]
 pub use pastey::paste;
 pub use route::DrPath;
+#[doc(hidden)]
+pub use serde;
 pub use text::{Description, printable, steers_terminal};
+pub use value::{Value, write_column};
 
 #[doc(hidden)]
 pub use crate::record;

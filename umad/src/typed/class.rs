@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use madlab_mad::stack::{Policy, Registration};
-use madlab_mad::wire::{Flavor, Method, MgmtClass};
+use madlab_mad::wire::{Attribute, Flavor, Method, MgmtClass, Record, Schema};
 
 /// Who splits an agent's long messages into MADs, and joins them again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub struct Class {
 
 impl Class {
     /// An agent of this class that only sends. Its requests wait 1 s, and are retried 3 times.
-    pub fn new(class: MgmtClass) -> Self {
+    pub const fn new(class: MgmtClass) -> Self {
         Self {
             class,
             version: None,
@@ -47,22 +47,27 @@ impl Class {
     }
 
     /// A vendor's class. Those from 0x30 to 0x4f are told apart by OUI, and have RMPP.
-    pub fn vendor(class: u8, oui: u32) -> Self {
+    pub const fn vendor(class: u8, oui: u32) -> Self {
         Self { oui, ..Self::new(MgmtClass(class)) }
     }
 
+    /// The class that an attribute belongs to, with its vendor and version.
+    pub const fn of<A: Attribute>() -> Self {
+        Self { oui: A::SCHEMA.oui, version: A::CLASS_VERSION, ..Self::new(A::SCHEMA.class) }
+    }
+
     /// Subnet management. It sends by LID and by directed route, and serves the former.
-    pub fn subnet() -> Self {
+    pub const fn subnet() -> Self {
         Self::new(MgmtClass::SUBNET)
     }
 
     /// Subnet administration.
-    pub fn subnet_admin() -> Self {
+    pub const fn subnet_admin() -> Self {
         Self::new(MgmtClass::SUBNET_ADMIN)
     }
 
     /// Performance management.
-    pub fn performance() -> Self {
+    pub const fn performance() -> Self {
         Self::new(MgmtClass::PERFORMANCE)
     }
 
@@ -73,7 +78,7 @@ impl Class {
     }
 
     /// Sets the class version, which is otherwise the usual one for the class and the port.
-    pub fn version(self, version: u8) -> Self {
+    pub const fn version(self, version: u8) -> Self {
         Self { version: Some(version), ..self }
     }
 
@@ -100,6 +105,22 @@ impl Class {
 
     pub(super) fn serves_requests(&self) -> bool {
         self.methods != 0
+    }
+
+    /// For `attribute!`: the schema of the attribute `id` of this class.
+    #[doc(hidden)]
+    pub const fn schema<R: Record>(self, flavor: Flavor, id: u16) -> Schema {
+        assert!(
+            !self.class.has_oui() || matches!(self.oui, 1..=0xff_ffff),
+            "the classes 0x30 to 0x4f need an OUI from 0x000001 to 0xffffff"
+        );
+        Schema::new::<R>(flavor, self.class, self.oui, id)
+    }
+
+    /// For `attribute!`: the version that [`Class::version`] has set.
+    #[doc(hidden)]
+    pub const fn given_version(self) -> Option<u8> {
+        self.version
     }
 
     pub(super) fn registration(&self, port: Flavor) -> Registration {

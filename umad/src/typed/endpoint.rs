@@ -7,8 +7,8 @@ use madlab_mad::stack::{Outgoing, Peer, PortKind};
 use madlab_mad::wire::rmpp::{self, HEADER_END, RmppHeader};
 use madlab_mad::wire::route::Directed;
 use madlab_mad::wire::{
-    Flavor, Header, MadSize, Method, MgmtClass, Record, SaHeader, Status, Tid, VendorHeader,
-    data_range,
+    Flavor, Header, MadSize, Method, MgmtClass, Record, SaHeader, Schema, Status, Tid,
+    VendorHeader, data_range,
 };
 
 use super::mad::Framing;
@@ -227,7 +227,15 @@ impl Endpoint {
             }
             _ => {}
         }
-        let usual = class != MgmtClass::SUBNET_ADMIN || mad.method == Method::GET_MULTI;
+        let usual = match class {
+            MgmtClass::SUBNET_ADMIN => mad.method == Method::GET_MULTI,
+            // Firmware has no RMPP, so a vendor's attribute goes in one MAD if that holds it.
+            _ if class.has_oui() && mad.schema.is_some() => {
+                class.header_len() + mad.data.len()
+                    > MadSize::of(self.port, header.base_version()).bytes()
+            }
+            _ => true,
+        };
         let segmented = self.frame(&mut out.head, mad.framing, usual)?;
         out.fill(&header, mad.data, segmented)
     }
@@ -241,6 +249,14 @@ impl Endpoint {
         {
             return Err(Error::Input(format!(
                 "this attribute needs an agent of class {wanted}, not {own}"
+            )));
+        }
+        if let Some(Schema { oui: wanted @ 1.., .. }) = mad.schema
+            && wanted != self.class.oui
+        {
+            return Err(Error::Input(format!(
+                "this attribute needs an agent with the OUI {wanted:#08x}, not {:#08x}",
+                self.class.oui
             )));
         }
         match to.route {

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use madlab_mad::attr::{self, ib};
-use madlab_mad::wire::{Attribute, Flavor, Header, Method, Schema, Status, data_range};
+use madlab_mad::wire::rmpp::HEADER_END;
+use madlab_mad::wire::{
+    Attribute, Flavor, Header, Method, Record, Schema, Status, VendorHeader, data_range,
+};
 use smallvec::SmallVec;
 
 use super::agent::Registered;
@@ -60,6 +63,24 @@ impl<Bytes: AsRef<[u8]>> Message<Bytes> {
         let status = self.header().status();
         if status.is_ok() { Ok(self.data()) } else { Err(Error::Status(status)) }
     }
+
+    /// Whether its data has the layout of this attribute.
+    #[inline]
+    pub(super) fn carries(&self, schema: &Schema) -> bool {
+        let vendor =
+            || VendorHeader::from_bytes(self.bytes.as_ref().get(HEADER_END..).unwrap_or_default());
+        carries(&self.header(), schema) && (schema.oui == 0 || schema.oui == vendor().oui())
+    }
+
+    /// Its data as an attribute, unless it carries another.
+    #[inline]
+    pub(super) fn attribute<A: Attribute>(&self) -> Result<A> {
+        if self.carries(&A::SCHEMA) {
+            Ok(A::from_bytes(self.data()))
+        } else {
+            Err(wrong_attribute(&self.header(), &A::SCHEMA))
+        }
+    }
 }
 
 macro_rules! accessors {
@@ -89,16 +110,52 @@ macro_rules! accessors {
     )*};
 }
 
+/// What every kind of request says of itself.
+macro_rules! request_accessors {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// What it asks for.
+            pub fn method(&self) -> Method {
+                self.header().method()
+            }
+
+            /// The id of its attribute.
+            pub fn attribute_id(&self) -> u16 {
+                self.header().attribute_id()
+            }
+
+            /// Its attribute modifier, as it is in the header.
+            pub fn modifier(&self) -> u32 {
+                self.header().modifier()
+            }
+
+            /// Whether it is about the attribute `A`.
+            pub fn is<A: Attribute>(&self) -> bool {
+                self.message.carries(&A::SCHEMA)
+            }
+
+            /// Its data as an attribute: what a Set asks for, or what a Get selects by. The error
+            /// is [`Error::Input`] if it is about another attribute.
+            pub fn attribute<A: Attribute>(&self) -> Result<A> {
+                self.message.attribute()
+            }
+        }
+    )*};
+}
+
 accessors!(Request, Response);
+request_accessors!(Request);
 
 impl Request {
     pub(super) fn new(agent: Arc<Registered>, message: Owned) -> Self {
         Self { agent, message }
     }
 
-    /// What it asks for.
-    pub fn method(&self) -> Method {
-        self.header().method()
+    /// Answers it with success and an attribute. The error is [`Error::Input`] if it is about
+    /// another attribute.
+    pub fn answer<A: Attribute>(&self, attribute: &A) -> Result<Reply> {
+        self.attribute::<A>()?;
+        self.reply(Status::OK, attribute.as_bytes())
     }
 
     /// Answers it, by RMPP if it came that way or `data` needs it.
@@ -131,12 +188,8 @@ impl Response {
     /// `A::from_bytes(response.data())` reads it without these checks.
     #[inline]
     pub fn attribute<A: Attribute>(&self) -> Result<A> {
-        let (header, data) = (self.header(), self.message.checked_data()?);
-        if carries(&header, &A::SCHEMA) {
-            Ok(A::from_bytes(data))
-        } else {
-            Err(wrong_attribute(&header, &A::SCHEMA))
-        }
+        self.message.checked_data()?;
+        self.message.attribute()
     }
 }
 
@@ -158,14 +211,18 @@ fn carries(header: &Header, schema: &Schema) -> bool {
 #[cold]
 fn wrong_attribute(header: &Header, wanted: &Schema) -> Error {
     let name = wanted.layout.name;
+    let mad = if header.is_response() { "response" } else { "request" };
     Error::Input(match attr::carried_by(header) {
         Some(own) if own.layout.name == name => {
             let module = if own.flavor == Flavor::Opa { "opa" } else { "ib" };
-            format!("the response has the other flavor's {name}; read it as attr::{module}::{name}")
+            format!("the {mad} has the other flavor's {name}; read it as attr::{module}::{name}")
         }
-        Some(own) => format!("the response has {}, not {name}", own.layout.name),
+        Some(own) => format!("the {mad} has {}, not {name}", own.layout.name),
+        None if carries(header, wanted) => {
+            format!("the {mad} has another vendor's attribute, not {name}")
+        }
         None => format!(
-            "the response has attribute {:#06x} of class {}, not {name}",
+            "the {mad} has attribute {:#06x} of class {}, not {name}",
             header.attribute_id(),
             header.class()
         ),
