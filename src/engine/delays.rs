@@ -32,6 +32,11 @@ impl DelayedPackets {
         self.released > 0
     }
 
+    /// When the oldest of them was sent.
+    pub fn first_departure(&self) -> Option<Time> {
+        self.packets.values().next().map(|delayed| delayed.sent)
+    }
+
     /// For each packet, the port that sent it and the fault that delays it longest.
     pub fn causes(&self) -> impl Iterator<Item = (PortId, FaultId)> {
         self.packets.values().filter_map(|it| Some((it.carried.from, it.delays.longest()?)))

@@ -9,6 +9,7 @@
 //! | `delays` | The packets that faults hold back |
 //! | `files` | The open files, which keep or pass on what a core gives them |
 //! | `observers` | sysfs, the capture and traces |
+//! | `outlook` | What is left to happen, which decides whether a task moves a virtual clock |
 //! | `builtin` | The built-in subnet manager's turns |
 //! | `control` | The commands. `changes` has those that change the lab, and `inspect` those that look at it |
 
@@ -21,6 +22,7 @@ mod environment;
 mod files;
 mod inspect;
 mod observers;
+mod outlook;
 mod state;
 mod transit;
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::sync::Condvar;
 use madlab_umad::file::{AgentId, Ending, Inbox, Order, SendId, Submission};
-use madlab_umad::{Backend, PortStatus, Result};
+use madlab_umad::{Backend, PortStatus, Result, VirtualClock};
 
-use super::runtime::Running;
+use super::runtime::{Clock, Running};
 use crate::engine::Holder;
 
 pub(super) struct Local {
@@ -87,6 +87,10 @@ impl Backend for Local {
             Ok(engine.files[self.key].inbox()?.read_ending(id, read))
         });
         waited.map(drop).inspect_err(|_| self.forget(id, true))
+    }
+
+    fn virtual_clock(&self) -> Option<&dyn VirtualClock> {
+        (self.running.shared.clock == Clock::Virtual).then_some(&*self.running)
     }
 
     fn close(&self) {

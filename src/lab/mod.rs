@@ -5,6 +5,7 @@ mod controls;
 mod local;
 mod path;
 pub(crate) mod runtime;
+mod tasks;
 mod trace;
 
 use std::os::fd::OwnedFd;

@@ -9,12 +9,13 @@ use madlab_mad::sync::{Condvar, Mutex, MutexGuard};
 use madlab_mad::wire::Flavor;
 use madlab_umad::{Error, Result};
 
+use super::tasks::{Answers, Tasks};
 use crate::engine::Engine;
 
 /// How much work one caller does before others get the lock: a few milliseconds of it.
 pub(crate) const BUDGET: usize = 8192;
 /// How long a wait with no end of its own lets the virtual clock run while traps and sweeps repeat.
-const LONGEST_WAIT_FOR_REPEATS: Duration = Duration::from_secs(60);
+pub(super) const LONGEST_WAIT_FOR_REPEATS: Duration = Duration::from_secs(60);
 
 /// What a lab's timeouts run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +26,9 @@ pub enum Clock {
     Wall,
     /// For a test with one thread: a wait jumps to the next deadline, or fails with
     /// [`Error::WouldWaitForever`] if there is none. The same calls give the same MADs.
+    ///
+    /// An async task that waits jumps too, but sleeps if there is no deadline. It first gives other
+    /// tasks up to 1 s of real time to answer the requests that have reached their agents.
     Virtual,
     /// For a test with several threads: only [`crate::Lab::advance`] moves it, and a wait blocks.
     /// This is the default under loom.
@@ -44,7 +48,8 @@ pub(crate) struct Running {
 #[derive(Debug)]
 pub(crate) struct Shared {
     state: Mutex<State>,
-    clock: Clock,
+    pub(super) answers: Mutex<Answers>,
+    pub(super) clock: Clock,
     /// A moment, and what the lab's clock said then.
     started: (Instant, Time),
     alarm: Condvar,
@@ -53,6 +58,7 @@ pub(crate) struct Shared {
 #[derive(Debug)]
 pub(crate) struct State {
     pub engine: Engine,
+    pub(super) tasks: Tasks,
     timekeeper: Timekeeper,
 }
 
@@ -69,8 +75,10 @@ pub(crate) type Guard<'a> = MutexGuard<'a, State>;
 impl Running {
     pub fn start(engine: Engine, clock: Clock, flavor: Flavor, warnings: Vec<String>) -> Self {
         let started = (Instant::now(), engine.now());
-        let state = Mutex::new(State { engine, timekeeper: Timekeeper::Awake });
-        let shared = Arc::new(Shared { state, clock, started, alarm: Condvar::default() });
+        let state =
+            Mutex::new(State { engine, tasks: Tasks::default(), timekeeper: Timekeeper::Awake });
+        let (answers, alarm) = Default::default();
+        let shared = Arc::new(Shared { state, answers, clock, started, alarm });
         let timekeeper = (clock == Clock::Wall).then(|| {
             let shared = Arc::clone(&shared);
             std::thread::spawn(move || shared.keep_time())
@@ -142,6 +150,9 @@ impl Shared {
         {
             state.timekeeper = Timekeeper::Awake;
             self.alarm.notify_all();
+        }
+        if state.tasks.any_sleeps() {
+            self.wake_tasks(state);
         }
         more
     }

@@ -15,6 +15,7 @@ mod rmpp;
 mod sends;
 mod subnet;
 mod topologies;
+mod virtual_tasks;
 
 use std::time::Duration;
 

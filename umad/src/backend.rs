@@ -8,7 +8,7 @@ use madlab_mad::wire::{Gid, Guid, Lid, PKey};
 use serde::{Deserialize, Serialize};
 
 use crate::file::{AgentId, Ending, Inbox, SendId, Submission};
-use crate::{Address, Result};
+use crate::{Address, Result, VirtualClock};
 
 /// What a host knows of its own port without sending a MAD.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +99,11 @@ pub trait Backend: Send + Sync {
     /// Whether it takes a thread in [`Backend::wait`] for anything to reach the inbox.
     fn fills_only_while_waited_on(&self) -> bool {
         false
+    }
+
+    /// The clock, if the port is in a lab of this process whose clock is virtual.
+    fn virtual_clock(&self) -> Option<&dyn VirtualClock> {
+        None
     }
 
     /// Unregisters every agent, and fails every wait, now and later.

@@ -7,6 +7,7 @@
 //! It is a layer of `madlab`. Only what that crate re-exports is kept stable.
 
 mod backend;
+mod clock;
 pub mod device;
 mod error;
 pub mod file;
@@ -14,6 +15,7 @@ pub mod remote;
 mod typed;
 
 pub use backend::{Backend, PortStatus};
+pub use clock::{Moment, VirtualClock};
 pub use device::Device;
 pub use error::{Error, Limit, Result};
 pub use typed::{

@@ -294,6 +294,13 @@ impl Inbox {
         self.queue_of(agent).is_none_or(|index| !self.queues[index].notices.is_empty())
     }
 
+    /// The agents whose queues start with a request.
+    pub fn agents_with_requests(&self) -> impl Iterator<Item = AgentId> + Clone {
+        let has_request =
+            |queue: &&Queue| matches!(queue.notices.front(), Some(Notice::Received(_)));
+        self.queues.iter().filter(has_request).filter_map(|queue| queue.agent)
+    }
+
     /// The oldest entry of a device file's list.
     #[inline]
     pub fn first(&self) -> Option<&Notice> {

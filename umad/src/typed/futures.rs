@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::pending::{InFlight, take_ending};
 use super::pipeline::take_ended;
 use super::{Agent, Pending, Pipeline, Port, Reply, Request, Response};
+use crate::clock::ClockWait;
 use crate::file::{Inbox, Interest};
 use crate::{Error, Result};
 
@@ -20,6 +21,7 @@ impl Port {
         // In a lab of this process an answer is often there at once, and a loop would never yield.
         tokio::task::coop::consume_budget().await;
         let watch = self.watch()?;
+        let mut clock_wait = None;
         loop {
             let mut notified = None;
             // Asked for under the inbox's lock, so that nothing can come in between.
@@ -28,9 +30,15 @@ impl Port {
                 notified = taken.is_none().then(|| watch.next(interest));
                 taken
             })?;
-            match (taken, notified) {
-                (Some(taken), _) => return Ok(taken),
-                (None, notified) => notified.ok_or(Error::Closed)?.await,
+            if let Some(taken) = taken {
+                return Ok(taken);
+            }
+            let notified = notified.ok_or(Error::Closed)?;
+            match self.virtual_clock() {
+                Some(clock) => {
+                    clock_wait.get_or_insert_with(|| ClockWait::new(clock)).until(notified).await
+                }
+                None => notified.await,
             }
         }
     }

@@ -8,7 +8,7 @@ use madlab_mad::wire::{Flavor, MadSize};
 
 use super::{Agent, Class, Endpoint};
 use crate::file::Watch;
-use crate::{Backend, PortStatus, Result};
+use crate::{Backend, PortStatus, Result, VirtualClock};
 
 /// An open port: the equal of one open `/dev/infiniband/umadN`.
 ///
@@ -79,6 +79,11 @@ impl Port {
     pub fn register(&self, class: Class) -> Result<Agent> {
         let id = self.0.register(class.registration(self.flavor()))?;
         Ok(Agent::new(self.clone(), Endpoint::new(id, class, self.0.kind())))
+    }
+
+    #[inline]
+    pub(crate) fn virtual_clock(&self) -> Option<&dyn VirtualClock> {
+        self.0.virtual_clock()
     }
 
     /// Closes it now, for every clone and agent. Calls that are waiting fail with

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::agent::Registered;
 use super::{Address, Mad, Reply};
+use crate::clock::ClockHold;
 use crate::file::{Inbox, Message, Report};
 use crate::{Error, Result};
 
@@ -35,6 +36,7 @@ pub(super) fn own(Message { agent, from, bytes }: Message, inbox: &mut Inbox) ->
 pub struct Request {
     agent: Arc<Registered>,
     message: Owned,
+    hold: ClockHold,
 }
 
 /// The response to a request.
@@ -148,7 +150,7 @@ request_accessors!(Request);
 
 impl Request {
     pub(super) fn new(agent: Arc<Registered>, message: Owned) -> Self {
-        Self { agent, message }
+        Self { hold: ClockHold::new(&agent.port, agent.endpoint.id), agent, message }
     }
 
     /// Answers it with success and an attribute. The error is [`Error::Input`] if it is about
@@ -168,6 +170,7 @@ impl Request {
         let Registered { port, endpoint } = &*self.agent;
         let composed = endpoint.compose_reply(&self.message, status, &answer)?;
         let id = port.0.send(&composed.submission(endpoint.id, Report::ById.into()))?;
+        self.hold.release();
         Ok(Reply::new(port.clone(), id))
     }
 }
