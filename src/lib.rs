@@ -42,12 +42,14 @@ mod sysfs;
 
 #[doc(hidden)]
 pub use capture::read_capture;
+pub use engine::CableSummary;
 pub use lab::{
     Builder, Clock, DataPath, Lab, LaneMerge, PathOptions, SmClaim, SubnetManager, Trace,
 };
 #[cfg(loom)]
 pub use loom;
 pub use madlab_agents::administration::{Query, SaClient};
+pub use madlab_agents::cable::read_cable;
 pub use madlab_fabric::{
     ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, Profile, Topology,
 };
@@ -69,8 +71,10 @@ pub use server::Server;
 
 /// The attributes of the management classes, and their codes.
 pub mod attr {
-    pub use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, SmState, all, ib, opa};
-    pub use madlab_mad::wire::{Field, FieldError, Layout, Schema, Value};
+    pub use madlab_mad::attr::{
+        CablePage, Mtu, NodeType, PhysicalState, PortState, SmState, all, ib, opa,
+    };
+    pub use madlab_mad::wire::{Ascii, Field, FieldError, Layout, Schema, Value};
 
     pub use crate::lookup::{UnknownAttribute, find, find_among, find_id};
 }

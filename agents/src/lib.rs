@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 pub mod administration;
+pub mod cable;
 pub mod discovery;
 pub mod firmware;
 pub mod manager;

@@ -52,6 +52,7 @@ impl Fabric {
             changes: VecDeque::new(),
             faults: Faults::new(0),
             growths: Default::default(),
+            cable_pages: Default::default(),
         };
         for (node, (spec, best)) in specs.into_iter().zip(best).enumerate() {
             fabric.add_node(spec, within_limit(node, best.unwrap_or(UNCABLED)));

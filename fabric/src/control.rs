@@ -35,11 +35,13 @@ impl Fabric {
             }
         }
         for port in ends {
+            self.forget_cable_page(port);
             if let Some(old) = self[port].cable.take() {
                 self[old.peer].cable = None;
             }
         }
         self.connect(ends);
+        self.number_new_cable(ends[0]);
         Ok(())
     }
 

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod build;
+mod cables;
 mod carry;
 #[cfg(test)]
 mod carry_tests;
@@ -33,6 +34,7 @@ use std::ops::{Index, IndexMut};
 
 use madlab_mad::wire::Flavor;
 
+pub use cables::CableChange;
 pub use carry::{Delivery, Hop, Loss};
 pub use counters::{Counter, Counters, Lane};
 pub use fault::{
@@ -62,6 +64,7 @@ pub struct Fabric {
     changes: VecDeque<LinkChange>,
     faults: fault::Faults,
     growths: BTreeMap<PortId, Vec<control::Growth>>,
+    cable_pages: cables::CablePages,
 }
 
 impl Fabric {

@@ -90,6 +90,11 @@ impl Port {
         self.cable.map(|cable| cable.peer)
     }
 
+    /// Whether it has a cable that has been pulled.
+    pub fn is_cable_pulled(&self) -> bool {
+        self.cable.is_some_and(|cable| cable.pulled)
+    }
+
     /// The port at the other end of its link, if that is up.
     #[inline]
     pub fn peer(&self) -> Option<PortId> {

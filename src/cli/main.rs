@@ -55,6 +55,9 @@ enum Command {
     /// Pull, plug in, add or degrade a cable
     #[command(subcommand)]
     Link(link::Command),
+    /// Show or change a cable's serial number, temperature, power and other fields
+    #[command(subcommand)]
+    Cable(cable::Command),
     /// Show, reboot or readdress nodes
     #[command(subcommand)]
     Node(node::Command),
@@ -107,6 +110,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Trace(args) => args.run(),
         Command::Route(args) => args.run(),
         Command::Link(command) => command.run(),
+        Command::Cable(command) => command.run(),
         Command::Node(command) => command.run(),
         Command::Fault(command) => command.run(),
         Command::Counters(command) => command.run(),

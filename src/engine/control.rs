@@ -10,7 +10,7 @@ use madlab_mad::wire::{Guid, Lid, PKey};
 use madlab_umad::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, TraceFeed};
+use super::{CableSummary, Engine, TraceFeed};
 use crate::report::{CounterReadings, NodeSummary, PortTraffic, Route, Sighting, Stats};
 
 /// Between processes a command is known by its name, which therefore never changes.
@@ -27,6 +27,8 @@ pub enum Command {
     SweepActivity,
     SetPulled(String, bool),
     AddCable(String, String),
+    Cables(String),
+    SetCable(String, Vec<String>),
     LimitRate(String, Option<Rate>),
     Restart(String),
     SetAddresses(String, Option<(Lid, u8)>, Option<Guid>),
@@ -49,6 +51,7 @@ pub enum Reply {
     Lid(Lid),
     Nodes(Vec<NodeSummary>),
     Route(Route),
+    Cables(Vec<CableSummary>),
     Stats(Box<Stats>),
     PortTraffic(Vec<PortTraffic>),
     SweepActivity(Option<String>),
@@ -81,6 +84,8 @@ impl Engine {
             Command::SweepActivity => Reply::SweepActivity(self.sweep_activity()),
             Command::SetPulled(name, pulled) => done(self.set_pulled(&name, pulled))?,
             Command::AddCable(one, other) => done(self.add_cable(&one, &other))?,
+            Command::Cables(name) => Reply::Cables(self.cables(&name)?),
+            Command::SetCable(name, fields) => done(self.set_cable(&name, &fields))?,
             Command::LimitRate(name, limit) => done(self.limit_rate(&name, limit))?,
             Command::Restart(name) => done(self.restart(&name))?,
             Command::SetAddresses(name, lid, guid) => done(self.set_addresses(&name, lid, guid))?,

@@ -14,6 +14,7 @@
 //! | `control` | The commands. `changes` has those that change the lab, and `inspect` those that look at it |
 
 mod builtin;
+mod cables;
 mod calls;
 mod changes;
 pub mod control;
@@ -37,6 +38,7 @@ use madlab_mad::{DropReason, Limits, Time, TimerKey, Timers};
 use madlab_umad::file::Tag;
 use rustc_hash::FxHashSet;
 
+pub use cables::CableSummary;
 pub use files::Holder;
 pub use observers::TraceFeed;
 pub(crate) use state::SubnetState;

@@ -9,6 +9,7 @@ use madlab_mad::wire::{Guid, Lid, PKey};
 use madlab_umad::Result;
 
 use super::{Lab, ask, misunderstood};
+use crate::engine::CableSummary;
 use crate::engine::control::Command;
 use crate::report::{CounterReadings, NodeSummary, PortTraffic, Route, Stats};
 
@@ -104,6 +105,22 @@ impl Lab {
     /// Has a link retrain to no more than `limit`; with `None`, to its full rate.
     pub fn link_degrade(&self, port: &str, limit: Option<Rate>) -> Result<()> {
         self.change(Command::LimitRate(port.into(), limit))
+    }
+
+    /// The cable of a port, every cable of a node, or those that a pattern fits. No MAD is sent;
+    /// [`read_cable`](crate::read_cable) asks the node.
+    pub fn cables(&self, ports: &str) -> Result<Vec<CableSummary>> {
+        ask!(self, Command::Cables(ports.into()), Cables)
+    }
+
+    /// Changes the memory of those cables by each `Field=value`, such as `Temperature=71.5`, or not
+    /// at all if one is wrong. The fields are those of [`CablePage`](crate::attr::CablePage).
+    pub fn set_cable(
+        &self,
+        ports: &str,
+        fields: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<()> {
+        self.change(Command::SetCable(ports.into(), fields.into_iter().map(Into::into).collect()))
     }
 
     /// Switches a node off and on: its links bounce, and it has lost its LID, tables and counts.

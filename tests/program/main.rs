@@ -3,6 +3,7 @@
 #![cfg(all(feature = "cli", not(loom)))]
 
 mod administration;
+mod cables;
 mod captures;
 mod commands;
 mod confinement;

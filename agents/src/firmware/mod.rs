@@ -13,6 +13,7 @@
 //! To add a class, write such a file, and add its table to `CLASSES`.
 
 mod blocks;
+mod cable_info;
 mod capabilities;
 mod counters;
 mod driver;

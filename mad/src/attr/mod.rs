@@ -1,5 +1,6 @@
 //! The attributes of the management classes, each declared once as a table of fields.
 
+mod cable;
 mod codes;
 pub mod ib;
 mod names;
@@ -7,6 +8,7 @@ pub mod opa;
 mod port_select;
 mod rate;
 
+pub use cable::CablePage;
 pub use codes::{Mtu, NodeType, PhysicalState, PortState, SmState};
 pub use port_select::PortSelector;
 pub use rate::{Rate, RateMask, Rates, Speed};

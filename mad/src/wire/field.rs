@@ -2,7 +2,7 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::{Description, Gid, Guid, Layout, Lid, PKey, Status, Tid, parse_number};
+use super::{Ascii, Description, Gid, Guid, Layout, Lid, PKey, Status, Tid, Unit, parse_number};
 
 /// How a field is shown and typed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,10 @@ pub enum Kind {
     Flags(&'static [(u64, &'static str)]),
     /// UTF-8, padded with zeros.
     Text,
+    /// Printable ASCII, padded with spaces.
+    Ascii,
+    /// A measurement in 16 bits.
+    Measure(&'static Unit),
     /// 128 bits, written as an IPv6 address.
     Gid,
     /// Another record, whose fields count as this one's.
@@ -150,6 +154,19 @@ byte_strings! {
     Description, 64, Text;
 }
 
+impl<const N: usize> FieldType for Ascii<N> {
+    const BITS: usize = N * 8;
+    const KIND: Kind = Kind::Ascii;
+
+    fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
+        Self(FieldType::read(bytes, offset, bits))
+    }
+
+    fn write(self, bytes: &mut [u8], offset: usize, bits: usize) {
+        self.0.write(bytes, offset, bits);
+    }
+}
+
 impl<T: FieldType, const N: usize> FieldType for [T; N] {
     const BITS: usize = T::BITS * N;
     const KIND: Kind = T::KIND;
@@ -183,7 +200,7 @@ pub const fn flaw_of_field<T: FieldType>(
     if bits == 0 || is_too_wide || !bits.is_multiple_of(T::COUNT) {
         return Some("a field is empty, wider than its type, or not shared evenly by its entries");
     }
-    if matches!(T::KIND, Kind::Text | Kind::Gid | Kind::Record(_)) {
+    if matches!(T::KIND, Kind::Text | Kind::Ascii | Kind::Gid | Kind::Record(_)) {
         let is_whole = offset.is_multiple_of(8) && bits == T::BITS;
         return if is_whole {
             None

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::field::same_name;
-use super::text::until_nul;
+use super::text::{unpadded, until_nul};
 use super::{FieldType, Flavor, Gid, Kind, MgmtClass, Value};
 
 /// A fixed run of bytes with named fields.
@@ -290,6 +290,8 @@ impl Field {
                     Value::Flags(number(), bits, set.map(|&(_, name)| name).collect())
                 }
                 Kind::Text => Value::Text(until_nul(&record[offset / 8..][..bits / 8]).into()),
+                Kind::Ascii => Value::Text(unpadded(&record[offset / 8..][..bits / 8])),
+                Kind::Measure(unit) => unit.value(number() as u16),
                 Kind::Record(inner) => {
                     let values = inner.values(&record[offset / 8..]);
                     Value::List(values.into_iter().map(|(_, value)| value).collect())
@@ -316,6 +318,18 @@ impl Field {
                     }
                     room.fill(0);
                     room[..entry.len()].copy_from_slice(entry.as_bytes());
+                }
+                Kind::Ascii => {
+                    let room = &mut record[offset / 8..][..bits / 8];
+                    if entry.len() > room.len() || entry.contains(|c| !matches!(c, ' '..='~')) {
+                        return Err(refuse(format!("up to {} characters of ASCII", room.len())));
+                    }
+                    room.fill(b' ');
+                    room[..entry.len()].copy_from_slice(entry.as_bytes());
+                }
+                Kind::Measure(unit) => {
+                    let steps = unit.parse(entry.trim()).ok_or_else(|| refuse(unit.choices()))?;
+                    steps.write(record, offset, bits);
                 }
                 Kind::Gid => {
                     let gid: Gid = entry.trim().parse().map_err(|_| refuse("a GID".into()))?;

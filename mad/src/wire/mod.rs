@@ -10,6 +10,7 @@ mod packet;
 pub mod rmpp;
 pub mod route;
 mod text;
+mod unit;
 mod value;
 
 pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
@@ -25,7 +26,8 @@ pub use pastey::paste;
 pub use route::DrPath;
 #[doc(hidden)]
 pub use serde;
-pub use text::{Description, printable, steers_terminal};
+pub use text::{Ascii, Description, printable, steers_terminal};
+pub use unit::Unit;
 pub use value::{Value, write_column};
 
 #[doc(hidden)]

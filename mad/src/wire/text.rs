@@ -26,6 +26,39 @@ impl Description {
     }
 }
 
+/// Text of `N` bytes of ASCII that is padded with spaces, as in a cable's memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Ascii<const N: usize>(pub(crate) [u8; N]);
+
+impl<const N: usize> Ascii<N> {
+    /// As many bytes of `text` as fit.
+    pub fn new(text: &str) -> Self {
+        Self(std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(b' ')))
+    }
+
+    /// The text without its padding, control characters included.
+    pub fn text(&self) -> String {
+        unpadded(&self.0)
+    }
+}
+
+/// Shows the text as it is safe to print.
+impl<const N: usize> fmt::Display for Ascii<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&printable(&self.text()))
+    }
+}
+
+impl<const N: usize> fmt::Debug for Ascii<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text().fmt(f)
+    }
+}
+
+pub(crate) fn unpadded(bytes: &[u8]) -> String {
+    until_nul(bytes).trim_end_matches(' ').into()
+}
+
 pub(crate) fn until_nul(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
 }

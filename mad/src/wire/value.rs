@@ -23,8 +23,14 @@ pub enum Value {
     Flags(u64, usize, Vec<&'static str>),
     /// Text.
     Text(String),
+    /// A measurement: its digits, how many of them follow the point, and its unit.
+    Measure(i64, u8, &'static str),
     /// The entries of a table.
     List(Vec<Value>),
+}
+
+fn amount(digits: i64, decimals: u8) -> f64 {
+    digits as f64 / 10f64.powi(decimals.into())
 }
 
 impl fmt::Display for Value {
@@ -38,6 +44,9 @@ impl fmt::Display for Value {
                 if names.is_empty() { Ok(()) } else { write!(f, " ({})", names.join(", ")) }
             }
             Self::Text(text) => f.write_str(&printable(text)),
+            Self::Measure(digits, decimals, unit) => {
+                write!(f, "{} {unit}", amount(*digits, *decimals))
+            }
             Self::List(entries) => entries.iter().enumerate().try_for_each(|(index, entry)| {
                 write!(f, "{}{entry}", if index == 0 { "" } else { " " })
             }),
@@ -54,6 +63,9 @@ impl Serialize for Value {
             | Self::Named(number, _)
             | Self::Flags(number, ..) => serializer.serialize_u64(*number),
             Self::Text(text) => serializer.serialize_str(text),
+            Self::Measure(digits, decimals, _) => {
+                serializer.serialize_f64(amount(*digits, *decimals))
+            }
             Self::List(entries) => serializer.collect_seq(entries),
         }
     }

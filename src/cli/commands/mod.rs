@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod cable;
 pub mod counters;
 pub mod decode;
 pub mod discover;

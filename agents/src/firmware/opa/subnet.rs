@@ -5,6 +5,7 @@ use madlab_mad::wire::{Attribute, Flavor, Lid, MgmtClass, PKey, Record, Status};
 
 use super::port_info::{port_info, port_state_info};
 use super::{congestion, modifier, tables};
+use crate::firmware::cable_info::opa_cable_info;
 use crate::firmware::ib::subnet::node_description;
 use crate::firmware::keys::check_opa_smp;
 use crate::firmware::port::PortFirmware;
@@ -39,7 +40,7 @@ pub(super) const CLASS: ClassTable = ClassTable {
         Row::get_set::<MulticastForwardingTable>(tables::multicast_forwarding).on(Switches),
         Row::get_set::<PortGroupForwardingTable>(tables::port_group_forwarding).on(Switches),
         Row::get_set::<PortGroupTable>(tables::port_groups).on(Switches),
-        Row::get::<CableInfo>(cable_info),
+        Row::get::<CableInfo>(opa_cable_info),
         Row::get::<CongestionInfo>(congestion::info),
         Row::get::<SwitchCongestionLog>(congestion::switch_log).on(Switches),
         Row::get_set::<SwitchCongestionSetting>(tables::one_block::<SwitchCongestionSetting>)
@@ -114,12 +115,6 @@ fn pkey_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
         require(request.read::<PKeyTable>().keys().contains(&PKey::DEFAULT_LIMITED))?;
     }
     partitions::access_blocks(sma, request, port, first, count)
-}
-
-/// An emulated cable has no memory, so it reads as zeros. A switch's port 0 has no cable.
-fn cable_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
-    require(sma.fabric[sma.port_numbered(request.modifier & 0xff)?].number != 0)?;
-    request.answer(&CableInfo::default())
 }
 
 /// Answers each segment in its place, and stops at the first that fails.

@@ -163,6 +163,15 @@ attribute! {
         lit "LedMask": bool @ 0,
     }
 
+    /// NVIDIA's way to read a piece of a cable's memory. The Get says which, and the modifier is the port.
+    CableInfo = 0xff60, 64 bytes {
+        device_address "DeviceAddress": u8 as Hex @ 0,
+        page "PageNumber": u8 @ 8,
+        address "Address": u16 @ 16,
+        size "Size": u16 @ 48,
+        data "Data": [u8; 48] as Hex @ 128,
+    }
+
     /// Mellanox's addition to PortInfo, which tells FDR10 from QDR. The modifier is the port.
     MlnxExtPortInfo = 0xff90, 64 bytes {
         state_change_enable "StateChangeEnable": u8 @ 24,
@@ -183,4 +192,11 @@ impl PortInfo {
     pub const HAS_WIDTH_2X: u16 = 1 << 4;
     /// In CapabilityMask2: the LinkSpeedExt2 fields are in use.
     pub const HAS_EXTENDED_SPEEDS2: u16 = 1 << 11;
+}
+
+impl CableInfo {
+    /// The most bytes that one Get reads.
+    pub const ROOM: usize = 48;
+    /// The DeviceAddress of a QSFP cable's memory, on its I2C bus.
+    pub const QSFP_DEVICE: u8 = 0x50;
 }

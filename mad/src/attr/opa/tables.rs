@@ -133,3 +133,20 @@ attribute! {
         entries "CCT_Entry": [u16; 64] as Hex @ 16,
     }
 }
+
+impl CableInfo {
+    /// The most bytes that one Get reads.
+    pub const ROOM: usize = 64;
+
+    /// The modifier that asks for `len` bytes, from 1 to 64, at an address below 4096.
+    pub fn modifier(port: u8, address: u16, len: u8) -> u32 {
+        u32::from(address & 0xfff) << 19
+            | u32::from(len.wrapping_sub(1) & 0x3f) << 13
+            | u32::from(port)
+    }
+
+    /// The port, the address and the length in a modifier.
+    pub fn split_modifier(modifier: u32) -> (u8, u16, u8) {
+        (modifier as u8, (modifier >> 19 & 0xfff) as u16, (modifier >> 13 & 0x3f) as u8 + 1)
+    }
+}

@@ -1,5 +1,6 @@
 //! `madlab send`.
 
+mod cable;
 mod port;
 
 use std::io::Write;
@@ -139,6 +140,9 @@ impl Args {
             None => (self.modifier.unwrap_or(0), Vec::new()),
         };
         let target = Target { agent, address, class, schema, modifier };
+        if let Some(port) = self.whole_cable(&target) {
+            return self.show_cable(&target, port);
+        }
 
         if let Some(schema) = schema.filter(|_| !self.set.is_empty()) {
             // This finds a mistake in a field before anything is sent.

@@ -37,13 +37,13 @@ pub fn select(schema: &Schema, named: Option<u8>, modifier: Option<u32>) -> Outc
 fn port_shift(schema: &Schema) -> Option<u32> {
     match (schema.layout.name, schema.flavor) {
         ("PKeyTable", _) => Some(16),
+        ("CableInfo" | "PortInfoExtended", _) => Some(0),
         ("PortInfo" | "MlnxExtPortInfo" | "SlToVlMappingTable" | "VlArbitrationTable", _) => {
             Some(0)
         }
         (
             "PortStateInfo"
             | "BufferControlTable"
-            | "CableInfo"
             | "LedInfo"
             | "ScToScMappingTable"
             | "ScToVlrMappingTable"
