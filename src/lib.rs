@@ -50,6 +50,7 @@ pub use lab::{
 pub use loom;
 pub use madlab_agents::administration::{Query, SaClient};
 pub use madlab_agents::cable::read_cable;
+pub use madlab_agents::firmware::{AnswerId, StoredAnswer};
 pub use madlab_fabric::{
     ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, Profile, Topology,
 };
@@ -63,8 +64,8 @@ pub use madlab_mad::wire::{
 };
 pub use madlab_mad::{DropReason, Limits};
 pub use madlab_umad::{
-    Address, Agent, Class, Device, Error, Limit, Mad, Pending, Pipeline, Port, PortStatus, Reply,
-    Request, Response, Result, Rmpp,
+    Address, Agent, Class, Device, Error, HandOver, Limit, Mad, NodeRequest, Pending, Pipeline,
+    Port, PortStatus, Reply, Request, Response, Result, Rmpp,
 };
 pub use report::{Hop, NodeSummary, PortSummary, Route, Sighting};
 pub use server::Server;
@@ -104,6 +105,7 @@ pub mod stats {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/agents.md")]
+#[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/real-ports.md")]
 #[cfg_attr(feature = "exec", doc = include_str!("../docs/tools.md"))]
 struct Manual;

@@ -165,3 +165,20 @@ fn a_last_segment_either_beats_the_reassembly_timeout_or_is_dropped() {
         too_slow as u32
     });
 }
+
+#[test]
+fn a_request_is_either_handed_over_or_answered_by_the_firmware() {
+    explore(2, |lab| {
+        let (served, client) =
+            (lab.hand_over_class("b", class()).unwrap(), agent(lab, "a", class()));
+        let ending = thread::spawn(move || served.close());
+        let request = Mad::new(Method::GET).single();
+        let pending = client.send(lab.lid("b").unwrap(), request).unwrap();
+        ending.join().unwrap();
+        if !pending.is_done(Duration::ZERO) {
+            return 0;
+        }
+        assert_eq!(pending.wait().unwrap().status(), Status::UNSUPPORTED);
+        1
+    });
+}

@@ -134,6 +134,19 @@ impl Fabric {
         Ok(self.end_port(port.unwrap_or_else(|| self.usual_port(node))))
     }
 
+    /// The end ports that a name or a pattern fits, each once. A node stands for all of its own.
+    pub fn find_end_ports(&self, name: &str) -> Result<Vec<PortId>, InputError> {
+        let mut ports = Vec::new();
+        for (node, port) in self.find_all(name)? {
+            match port {
+                Some(port) => ports.push(self.end_port(port)),
+                None => ports.extend(self[node].end_ports()),
+            }
+        }
+        ports.dedup();
+        Ok(ports)
+    }
+
     /// The port with a cable socket that a name stands for. A switch's name must say which.
     pub fn find_external_port(&self, name: &str) -> Result<PortId, InputError> {
         self.external_port(self.find(name)?)

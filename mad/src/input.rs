@@ -37,6 +37,8 @@ pub enum InputErrorKind {
     NoSuchFault,
     /// The input is past a limit on size or number.
     Limit,
+    /// No stored answer has that id.
+    NoSuchAnswer,
 }
 
 /// A topology, a profile, a name or a fault that cannot be used. Its text says what and where.

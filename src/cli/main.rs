@@ -64,6 +64,9 @@ enum Command {
     /// Add, list or clear faults
     #[command(subcommand)]
     Fault(fault::Command),
+    /// Add, list or clear stored answers, which nodes give in the place of their firmware's
+    #[command(subcommand)]
+    Answer(answer::Command),
     /// Show a port's counters, set them, or let them grow
     #[command(subcommand)]
     Counters(counters::Command),
@@ -113,6 +116,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Cable(command) => command.run(),
         Command::Node(command) => command.run(),
         Command::Fault(command) => command.run(),
+        Command::Answer(command) => command.run(),
         Command::Counters(command) => command.run(),
         Command::Profile(args) => args.run(),
         Command::Ports(args) => args.run(),

@@ -60,6 +60,15 @@ pub fn attribute_id(flavor: Flavor, text: &str) -> Outcome<(u16, Option<MgmtClas
     })
 }
 
+/// Carries out each `FIELD=VALUE` on `data`, which is first made as long as the attribute.
+pub fn assign_fields(schema: &Schema, data: &mut Vec<u8>, assignments: &[String]) -> Outcome {
+    data.resize(data.len().max(schema.layout.size), 0);
+    for assignment in assignments {
+        schema.layout.assign(data, assignment).map_err(Failure::usage)?;
+    }
+    Ok(())
+}
+
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }

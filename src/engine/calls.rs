@@ -27,9 +27,12 @@ impl Engine {
 
     /// Unregisters a file's agents, and fails its calls from now on.
     pub fn close(&mut self, key: usize) {
+        if let Some(agents) = self.files[key].hand_over.take() {
+            self.unregister_hand_over(agents);
+        }
         let agents = self.files[key].binding.account.agents();
         for agent in agents.map(|&(agent, _)| agent).collect::<Vec<_>>() {
-            // It fails only for an agent that the file does not have.
+            // It fails only for the agent of a hand-over, which is in no core.
             _ = self.unregister(key, agent);
         }
         let file = &mut self.files[key];
@@ -82,29 +85,21 @@ impl Engine {
     /// Checks a send, and takes it as far as it can go. A request that firmware answers has its
     /// response in the file's inbox or outbox when this returns.
     pub fn send(&mut self, key: usize, submission: &Submission<'_>) -> Result<SendId> {
+        if self.files[key].hand_over.is_some() {
+            return self.send_reply(key, submission);
+        }
         self.run_core(self.port_of(key)?, |core, cx, env| {
-            let Submission { outgoing, tag, .. } = submission;
-            let binding = &mut env.files[key].binding;
-            let (agent, checked) = binding.check(core, submission)?;
-            // The send may complete before the core returns, so it is counted first.
-            binding.account.add_send(outgoing.total_len());
-            match core.send(cx, env, agent, &checked, outgoing, *tag) {
-                Ok(id) => {
-                    env.count_sent(outgoing.total_len());
-                    Ok(id)
-                }
-                Err(error) => {
-                    env.files[key].binding.account.remove_send(outgoing.total_len());
-                    Err(error.into())
-                }
-            }
+            let (agent, checked) = env.files[key].binding.check(core, submission)?;
+            env.send(core, cx, agent, &checked, submission)
         })
     }
 
     /// Gives a send of this file another timeout. Zero cancels it.
     pub fn set_timeout(&mut self, key: usize, send: SendId, timeout: Duration) {
-        // A closed file has no sends.
-        if let Ok(port) = self.port_of(key) {
+        // A closed file has no sends, and those of a hand-over are in the cores of other ports.
+        if let Ok(port) = self.port_of(key)
+            && self.files[key].hand_over.is_none()
+        {
             self.run_core(port, |core, cx, env| core.set_timeout(cx, env, send, timeout));
         }
     }

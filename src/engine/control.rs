@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use madlab_agents::firmware::{AnswerId, StoredAnswer};
 use madlab_fabric::{ActiveFault, Counter, Fault, FaultId};
 use madlab_mad::Time;
 use madlab_mad::attr::Rate;
+use madlab_mad::stack::{Claim, Registration};
 use madlab_mad::wire::{Guid, Lid, PKey};
-use madlab_umad::{Error, Result};
+use madlab_umad::{Error, Result, ServedPort};
 use serde::{Deserialize, Serialize};
 
 use super::{CableSummary, Engine, TraceFeed};
@@ -38,6 +40,10 @@ pub enum Command {
     Faults,
     ClearFaults(Option<FaultId>),
     IsReleasingMads,
+    AddAnswer(StoredAnswer),
+    Answers,
+    ClearAnswers(Option<AnswerId>),
+    HandOver { nodes: String, registration: Registration, claim: Claim },
     StartTrace,
     TakeTrace(usize),
     StopTrace(usize),
@@ -59,6 +65,9 @@ pub enum Reply {
     FaultIds(Vec<FaultId>),
     IsReleasingMads(bool),
     Faults(Vec<ActiveFault>),
+    AnswerId(AnswerId),
+    Answers(Vec<(AnswerId, StoredAnswer)>),
+    ServedPorts(Vec<ServedPort>),
     Trace(usize),
     Sightings((Vec<Sighting>, u64)),
 }
@@ -95,6 +104,18 @@ impl Engine {
             Command::ClearFaults(only) => done(self.clear_faults(only))?,
             Command::IsReleasingMads => Reply::IsReleasingMads(self.delayed.is_releasing()),
             Command::Faults => Reply::Faults(self.subnet.fabric.faults().cloned().collect()),
+            Command::AddAnswer(answer) => {
+                Reply::AnswerId(self.subnet.firmware.answers.add(&self.subnet.fabric, answer)?)
+            }
+            Command::Answers => {
+                let answers = self.subnet.firmware.answers.iter();
+                Reply::Answers(answers.map(|(id, answer)| (id, answer.clone())).collect())
+            }
+            Command::ClearAnswers(only) => done(Ok(self.subnet.firmware.answers.clear(only)?))?,
+            Command::HandOver { nodes, registration, claim } => {
+                let file = owner.ok_or(Error::Closed)?;
+                Reply::ServedPorts(self.hand_over(file, &nodes, registration, claim)?)
+            }
             Command::StartTrace => {
                 let feed = self.start_trace();
                 Reply::Trace(self.files[owner.ok_or_else(no_trace)?].traces.insert(feed))

@@ -7,10 +7,12 @@ use madlab_fabric::PortId;
 use madlab_mad::DropReason;
 use madlab_mad::pool::Buffer;
 use madlab_mad::stack::{
-    AgentHandle, Arrival, Completion, Driver, Incoming, Outcome, Sink, Verdict,
+    AgentHandle, Arrival, CheckedSend, Completion, Context, Core, Driver, Incoming, Outcome, Sink,
+    Verdict,
 };
 use madlab_mad::wire::{Gid, PKey, Packet};
-use madlab_umad::file::{Binding, Tag};
+use madlab_umad::Result;
+use madlab_umad::file::{Binding, SendId, Submission, Tag};
 
 use super::files::Files;
 
@@ -24,8 +26,33 @@ pub(super) struct Environment<'a> {
 }
 
 impl Environment<'_> {
+    /// Gives the core a send that has been checked, and counts it for its file and its port.
+    #[inline]
+    pub fn send(
+        &mut self,
+        core: &mut Core<Tag>,
+        cx: &mut Context,
+        agent: AgentHandle,
+        checked: &CheckedSend,
+        Submission { outgoing, tag, .. }: &Submission<'_>,
+    ) -> Result<SendId> {
+        let (key, len) = (agent.file as usize, outgoing.total_len());
+        // The send may complete before the core returns, so it is counted first.
+        self.files[key].binding.account.add_send(len);
+        match core.send(cx, self, agent, checked, outgoing, *tag) {
+            Ok(id) => {
+                self.count_sent(len);
+                Ok(id)
+            }
+            Err(error) => {
+                self.files[key].binding.account.remove_send(len);
+                Err(error.into())
+            }
+        }
+    }
+
     /// Counts a message that the host hands to its adapter.
-    pub fn count_sent(&mut self, len: usize) {
+    fn count_sent(&mut self, len: usize) {
         *self.pcie_bytes += self.firmware.fabric.hardware(self.firmware.port).pcie_bytes(len, true);
     }
 

@@ -12,6 +12,7 @@ use madlab_umad::{Error, Result};
 use slab::Slab;
 
 use super::TraceFeed;
+use super::hand_over::HandOverAgents;
 
 /// Every open file of a lab, by its key.
 #[derive(Debug, Default)]
@@ -29,6 +30,8 @@ pub struct OpenFile {
     pub closed: bool,
     /// The traces that another process reads through this file.
     pub traces: Slab<TraceFeed>,
+    /// Its agents on other ports, if it is a hand-over.
+    pub(super) hand_over: Option<HandOverAgents>,
     /// Whether it is among the unpublished files.
     is_unpublished: bool,
 }
@@ -81,7 +84,15 @@ impl OpenFile {
 impl Files {
     pub(super) fn insert(&mut self, port: PortId, binding: Binding, holder: Holder) -> usize {
         let traces = Slab::new();
-        let file = OpenFile { port, binding, holder, closed: false, traces, is_unpublished: false };
+        let file = OpenFile {
+            port,
+            binding,
+            holder,
+            closed: false,
+            traces,
+            hand_over: None,
+            is_unpublished: false,
+        };
         self.open.insert(file)
     }
 

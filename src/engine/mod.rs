@@ -8,6 +8,7 @@
 //! | `transit` | A packet's way from the wire to the core that receives it |
 //! | `delays` | The packets that faults hold back |
 //! | `files` | The open files, which keep or pass on what a core gives them |
+//! | `hand_over` | An open file that serves requests in the place of many nodes' firmware |
 //! | `observers` | sysfs, the capture and traces |
 //! | `outlook` | What is left to happen, which decides whether a task moves a virtual clock |
 //! | `builtin` | The built-in subnet manager's turns |
@@ -21,6 +22,7 @@ pub mod control;
 mod delays;
 mod environment;
 mod files;
+mod hand_over;
 mod inspect;
 mod observers;
 mod outlook;

@@ -10,6 +10,7 @@ use madlab_umad::{Backend, PortStatus, Result, VirtualClock};
 
 use super::runtime::{Clock, Running};
 use crate::engine::Holder;
+use crate::engine::control::{Command, Reply};
 
 pub(super) struct Local {
     running: Arc<Running>,
@@ -25,6 +26,11 @@ impl Local {
         let inbox = Inbox::new(Order::ByAgent, engine.limits());
         let key = engine.open(port, Holder::Threads { inbox, waiters: Arc::clone(&waiters) });
         Ok(Self { running: Arc::clone(running), key, kind: engine.kind(port), waiters })
+    }
+
+    /// Carries out a command whose effect ends with this file.
+    pub fn control(&self, command: Command) -> Result<Reply> {
+        self.running.shared.run(|engine| engine.control(command, Some(self.key)))
     }
 }
 

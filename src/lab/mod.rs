@@ -2,6 +2,7 @@
 
 mod builder;
 mod controls;
+mod firmware;
 mod local;
 mod path;
 pub(crate) mod runtime;

@@ -6,6 +6,7 @@ mod administration;
 mod attributes;
 mod controls;
 mod events;
+mod extending;
 mod faults;
 mod limits;
 mod pipelines;

@@ -3,6 +3,7 @@
 #![cfg(all(feature = "cli", not(loom)))]
 
 mod administration;
+mod answers;
 mod cables;
 mod captures;
 mod commands;

@@ -19,6 +19,6 @@ pub use clock::{Moment, VirtualClock};
 pub use device::Device;
 pub use error::{Error, Limit, Result};
 pub use typed::{
-    Address, Agent, Class, Endpoint, File, Mad, Pending, Pipeline, Port, Progress, Reply, Request,
-    Response, Rmpp, Task, Window,
+    Address, Agent, Class, Endpoint, File, HandOver, Mad, NodeRequest, Pending, Pipeline, Port,
+    Progress, Reply, Request, Response, Rmpp, ServedPort, Task, Window,
 };

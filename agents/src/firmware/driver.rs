@@ -2,12 +2,14 @@
 
 use madlab_mad::pool::Buffer;
 use madlab_mad::stack::{Arrival, Driver, PKeyChoice, Verdict};
+use madlab_mad::wire::rmpp::{self, RmppHeader};
 use madlab_mad::wire::{Flavor, Gid, Header, Method, PKey, Record, Status, data_range};
 
+use super::answers::stored_answer;
 use super::keys::{check_m_key, m_key_of, no_key};
 use super::port::PortFirmware;
 use super::request::{Answer, Operation, Request};
-use super::table::{ClassTable, Handler};
+use super::table::{ClassTable, Handler, KeyCheck};
 use super::{ib, opa};
 
 impl Driver for PortFirmware<'_> {
@@ -44,18 +46,23 @@ impl PortFirmware<'_> {
     fn serve(&mut self, operation: Operation, arrival: &Arrival, mad: &mut Buffer) -> Verdict {
         let (header, flavor) = (&arrival.header, self.fabric.flavor());
         let classes = if flavor == Flavor::Opa { opa::CLASSES } else { ib::CLASSES };
-        let Some(table) = ClassTable::find(classes, header) else { return Verdict::Pass };
-        if ![Flavor::Ib.base_version(), flavor.base_version()].contains(&header.base_version()) {
-            return Verdict::Failed;
-        }
-        // In a version that the firmware does not know, it cannot know where the key is.
-        let has_version = table.has_version_of(header);
-        let check_key = if has_version { table.check_key } else { no_key };
+        let (table, users_handler) =
+            (ClassTable::find(classes, header), self.users_handler(arrival, mad));
+        let base_versions = [Flavor::Ib.base_version(), flavor.base_version()];
+        let (has_version, check_key): (_, KeyCheck) = match table {
+            None if users_handler.is_none() => return Verdict::Pass,
+            None => (true, no_key),
+            Some(_) if !base_versions.contains(&header.base_version()) => return Verdict::Failed,
+            Some(table) if table.has_version_of(header) => (true, table.check_key),
+            // In a version that the firmware does not know, it cannot know where the key is.
+            Some(_) => (false, no_key),
+        };
         let key_access = match check_key(self, arrival, header, mad) {
             Ok(access) => access,
             Err(verdict) => return verdict,
         };
-        let responder = match table.handler(self, header.attribute_id(), operation) {
+        let own_handler = || table?.handler(self, header.attribute_id(), operation);
+        let responder = match users_handler.or_else(own_handler) {
             Some(Handler::Agent) => return Verdict::Pass,
             _ if self.busy => Err(Status::BUSY),
             _ if !has_version => Err(Status::BAD_VERSION),
@@ -64,7 +71,7 @@ impl PortFirmware<'_> {
         };
         let (request_len, range) = (mad.len(), data_range(header));
         let mut request = Request {
-            class: table.class,
+            class: header.class().without_routing(),
             attribute: header.attribute_id(),
             modifier: header.modifier(),
             operation,
@@ -79,8 +86,28 @@ impl PortFirmware<'_> {
         } else {
             end_small_response(&mut request, answer);
         }
+        if users_handler.is_some() && header.class().has_rmpp() {
+            // Firmware has no RMPP. Its one MAD ends a request that has begun a transfer too.
+            RmppHeader::default().put(mad);
+        }
         mad.header().answer(answer.err().unwrap_or(Status::OK)).write_to(mad);
         Verdict::Reply(self.response_pkey_index(arrival, header))
+    }
+
+    /// What a user has put before the table for a request.
+    #[inline]
+    fn users_handler(&self, arrival: &Arrival, mad: &[u8]) -> Option<Handler> {
+        if self.firmware.answers.has(self.port, mad) {
+            return Some(Handler::Firmware(stored_answer));
+        }
+        arrival.handed_over.then(|| {
+            // Busy is no answer to a later segment or an ACK, so a transfer is left to its agent.
+            if self.busy && !rmpp::is_active(mad) {
+                Handler::Firmware(|_, _| Err(Status::BUSY))
+            } else {
+                Handler::Agent
+            }
+        })
     }
 
     /// A response has the P_Key of its request, but Omni-Path's SMA and PMA answer as limited members.
@@ -162,6 +189,26 @@ mod tests {
     fn sm_info_is_for_an_agent() {
         assert_eq!(Star::ib().process(HOST, &get::<ib::SmInfo>(0)).0, Verdict::Pass);
         assert_eq!(Star::opa().process(HOST, &get::<opa::SmInfo>(0)).0, Verdict::Pass);
+    }
+
+    #[test]
+    fn what_is_handed_over_is_for_an_agent_once_its_key_is_right() {
+        let mut star = Star::ib();
+        star.change_port(HOST, 0, |info| info.set_m_key(7)).unwrap();
+        let verdicts = [7, 8].map(|m_key| {
+            star.process_handed_over(HOST, &Mad { m_key, ..set(0, &ib::LedInfo::default()) })
+        });
+        assert_eq!(verdicts, [Verdict::Pass, Verdict::Consumed]);
+    }
+
+    #[test]
+    fn a_busy_port_hands_nothing_over() {
+        let mut star = Star::ib();
+        star.busy = true;
+        assert!(matches!(
+            star.process_handed_over(HOST, &get::<ib::LedInfo>(0)),
+            Verdict::Reply(_)
+        ));
     }
 
     #[test]

@@ -10,8 +10,10 @@
 //! 2. Write a responder in its class's file, such as `ib/subnet.rs`.
 //! 3. Add a row to the table at the top of that file.
 //!
-//! To add a class, write such a file, and add its table to `CLASSES`.
+//! To add a class, write such a file, and add its table to `CLASSES`. What users add at run time
+//! goes before the table: a stored answer from `answers`, and then a hand-over.
 
+mod answers;
 mod blocks;
 mod cable_info;
 mod capabilities;
@@ -32,5 +34,6 @@ mod table;
 mod testing;
 mod traps;
 
+pub use answers::{AnswerId, StoredAnswer, StoredAnswers};
 pub use port::PortFirmware;
 pub use state::{Firmware, Report};

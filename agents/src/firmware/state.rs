@@ -7,6 +7,7 @@ use madlab_mad::{DropReason, Time};
 use madlab_umad::PortStatus;
 use smallvec::SmallVec;
 
+use super::answers::StoredAnswers;
 use super::blocks::Blocks;
 use super::capabilities::capability_mask;
 use super::open_traps::OpenTraps;
@@ -18,6 +19,8 @@ pub struct Firmware {
     /// By [`PortId::index`].
     ports: Vec<Option<Box<Settings>>>,
     defaults: Settings,
+    /// What users have given nodes to answer with.
+    pub answers: StoredAnswers,
     pub(super) blocks: Blocks,
     pub(super) traps: OpenTraps,
     pub(super) reports: Vec<Report>,
@@ -85,6 +88,7 @@ impl Firmware {
         Self {
             ports: vec![None; fabric.port_slots()],
             defaults,
+            answers: StoredAnswers::default(),
             blocks: Blocks::default(),
             traps: OpenTraps::default(),
             reports: Vec::new(),

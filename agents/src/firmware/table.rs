@@ -84,7 +84,7 @@ impl ClassTable {
     /// which then refuses the version.
     #[inline]
     pub fn find(classes: &'static [Self], header: &Header) -> Option<&'static Self> {
-        let class = if header.class().is_subnet() { MgmtClass::SUBNET } else { header.class() };
+        let class = header.class().without_routing();
         let versions = || classes.iter().filter(|table| table.class == class);
         versions().find(|table| table.has_version_of(header)).or_else(|| versions().next())
     }

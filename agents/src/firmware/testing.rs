@@ -125,11 +125,27 @@ impl Star {
         self.process_bytes(at, &Arrival { local: true, ..self.arrival(at, mad) }, &mad.bytes()).0
     }
 
+    /// The verdict on a request that an agent serves in the firmware's place.
+    pub fn process_handed_over(&mut self, at: &str, mad: &Mad) -> Verdict {
+        self.process_bytes(
+            at,
+            &Arrival { handed_over: true, ..self.arrival(at, mad) },
+            &mad.bytes(),
+        )
+        .0
+    }
+
     fn arrival(&self, at: &str, mad: &Mad) -> Arrival {
         let table = self.fabric.pkeys(self.port(at));
         let pkey = PKeyChoice::Index(PKeyChoice::Key(mad.pkey).index_in(table).unwrap());
         let from = Peer { lid: SM_LID, pkey, ..Peer::default() };
-        Arrival { header: Header::from_bytes(&mad.bytes()), from, entry: 1, local: false }
+        Arrival {
+            header: Header::from_bytes(&mad.bytes()),
+            from,
+            entry: 1,
+            local: false,
+            handed_over: false,
+        }
     }
 
     pub fn process_bytes(&mut self, at: &str, arrival: &Arrival, mad: &[u8]) -> (Verdict, Vec<u8>) {

@@ -215,7 +215,11 @@ mod tests {
         }
         let mut star = with_m_key(flavor);
         let (header, from) = (Header::from_bytes(&smp), Peer::default());
-        star.process_bytes(HOST, &Arrival { header, from, entry: 1, local: false }, &smp);
+        star.process_bytes(
+            HOST,
+            &Arrival { header, from, entry: 1, local: false, handed_over: false },
+            &smp,
+        );
         star
     }
 

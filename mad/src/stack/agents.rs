@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::reassembly::Reassembly;
-use super::{Context, Core, Environment, Outcome, RegisterError, Registration};
+use super::{Claim, Context, Core, Environment, Outcome, RegisterError, Registration};
 use crate::SendId;
 
 /// Names a registered agent, until it is given to [`Core::unregister`].
@@ -28,6 +28,7 @@ impl AgentHandle {
 pub(super) struct Agent {
     pub handle: AgentHandle,
     pub registration: Registration,
+    claim: Claim,
     /// How many of its sends have not ended.
     pub sends: usize,
     /// How many of those hold a buffer.
@@ -48,9 +49,21 @@ impl<T: Copy> Core<T> {
         file: u32,
         number: u8,
     ) -> Result<AgentHandle, RegisterError> {
+        self.register_with_claim(cx, registration, Claim::Unconsumed, file, number)
+    }
+
+    /// The same, for an agent that the firmware may hand requests over to.
+    pub fn register_with_claim(
+        &mut self,
+        cx: &mut Context,
+        registration: Registration,
+        claim: Claim,
+        file: u32,
+        number: u8,
+    ) -> Result<AgentHandle, RegisterError> {
         registration.check()?;
         let key = self.agents.vacant_key();
-        self.claims.claim(&registration, key)?;
+        self.claims.claim(&registration, claim, key)?;
         let mut high_tid = cx.next_high_tid();
         while self.by_tid.contains_key(&high_tid) {
             high_tid = cx.next_high_tid();
@@ -60,6 +73,7 @@ impl<T: Copy> Core<T> {
         self.agents.insert(Agent {
             handle,
             registration,
+            claim,
             sends: 0,
             buffers: 0,
             allowance: registration.allowance(cx.limits.receive_depth),
@@ -86,7 +100,7 @@ impl<T: Copy> Core<T> {
         }
         let agent = self.agents.remove(handle.key());
         agent.reassembly.timers().for_each(|timer| self.timers.cancel(timer));
-        self.claims.release(&agent.registration, handle.key());
+        self.claims.release(&agent.registration, agent.claim, handle.key());
         self.by_tid.remove(&handle.high_tid);
     }
 }

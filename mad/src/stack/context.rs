@@ -46,9 +46,10 @@ impl Context {
         self.traffic.drops.count(reason);
     }
 
-    /// 24 bits, handed out in turn, so that a late response does not reach a new agent.
+    /// 24 bits, handed out in turn, so that a late response does not reach a new agent. It is
+    /// never 0, which the firmware's traps have.
     pub(super) fn next_high_tid(&mut self) -> u32 {
-        self.last_high_tid = (self.last_high_tid + 1) & 0x00ff_ffff;
+        self.last_high_tid = self.last_high_tid % 0x00ff_ffff + 1;
         self.last_high_tid
     }
 }

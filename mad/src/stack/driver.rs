@@ -38,6 +38,8 @@ pub struct Arrival {
     pub entry: u8,
     /// Whether it is a directed-route SMP that never left the sender's port.
     pub local: bool,
+    /// Whether an agent serves it in the firmware's place, so that the firmware only checks its key.
+    pub handed_over: bool,
 }
 
 /// What a driver did with a MAD.

@@ -31,7 +31,9 @@ impl<T: Copy> Core<T> {
 
     fn local_arrival(&self, mad: &Buffer, pkey: PKeyChoice) -> Arrival {
         let from = Peer { lid: Lid::PERMISSIVE, pkey, ..Peer::default() };
-        Arrival { header: mad.header(), from, entry: self.port.number, local: true }
+        let (header, entry) = (mad.header(), self.port.number);
+        let handed_over = self.claims.find_hand_over(&header, mad).is_some();
+        Arrival { header, from, entry, local: true, handed_over }
     }
 
     /// Carries out the driver's verdict on the send in `slot`.

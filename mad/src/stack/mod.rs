@@ -41,6 +41,7 @@ use slab::Slab;
 pub use agents::AgentHandle;
 pub use buffers::BufferUse;
 pub use check::{CheckedSend, SendError, check_send};
+pub use claims::Claim;
 pub use context::Context;
 pub use driver::{Arrival, Driver, PortKind, Verdict};
 pub use message::{Completion, GlobalRoute, Incoming, Outcome, Outgoing, PKeyChoice, Peer};

@@ -101,7 +101,8 @@ impl<T: Copy> Core<T> {
             return Err(DropReason::BadDirectedRoute);
         }
         let from = sender(mad.envelope(), pkey_index, env);
-        let mut arrival = Arrival { header, from, entry, local: false };
+        let handed_over = self.claims.find_hand_over(&header, &mad).is_some();
+        let mut arrival = Arrival { header, from, entry, local: false, handed_over };
         if let Some(grh) = &mad.envelope().grh {
             arrival.from.global = Some(route_back(grh, env)?);
         }

@@ -97,6 +97,13 @@ impl MgmtClass {
         matches!(self, Self::SUBNET | Self::SUBNET_DIRECTED)
     }
 
+    /// The class without the way that it is routed: [`Self::SUBNET`] for both kinds of SMP.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn without_routing(self) -> Self {
+        if self.is_subnet() { Self::SUBNET } else { self }
+    }
+
     /// Whether it is in the vendor range whose MADs carry an OUI, 0x30 to 0x4f.
     #[inline]
     pub const fn has_oui(self) -> bool {

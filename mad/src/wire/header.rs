@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::rmpp::HEADER_END;
 use super::{Flavor, Method, MgmtClass, Record, Status, Tid, record};
 
 record! {
@@ -105,6 +106,13 @@ impl Header {
     pub fn has_opa_layout(&self) -> bool {
         self.flavor() == Flavor::Opa && self.class_version() == 0x80
     }
+}
+
+/// The OUI of a MAD in one of the classes 0x30 to 0x4f, or 0 if it ends before that.
+#[inline]
+pub fn oui_of(mad: &[u8]) -> u32 {
+    let vendor = mad.get(HEADER_END..HEADER_END + VendorHeader::LAYOUT.size);
+    vendor.map_or(0, |vendor| VendorHeader::from_bytes(vendor).oui())
 }
 
 /// Where the data of a MAD lies. The end is `usize::MAX` where data runs to the end of the MAD.

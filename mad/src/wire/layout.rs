@@ -71,7 +71,7 @@ impl Schema {
     /// For `attribute!`, where it is used in another crate.
     #[doc(hidden)]
     pub const fn new<R: Record>(flavor: Flavor, class: MgmtClass, oui: u32, id: u16) -> Self {
-        let class = if class.is_subnet() { MgmtClass::SUBNET } else { class };
+        let class = class.without_routing();
         Self { flavor, class, oui: if class.has_oui() { oui } else { 0 }, id, layout: R::LAYOUT }
     }
 }

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod answer;
 pub mod cable;
 pub mod counters;
 pub mod decode;

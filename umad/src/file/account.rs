@@ -3,7 +3,7 @@
 use madlab_mad::Limits;
 use madlab_mad::stack::{CheckedSend, PortKind, Registration, check_send};
 
-use super::{AgentId, MAX_AGENTS, Submission};
+use super::{ANY_PORT, AgentId, MAX_AGENTS, Submission};
 use crate::{Error, Limit, Result};
 
 /// An open file's agents, and the totals of its sends in flight.
@@ -38,11 +38,17 @@ impl Account {
         self.agents[slot] = Some((id, registration));
     }
 
+    /// Makes it the account of a hand-over.
+    pub fn add_hand_over(&mut self, registration: Registration) {
+        self.port = ANY_PORT;
+        self.add_agent(AgentId::HAND_OVER, registration);
+    }
+
     /// The full id and the registration of an agent.
     #[inline]
     pub fn agent(&self, id: AgentId) -> Result<&(AgentId, Registration)> {
         match self.agents.get(usize::from(id.slot)) {
-            Some(Some(agent)) if id.high_tid == 0 || id.high_tid == agent.0.high_tid => Ok(agent),
+            Some(Some(agent)) if id.high_tid == 0 || agent.0.covers(id) => Ok(agent),
             _ => Err(Error::NoAgent),
         }
     }
@@ -67,9 +73,19 @@ impl Account {
     /// Checks a send, and that the file has room for it. Gives its agent's full id too.
     #[inline]
     pub(super) fn check(&self, submission: &Submission<'_>) -> Result<(AgentId, CheckedSend)> {
+        self.check_on(self.port, submission)
+    }
+
+    /// The same, for a send that leaves by another port than the file's own.
+    #[inline]
+    pub fn check_on(
+        &self,
+        port: PortKind,
+        submission: &Submission<'_>,
+    ) -> Result<(AgentId, CheckedSend)> {
         let (outgoing, limits) = (&submission.outgoing, &self.limits);
         let (agent, registration) = self.agent(submission.agent)?;
-        let checked = check_send(self.port, registration, agent.high_tid, limits, outgoing)?;
+        let checked = check_send(port, registration, agent.high_tid, limits, outgoing)?;
         if self.sends >= limits.sends_in_flight {
             return Err(Error::Limit(Limit::SendsInFlight, limits.sends_in_flight));
         }

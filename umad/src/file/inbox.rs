@@ -174,7 +174,7 @@ impl Inbox {
     #[inline]
     fn queue_of(&self, agent: AgentId) -> Option<usize> {
         let index = usize::from(agent.slot);
-        (self.queues.get(index)?.agent == Some(agent)).then_some(index)
+        self.queues.get(index)?.agent?.covers(agent).then_some(index)
     }
 
     /// Takes an update in. If too much is unread its MAD is dropped, which is the error.

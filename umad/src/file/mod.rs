@@ -16,7 +16,8 @@ mod update;
 mod watch;
 
 pub use madlab_mad::SendId;
-use madlab_mad::stack::Outgoing;
+use madlab_mad::stack::{Outgoing, PortKind};
+use madlab_mad::wire::Flavor;
 use serde::{Deserialize, Serialize};
 
 pub use account::Account;
@@ -40,6 +41,22 @@ pub struct AgentId {
     /// The upper half of its TIDs, which tells it from the slot's other holders. 0 is any of them.
     pub high_tid: u32,
 }
+
+impl AgentId {
+    /// The one agent of a hand-over's file, which stands for an agent on each of many ports.
+    pub const HAND_OVER: Self = Self { slot: 0, high_tid: 0 };
+
+    /// Whether `other` names this agent, or one of those that it stands for.
+    #[inline]
+    fn covers(self, other: Self) -> bool {
+        self == other || (self == Self::HAND_OVER && other.slot == self.slot)
+    }
+}
+
+/// What a hand-over's file takes its port for: one from which every reply can leave that could
+/// leave any port. The lab checks each reply again, against the port that it does leave.
+pub(crate) const ANY_PORT: PortKind =
+    PortKind { flavor: Flavor::Opa, subnet: Flavor::Opa, number: 0, node_ports: u8::MAX };
 
 /// Where the end of a send is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

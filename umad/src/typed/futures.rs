@@ -69,7 +69,9 @@ impl IntoFuture for Reply {
     type IntoFuture = Boxed<()>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async { self.0.ending_async().await.map(drop) })
+        Box::pin(async {
+            if self.0.id.is_some() { self.0.ending_async().await.map(drop) } else { Ok(()) }
+        })
     }
 }
 

@@ -7,6 +7,7 @@ mod endpoint;
 mod events;
 #[cfg(feature = "tokio")]
 mod futures;
+mod hand_over;
 mod mad;
 mod pending;
 mod pipeline;
@@ -19,6 +20,7 @@ pub use address::Address;
 pub use agent::Agent;
 pub use class::{Class, Rmpp};
 pub use endpoint::Endpoint;
+pub use hand_over::{HandOver, NodeRequest, ServedPort};
 pub use mad::Mad;
 pub use pending::{Pending, Reply};
 pub use pipeline::Pipeline;

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 pub struct Pending(pub(super) InFlight);
 
 /// A reply on its way. It goes on if this is dropped, for as long as its agent is registered.
+///
+/// That of a [`super::HandOver`] is not followed to its end, and is done at once.
 #[derive(Debug)]
 pub struct Reply(pub(super) InFlight);
 
@@ -118,8 +120,9 @@ impl Pending {
 }
 
 impl Reply {
-    pub(super) fn new(port: Port, id: SendId) -> Self {
-        Self(InFlight { port, id: Some(id), cancel_on_drop: false })
+    /// One without an id is not followed, and counts as done.
+    pub(super) fn new(port: Port, id: Option<SendId>) -> Self {
+        Self(InFlight { port, id, cancel_on_drop: false })
     }
 
     /// Whether [`Reply::wait`] would return at once. Waits up to `timeout` for that to be so.
@@ -129,6 +132,6 @@ impl Reply {
 
     /// Waits until it has left the port or, by RMPP, has been acknowledged.
     pub fn wait(self) -> Result<()> {
-        self.0.wait().map(drop)
+        if self.0.id.is_some() { self.0.wait().map(drop) } else { Ok(()) }
     }
 }

@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use madlab_mad::attr::{self, ib};
-use madlab_mad::wire::rmpp::HEADER_END;
-use madlab_mad::wire::{
-    Attribute, Flavor, Header, Method, Record, Schema, Status, VendorHeader, data_range,
-};
+use madlab_mad::wire::{Attribute, Flavor, Header, Method, Schema, Status, data_range, oui_of};
 use smallvec::SmallVec;
 
 use super::agent::Registered;
 use super::{Address, Mad, Reply};
 use crate::clock::ClockHold;
-use crate::file::{Inbox, Message, Report};
+use crate::file::{AgentId, Inbox, Message, Report};
 use crate::{Error, Result};
 
 /// A message that the program keeps. One of up to 256 bytes needs no allocation.
@@ -69,9 +66,8 @@ impl<Bytes: AsRef<[u8]>> Message<Bytes> {
     /// Whether its data has the layout of this attribute.
     #[inline]
     pub(super) fn carries(&self, schema: &Schema) -> bool {
-        let vendor =
-            || VendorHeader::from_bytes(self.bytes.as_ref().get(HEADER_END..).unwrap_or_default());
-        carries(&self.header(), schema) && (schema.oui == 0 || schema.oui == vendor().oui())
+        carries(&self.header(), schema)
+            && (schema.oui == 0 || schema.oui == oui_of(self.bytes.as_ref()))
     }
 
     /// Its data as an attribute, unless it carries another.
@@ -112,45 +108,42 @@ macro_rules! accessors {
     )*};
 }
 
-/// What every kind of request says of itself.
-macro_rules! request_accessors {
-    ($($name:ident),*) => {$(
-        impl $name {
-            /// What it asks for.
-            pub fn method(&self) -> Method {
-                self.header().method()
-            }
-
-            /// The id of its attribute.
-            pub fn attribute_id(&self) -> u16 {
-                self.header().attribute_id()
-            }
-
-            /// Its attribute modifier, as it is in the header.
-            pub fn modifier(&self) -> u32 {
-                self.header().modifier()
-            }
-
-            /// Whether it is about the attribute `A`.
-            pub fn is<A: Attribute>(&self) -> bool {
-                self.message.carries(&A::SCHEMA)
-            }
-
-            /// Its data as an attribute: what a Set asks for, or what a Get selects by. The error
-            /// is [`Error::Input`] if it is about another attribute.
-            pub fn attribute<A: Attribute>(&self) -> Result<A> {
-                self.message.attribute()
-            }
-        }
-    )*};
-}
-
 accessors!(Request, Response);
-request_accessors!(Request);
 
 impl Request {
     pub(super) fn new(agent: Arc<Registered>, message: Owned) -> Self {
         Self { hold: ClockHold::new(&agent.port, agent.endpoint.id), agent, message }
+    }
+
+    /// The agent that it came to.
+    pub(super) fn receiver(&self) -> AgentId {
+        self.message.agent
+    }
+
+    /// What it asks for.
+    pub fn method(&self) -> Method {
+        self.header().method()
+    }
+
+    /// The id of its attribute.
+    pub fn attribute_id(&self) -> u16 {
+        self.header().attribute_id()
+    }
+
+    /// Its attribute modifier, as it is in the header.
+    pub fn modifier(&self) -> u32 {
+        self.header().modifier()
+    }
+
+    /// Whether it is about the attribute `A`.
+    pub fn is<A: Attribute>(&self) -> bool {
+        self.message.carries(&A::SCHEMA)
+    }
+
+    /// Its data as an attribute: what a Set asks for, or what a Get selects by. The error
+    /// is [`Error::Input`] if it is about another attribute.
+    pub fn attribute<A: Attribute>(&self) -> Result<A> {
+        self.message.attribute()
     }
 
     /// Answers it with success and an attribute. The error is [`Error::Input`] if it is about
@@ -169,9 +162,12 @@ impl Request {
     pub fn reply_with(&self, status: Status, answer: Mad<'_>) -> Result<Reply> {
         let Registered { port, endpoint } = &*self.agent;
         let composed = endpoint.compose_reply(&self.message, status, &answer)?;
-        let id = port.0.send(&composed.submission(endpoint.id, Report::ById.into()))?;
+        // Each core of a hand-over numbers its own sends, so an id would not tell them apart.
+        let is_followed = endpoint.id != AgentId::HAND_OVER;
+        let report = if is_followed { Report::ById } else { Report::Silent };
+        let id = port.0.send(&composed.submission(self.receiver(), report.into()))?;
         self.hold.release();
-        Ok(Reply::new(port.clone(), id))
+        Ok(Reply::new(port.clone(), is_followed.then_some(id)))
     }
 }
 

@@ -146,14 +146,14 @@ impl Args {
 
         if let Some(schema) = schema.filter(|_| !self.set.is_empty()) {
             // This finds a mistake in a field before anything is sent.
-            self.assign_fields(&schema, &mut data)?;
+            values::assign_fields(&schema, &mut data, &self.set)?;
             // An SMP Set writes the whole attribute, so its other fields need their present values.
             if method == Method::SET && schema.class.is_subnet() {
                 if let Some(present) = self.send(&target, Method::GET, &[])? {
                     data = present.data().to_vec();
                 }
                 clear_state_fields(&schema, &mut data);
-                self.assign_fields(&schema, &mut data)?;
+                values::assign_fields(&schema, &mut data, &self.set)?;
             }
         }
         match self.send(&target, method, &file_data.unwrap_or(data))? {
@@ -243,14 +243,6 @@ impl Args {
             ));
         }
         Ok(selection)
-    }
-
-    fn assign_fields(&self, schema: &Schema, data: &mut Vec<u8>) -> Outcome {
-        data.resize(data.len().max(schema.layout.size), 0);
-        for assignment in &self.set {
-            schema.layout.assign(data, assignment).map_err(Failure::usage)?;
-        }
-        Ok(())
     }
 
     /// Sends one MAD, and gives its response if the method has one. An error status is a failure.

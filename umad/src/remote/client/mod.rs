@@ -63,6 +63,14 @@ impl Connection {
         }
     }
 
+    /// Prepares a new file for the command that makes it a hand-over, whose first request may come
+    /// straight after the reply.
+    pub fn expect_hand_over(&self, registration: Registration) {
+        let state = &mut *self.state.lock();
+        state.ledger.account.add_hand_over(registration);
+        state.inbox.add_agent(AgentId::HAND_OVER);
+    }
+
     /// A child of `fork` shares the rings with its parent, and must leave them alone.
     fn is_inherited(&self) -> bool {
         getpid() != self.opener
