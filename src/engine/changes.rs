@@ -42,7 +42,7 @@ impl Engine {
         for node in nodes {
             // What its counters have grown by until now is lost with them.
             self.subnet.fabric.grow(node, self.subnet.now);
-            self.subnet.firmware.reset(&self.subnet.fabric, node);
+            self.subnet.firmware.reset(&self.subnet.fabric, node, self.subnet.now);
             self.subnet.fabric.restart(node);
         }
         Ok(())

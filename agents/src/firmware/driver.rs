@@ -51,6 +51,7 @@ impl PortFirmware<'_> {
         let base_versions = [Flavor::Ib.base_version(), flavor.base_version()];
         let (has_version, check_key): (_, KeyCheck) = match table {
             None if users_handler.is_none() => return Verdict::Pass,
+            Some(_) if users_handler.is_none() && arrival.left_to_agent => return Verdict::Pass,
             None => (true, no_key),
             Some(_) if !base_versions.contains(&header.base_version()) => return Verdict::Failed,
             Some(table) if table.has_version_of(header) => (true, table.check_key),
@@ -301,7 +302,7 @@ mod tests {
         star.at(HOST).set_is_sm(true);
         star.change_port(HOST, 0, |info| info.set_m_key(7)).unwrap();
         let node = star.fabric[star.port(HOST)].node;
-        star.firmware.reset(&star.fabric, node);
+        star.firmware.reset(&star.fabric, node, madlab_mad::Time::ZERO);
         let info = star.get::<ib::PortInfo>(HOST, 0).unwrap();
         assert_eq!((info.m_key(), info.capability_mask() & ib::PortInfo::IS_SM), (0, 2));
     }

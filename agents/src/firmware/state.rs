@@ -1,5 +1,7 @@
 //! What the firmware remembers, apart from the settings that the hardware acts on.
 
+use std::collections::BTreeMap;
+
 use madlab_fabric::{Fabric, NodeId, PortId};
 use madlab_mad::attr::ib;
 use madlab_mad::wire::{Gid, Guid, Header, Lid};
@@ -23,6 +25,8 @@ pub struct Firmware {
     pub answers: StoredAnswers,
     pub(super) blocks: Blocks,
     pub(super) traps: OpenTraps,
+    /// When each node that has been restarted last was.
+    pub(super) restarts: BTreeMap<NodeId, Time>,
     pub(super) reports: Vec<Report>,
 }
 
@@ -91,6 +95,7 @@ impl Firmware {
             answers: StoredAnswers::default(),
             blocks: Blocks::default(),
             traps: OpenTraps::default(),
+            restarts: BTreeMap::new(),
             reports: Vec::new(),
         }
     }
@@ -116,7 +121,8 @@ impl Firmware {
     }
 
     /// Makes a node forget all that it was told, as a restart does.
-    pub fn reset(&mut self, fabric: &Fabric, node: NodeId) {
+    pub fn reset(&mut self, fabric: &Fabric, node: NodeId, now: Time) {
+        self.restarts.insert(node, now);
         for port in fabric[node].ports() {
             // These belong to the host's software, which keeps running.
             let Settings { is_sm, reregistrations, .. } = *self.settings(port);

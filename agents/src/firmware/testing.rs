@@ -145,6 +145,7 @@ impl Star {
             entry: 1,
             local: false,
             handed_over: false,
+            left_to_agent: false,
         }
     }
 

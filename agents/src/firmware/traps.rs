@@ -217,7 +217,14 @@ mod tests {
         let (header, from) = (Header::from_bytes(&smp), Peer::default());
         star.process_bytes(
             HOST,
-            &Arrival { header, from, entry: 1, local: false, handed_over: false },
+            &Arrival {
+                header,
+                from,
+                entry: 1,
+                local: false,
+                handed_over: false,
+                left_to_agent: false,
+            },
             &smp,
         );
         star

@@ -40,6 +40,9 @@ pub struct Arrival {
     pub local: bool,
     /// Whether an agent serves it in the firmware's place, so that the firmware only checks its key.
     pub handed_over: bool,
+    /// Whether it is of a class in which the firmware gives way to agents, and an agent has
+    /// registered for its version and method.
+    pub left_to_agent: bool,
 }
 
 /// What a driver did with a MAD.

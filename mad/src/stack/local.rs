@@ -33,7 +33,7 @@ impl<T: Copy> Core<T> {
         let from = Peer { lid: Lid::PERMISSIVE, pkey, ..Peer::default() };
         let (header, entry) = (mad.header(), self.port.number);
         let handed_over = self.claims.find_hand_over(&header, mad).is_some();
-        Arrival { header, from, entry, local: true, handed_over }
+        Arrival { header, from, entry, local: true, handed_over, left_to_agent: false }
     }
 
     /// Carries out the driver's verdict on the send in `slot`.

@@ -102,7 +102,11 @@ impl<T: Copy> Core<T> {
         }
         let from = sender(mad.envelope(), pkey_index, env);
         let handed_over = self.claims.find_hand_over(&header, &mad).is_some();
-        let mut arrival = Arrival { header, from, entry, local: false, handed_over };
+        // Linux gives these two classes to the firmware of some adapters, and to agents on others.
+        // A port is of the second kind for as long as it has such an agent.
+        let left_to_agent = matches!(header.class(), MgmtClass::NVIDIA | MgmtClass::CONGESTION)
+            && self.claims.find(&header, &mad).is_some();
+        let mut arrival = Arrival { header, from, entry, local: false, handed_over, left_to_agent };
         if let Some(grh) = &mad.envelope().grh {
             arrival.from.global = Some(route_back(grh, env)?);
         }

@@ -91,6 +91,10 @@ codes! {
 }
 
 impl MgmtClass {
+    /// The vendor class that NVIDIA's adapters and switches answer. It has no OUI, so other vendors
+    /// use the same number, and it is shown as that number.
+    pub const NVIDIA: Self = Self(0x0a);
+
     /// Whether its MADs are SMPs, which travel on QP0.
     #[inline]
     pub const fn is_subnet(self) -> bool {
