@@ -36,7 +36,7 @@ use madlab_mad::wire::Flavor;
 
 pub use cables::CableChange;
 pub use carry::{Delivery, Hop, Loss};
-pub use counters::{Counter, Counters, Lane};
+pub use counters::{Counter, CounterPart, Counters, Lane};
 pub use fault::{
     ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_LOCATIONS, MAX_FAULTS,
 };

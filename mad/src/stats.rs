@@ -63,6 +63,8 @@ drop_reasons! {
     UnreadLimit,
     /// A fault that was asked for.
     Fault,
+    /// A request of congestion control with the wrong CC_Key.
+    BadCcKey,
 }
 
 /// Dropped MADs, by reason.

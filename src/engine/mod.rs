@@ -137,6 +137,7 @@ impl Engine {
     pub fn set_now(&mut self, now: Time) {
         self.subnet.now = self.subnet.now.max(now);
         self.cx.now = self.subnet.now;
+        self.subnet.firmware.advance_samples(&mut self.subnet.fabric, self.subnet.now);
     }
 
     pub fn limits(&self) -> Limits {

@@ -99,6 +99,7 @@ pub enum Error {
 fn cause_of_timeout(refused: Option<DropReason>) -> &'static str {
     match refused {
         Some(DropReason::BadMkey) => ", because its M_Key is not the destination's",
+        Some(DropReason::BadCcKey) => ", because its CC_Key is not the destination's",
         Some(DropReason::BadPkey) => ", because the destination does not accept its P_Key",
         _ => "",
     }

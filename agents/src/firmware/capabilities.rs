@@ -12,6 +12,7 @@ const LED_INFO: u32 = 1 << 9;
 const SYSTEM_IMAGE_GUID: u32 = 1 << 11;
 const CABLE_INFO: u32 = 1 << 13;
 const CONNECTION_MANAGEMENT: u32 = 1 << 16;
+const VENDOR_CLASS: u32 = 1 << 20;
 const CAPABILITY_MASK_NOTICE: u32 = 1 << 22;
 const CLIENT_REREGISTRATION: u32 = 1 << 25;
 const MULTICAST_FDB_TOP: u32 = 1 << 30;
@@ -30,7 +31,7 @@ pub(super) fn capability_mask(flavor: Flavor, node: &Node) -> u32 {
         return CAPABILITY_MASK_NOTICE | AUTOMATIC_MIGRATION | CONNECTION_MANAGEMENT;
     }
     let mut mask = CAPABILITY_MASK_NOTICE | TRAPS | SL_MAPPING | LED_INFO | SYSTEM_IMAGE_GUID;
-    mask |= CABLE_INFO;
+    mask |= CABLE_INFO | VENDOR_CLASS;
     mask |= if node.is_switch() { MULTICAST_FDB_TOP } else { CLIENT_REREGISTRATION };
     if node.best_rate.speed >= Speed::Fdr {
         mask |= PortInfo::HAS_EXTENDED_SPEEDS;

@@ -66,7 +66,7 @@ impl PortFirmware<'_> {
     pub(super) fn clear_counters(&mut self, ports: &[PortId], layout: &Layout, mask: u64) {
         for counter in selected_counters(layout, mask) {
             for &port in ports {
-                self.fabric[port].counters.set(counter, 0);
+                self.fabric[port].counters.clear(counter);
             }
         }
     }

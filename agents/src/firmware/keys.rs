@@ -145,7 +145,11 @@ fn matched_pkey(port: &PortFirmware<'_>, arrival: &Arrival) -> PKey {
 }
 
 /// Drops a request for its key. If it never left its port, the send fails, as EINVAL does in Linux.
-fn refuse(port: &mut PortFirmware<'_>, arrival: &Arrival, reason: DropReason) -> Verdict {
+pub(super) fn refuse(
+    port: &mut PortFirmware<'_>,
+    arrival: &Arrival,
+    reason: DropReason,
+) -> Verdict {
     port.firmware.reports.push(Report::Refused(arrival.header, reason));
     if arrival.local { Verdict::Failed } else { Verdict::Consumed }
 }

@@ -1,5 +1,7 @@
 //! The firmware as one end port sees it.
 
+use std::time::Duration;
+
 use madlab_fabric::{Fabric, LinkChange, Node, PortId};
 use madlab_mad::Time;
 use madlab_mad::wire::{Flavor, Status};
@@ -56,6 +58,12 @@ impl PortFirmware<'_> {
     pub(super) fn is_switch(&self) -> bool {
         // Only a switch has a port 0, and that is its one end port.
         self.fabric[self.port].number == 0
+    }
+
+    /// How long ago the node was switched on or restarted.
+    pub(super) fn uptime(&self) -> Duration {
+        let restart = self.firmware.restarts.get(&self.fabric[self.port].node);
+        self.now - restart.copied().unwrap_or(Time::ZERO)
     }
 
     /// Whether a port has an address. A switch's external ports have none.

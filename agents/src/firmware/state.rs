@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 use super::answers::StoredAnswers;
 use super::blocks::Blocks;
 use super::capabilities::capability_mask;
+use super::ib::congestion_key::CcKey;
+use super::ib::performance_samples::Samples;
 use super::open_traps::OpenTraps;
 
 /// The state of the firmware of every node of a fabric. It is plain data, and a port that has not
@@ -27,6 +29,9 @@ pub struct Firmware {
     pub(super) traps: OpenTraps,
     /// When each node that has been restarted last was.
     pub(super) restarts: BTreeMap<NodeId, Time>,
+    /// The CC_Key of each end port that has been given one.
+    pub(super) cc_keys: BTreeMap<PortId, CcKey>,
+    pub(super) samples: Samples,
     pub(super) reports: Vec<Report>,
 }
 
@@ -96,6 +101,8 @@ impl Firmware {
             blocks: Blocks::default(),
             traps: OpenTraps::default(),
             restarts: BTreeMap::new(),
+            cc_keys: BTreeMap::new(),
+            samples: Samples::default(),
             reports: Vec::new(),
         }
     }
@@ -128,6 +135,8 @@ impl Firmware {
             let Settings { is_sm, reregistrations, .. } = *self.settings(port);
             *self.settings_mut(port) = Settings { is_sm, reregistrations, ..self.defaults.clone() };
             self.blocks.clear(port);
+            self.cc_keys.remove(&port);
+            self.samples.forget(port);
         }
         self.reports.extend(fabric[node].end_ports().map(Report::Changed));
     }

@@ -8,7 +8,7 @@ use madlab_mad::attr::{PhysicalState, PortState, ib, opa};
 use madlab_mad::pool::Pools;
 use madlab_mad::stack::{Arrival, Driver, PKeyChoice, Peer, Verdict};
 use madlab_mad::wire::{
-    Attribute, Flavor, Header, Lid, MadSize, Method, PKey, Record, Status, data_range,
+    Attribute, Flavor, Header, Lid, MadSize, Method, MgmtClass, PKey, Record, Status, data_range,
 };
 
 use super::{Firmware, PortFirmware, Report};
@@ -59,7 +59,8 @@ pub fn set<A: Attribute>(modifier: u32, attribute: &A) -> Mad {
 impl Mad {
     pub fn bytes(&self) -> Vec<u8> {
         let mut bytes = self.header.as_bytes().to_vec();
-        if self.header.class().is_subnet() {
+        // The CC_Key lies where an SMP has its M_Key.
+        if self.header.class().is_subnet() || self.header.class() == MgmtClass::CONGESTION {
             bytes.extend(self.m_key.to_be_bytes());
         }
         bytes.resize(data_range(&self.header).start, 0);
@@ -102,6 +103,14 @@ impl Star {
 
     pub fn advance(&mut self, span: Duration) {
         self.now = self.now + span;
+        self.firmware.advance_samples(&mut self.fabric, self.now);
+    }
+
+    /// Switches a node off and on again.
+    pub fn restart(&mut self, name: &str) {
+        let node = self.fabric[self.port(name)].node;
+        self.firmware.reset(&self.fabric, node, self.now);
+        self.fabric.restart(node);
     }
 
     /// Tells the firmware of the links that have changed.

@@ -31,7 +31,7 @@ pub fn carried_by(header: &Header) -> Option<&'static Schema> {
     // ClassPortInfo is the same in every class that has it.
     let class = match (header.class(), header.attribute_id()) {
         (class, _) if class.is_subnet() => MgmtClass::SUBNET,
-        (MgmtClass::SUBNET_ADMIN, 1) => MgmtClass::PERFORMANCE,
+        (MgmtClass::SUBNET_ADMIN | MgmtClass::CONGESTION, 1) => MgmtClass::PERFORMANCE,
         (class, _) => class,
     };
     all().find(|schema| {

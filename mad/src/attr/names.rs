@@ -33,6 +33,27 @@ impl Kind {
     pub(super) const DATA_VLS: Self =
         Self::Named(&[(1, "VL0"), (2, "VL0-1"), (3, "VL0-3"), (4, "VL0-7"), (5, "VL0-14")]);
 
+    /// The entries of PortSamplesControl's CounterSelect.
+    pub(super) const SAMPLED_QUANTITY: Self = Self::Named(&[
+        (1, "PortXmitData"),
+        (2, "PortRcvData"),
+        (3, "PortXmitPkts"),
+        (4, "PortRcvPkts"),
+        (5, "PortXmitWait"),
+    ]);
+
+    /// The Control_Map of SwitchCongestionSetting.
+    pub(super) const SWITCH_CONGESTION_CONTROLS: Self = Self::Flags(&[
+        (1 << 0, "VictimMask"),
+        (1 << 1, "CreditMask"),
+        (1 << 2, "Threshold"),
+        (1 << 3, "CreditStarvation"),
+        (1 << 4, "MarkingRate"),
+    ]);
+
+    /// The LogType of a CongestionLog.
+    pub(super) const LOG_TYPE: Self = Self::Named(&[(1, "Switch"), (2, "CA")]);
+
     /// The selectors of a PathRecord.
     pub(super) const SELECTOR: Self =
         Self::Named(&[(0, "Greater"), (1, "Less"), (2, "Exactly"), (3, "Best")]);

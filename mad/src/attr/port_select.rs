@@ -22,12 +22,12 @@ impl PortSelector {
         if schema.class != MgmtClass::PERFORMANCE {
             return None;
         }
-        let first = schema.layout.fields.first()?;
-        match first.name {
-            "PortSelect" | "PortNumber" => Some(Self::Number(first.offset / 8)),
+        // Only an OpCode can come before it.
+        schema.layout.fields.iter().take(2).find_map(|field| match field.name {
+            "PortSelect" | "PortNumber" => Some(Self::Number(field.offset / 8)),
             "PortSelectMask" => Some(Self::Mask),
             _ => None,
-        }
+        })
     }
 
     /// Selects `port` in the data of a request, which must hold the selector. It is false, and
@@ -67,7 +67,12 @@ mod tests {
     #[test]
     fn every_attribute_of_counters_has_a_selector() {
         for schema in all().filter(|schema| schema.class == MgmtClass::PERFORMANCE) {
-            let is_of_counters = schema.id != ib::ClassPortInfo::ID;
+            let without_port = [
+                ib::ClassPortInfo::ID,
+                ib::PortSamplesResult::ID,
+                ib::PortSamplesResultExtended::ID,
+            ];
+            let is_of_counters = !without_port.contains(&schema.id);
             assert_eq!(
                 PortSelector::of(schema).is_some(),
                 is_of_counters,
@@ -80,6 +85,7 @@ mod tests {
     #[test]
     fn a_port_is_selected_by_number() {
         assert_eq!(selecting::<ib::PortCountersExtended>(3).port_select(), 3);
+        assert_eq!(selecting::<ib::PortSamplesControl>(3).port_select(), 3);
         assert_eq!(selecting::<opa::PortStatus>(3).port(), 3);
     }
 

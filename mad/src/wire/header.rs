@@ -43,6 +43,16 @@ record! {
     }
 }
 
+record! {
+    /// What follows the common header in congestion control.
+    CongestionHeader, 8 bytes {
+        cc_key "CC_Key": u64 as Hex @ 0,
+    }
+}
+
+/// The one attribute of congestion control that starts right after the CC_Key.
+const CONGESTION_LOG: u16 = 0x13;
+
 /// In a directed-route SMP, this bit of the status says that it is on its way back.
 const RETURNING: u16 = 0x8000;
 
@@ -122,6 +132,7 @@ pub fn data_range(header: &Header) -> Range<usize> {
         (MgmtClass::SUBNET | MgmtClass::SUBNET_DIRECTED, false) => 64..128,
         (MgmtClass::SUBNET, true) => 32..usize::MAX,
         (MgmtClass::SUBNET_DIRECTED, true) => 176..usize::MAX,
+        (MgmtClass::CONGESTION, false) if header.attribute_id() == CONGESTION_LOG => 32..usize::MAX,
         (MgmtClass::PERFORMANCE | MgmtClass::BASEBOARD | MgmtClass::CONGESTION, false) => {
             64..usize::MAX
         }

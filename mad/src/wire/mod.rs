@@ -15,7 +15,7 @@ mod value;
 
 pub use codes::{Flavor, MadSize, Method, MgmtClass, Status};
 pub use field::{FieldType, Kind, flaw_of_field, same_name};
-pub use header::{Header, SaHeader, SmpHeader, VendorHeader, data_range, oui_of};
+pub use header::{CongestionHeader, Header, SaHeader, SmpHeader, VendorHeader, data_range, oui_of};
 pub use ids::{Gid, Guid, Lid, PKey, ParseIdError, Tid, parse_number};
 pub(crate) use layout::Components;
 pub use layout::{Attribute, Field, FieldError, Layout, Record, Schema, set_whole};
@@ -26,6 +26,7 @@ pub use pastey::paste;
 pub use route::DrPath;
 #[doc(hidden)]
 pub use serde;
+pub(crate) use text::until_nul;
 pub use text::{Ascii, Description, printable, steers_terminal};
 pub use unit::Unit;
 pub use value::{Value, write_column};

@@ -2,31 +2,71 @@
 
 use madlab_fabric::PortId;
 use madlab_mad::attr::ib::*;
-use madlab_mad::wire::{Flavor, MgmtClass, Record};
+use madlab_mad::wire::{Flavor, MgmtClass, Record, Status};
 use smallvec::{SmallVec, smallvec};
 
+use super::{performance_details as details, performance_samples as samples};
 use crate::firmware::counters::write_counters;
 use crate::firmware::keys::no_key;
 use crate::firmware::port::PortFirmware;
 use crate::firmware::request::{Answer, Request};
-use crate::firmware::table::{ClassTable, Row};
+use crate::firmware::table::{ClassTable, Nodes, Row};
+
+const ATTRIBUTES: &[Row] = &[
+    Row::get_set::<PortCountersExtended>(port_counters_extended),
+    Row::get_set::<PortCounters>(port_counters),
+    Row::get::<ClassPortInfo>(class_port_info),
+    Row::get_set::<PortRcvErrorDetails>(plain_counters::<PortRcvErrorDetails>),
+    Row::get_set::<PortXmitDiscardDetails>(plain_counters::<PortXmitDiscardDetails>),
+    // The rows from here on are not in `BASIC_CLASS`.
+    Row::get_set::<PortXmitDataSl>(details::xmit_data_by_sl),
+    Row::get_set::<PortRcvDataSl>(details::rcv_data_by_sl),
+    Row::get_set::<PortExtendedSpeedsCounters>(details::extended_speeds),
+    Row::get_set::<PortOpRcvCounters>(details::op_rcv_counters),
+    Row::get_set::<PortFlowCtlCounters>(plain_counters::<PortFlowCtlCounters>),
+    Row::get_set::<PortVlOpPackets>(details::rcv_packets_by_vl),
+    Row::get_set::<PortVlOpData>(details::rcv_data_by_vl),
+    Row::get_set::<PortVlXmitFlowCtlUpdateErrors>(details::update_errors_by_vl),
+    Row::get_set::<PortVlXmitWaitCounters>(details::xmit_wait_by_vl),
+    Row::get_set::<PortRcvConCtrl>(plain_counters::<PortRcvConCtrl>),
+    Row::get_set::<PortSlRcvFecn>(details::fecn_by_sl),
+    Row::get_set::<PortSlRcvBecn>(details::becn_by_sl),
+    Row::get_set::<PortXmitConCtrl>(plain_counters::<PortXmitConCtrl>),
+    Row::get_set::<PortVlXmitTimeCong>(details::time_congested_by_vl),
+    Row::get_set::<SwPortVlCongestion>(details::discards_by_vl).on(Nodes::Switches),
+    Row::get_set::<PortSamplesControl>(samples::control),
+    Row::get::<PortSamplesResult>(samples::result),
+    Row::get::<PortSamplesResultExtended>(samples::result_extended),
+];
 
 pub(in crate::firmware) const CLASS: ClassTable = ClassTable {
     class: MgmtClass::PERFORMANCE,
     flavor: Flavor::Ib,
     class_version: 1,
     check_key: no_key,
-    attributes: &[
-        Row::get_set::<PortCountersExtended>(port_counters_extended),
-        Row::get_set::<PortCounters>(port_counters),
-        Row::get::<ClassPortInfo>(class_port_info),
-        Row::get_set::<PortRcvErrorDetails>(plain_counters::<PortRcvErrorDetails>),
-        Row::get_set::<PortXmitDiscardDetails>(plain_counters::<PortXmitDiscardDetails>),
-    ],
+    attributes: ATTRIBUTES,
 };
+
+/// What an Omni-Path node has of this class: a port's totals, and the causes of its errors.
+pub(in crate::firmware) const BASIC_CLASS: ClassTable =
+    ClassTable { attributes: ATTRIBUTES.split_at(5).0, ..CLASS };
 
 /// In PortSelect: the sum of all external ports.
 const ALL_PORTS: u8 = 0xff;
+
+/// The ports whose counters a request is about.
+pub(super) type SelectedPorts = SmallVec<[PortId; 1]>;
+
+/// The ports that a PortSelect stands for.
+pub(super) fn selected_ports(
+    pma: &PortFirmware<'_>,
+    port_select: u8,
+) -> Result<SelectedPorts, Status> {
+    Ok(match port_select {
+        ALL_PORTS => pma.node().external_ports().collect(),
+        number => smallvec![pma.port_numbered(number.into())?],
+    })
+}
 
 fn class_port_info(_: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     const ALL_PORT_SELECT: u16 = 1 << 8;
@@ -75,10 +115,7 @@ fn access_counters<R: Record>(
 ) -> Answer {
     /// Every such attribute starts with PortSelect and CounterSelect, which are echoed.
     const SELECTORS_LEN: usize = 4;
-    let ports: SmallVec<[PortId; 1]> = match request.read::<PortCounters>().port_select() {
-        ALL_PORTS => pma.node().external_ports().collect(),
-        number => smallvec![pma.port_numbered(number.into())?],
-    };
+    let ports = selected_ports(pma, request.read::<PortCounters>().port_select())?;
     pma.update_counters();
     if request.is_set() {
         pma.clear_counters(&ports, R::LAYOUT, mask);
@@ -110,7 +147,7 @@ mod tests {
         star
     }
 
-    fn counters_of(star: &mut Star, port: u8) -> Result<PortCounters, madlab_mad::wire::Status> {
+    fn counters_of(star: &mut Star, port: u8) -> Result<PortCounters, Status> {
         star.ask(SWITCH, &get_with(0, PortCounters::default().set_port_select(port)))
     }
 
@@ -166,6 +203,20 @@ mod tests {
         let mut request = PortCountersExtended::default();
         request.set_port_select(1).set_counter_select(1 << 6).set_counter_select2(1);
         assert_eq!(cleared_by(&request), ["PortMulticastXmitPkts", "SymbolErrorCounter"]);
+    }
+
+    #[test]
+    fn the_counters_of_flow_control_and_congestion_have_a_bit_each() {
+        let flow = *PortFlowCtlCounters::default().set_port_select(1).set_counter_select(2);
+        assert_eq!(cleared_by(&flow), ["PortRcvFlowPkts"]);
+        let received = *PortRcvConCtrl::default().set_port_select(1).set_counter_select(1);
+        assert_eq!(cleared_by(&received), ["PortPktRcvFECN"]);
+    }
+
+    #[test]
+    fn an_omni_path_node_has_the_totals_and_no_counters_by_lane() {
+        assert!(Star::opa().get::<PortXmitDiscardDetails>(HOST, 0).is_ok());
+        assert_eq!(Star::opa().get::<PortXmitDataSl>(HOST, 0), Err(Status::UNSUPPORTED));
     }
 
     #[test]

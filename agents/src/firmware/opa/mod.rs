@@ -14,7 +14,7 @@ use super::table::{ClassTable, Row};
 
 /// The classes that an Omni-Path node answers by itself.
 pub(super) static CLASSES: &[ClassTable] =
-    &[subnet::CLASS, performance::CLASS, IB_SUBNET, ib::performance::CLASS];
+    &[subnet::CLASS, performance::CLASS, IB_SUBNET, ib::performance::BASIC_CLASS];
 
 /// InfiniBand's NodeInfo is how software finds out that a port is Omni-Path.
 const IB_SUBNET: ClassTable = ClassTable {

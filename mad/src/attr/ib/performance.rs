@@ -1,6 +1,15 @@
 //! Performance management: class 0x04, version 1.
 
-use crate::wire::{Gid, Lid, PKey, attribute};
+use crate::wire::{Gid, Lid, PKey, attribute, codes};
+
+codes! {
+    /// How far a sample has come. One that is Started waits for its SampleStart to pass.
+    SampleStatus {
+        DONE "Done" = 0,
+        STARTED "Started" = 1,
+        RUNNING "Running" = 2,
+    }
+}
 
 attribute! {
     Ib PERFORMANCE;
@@ -29,6 +38,32 @@ attribute! {
         trap_hop_limit "TrapHL": u8 @ 512,
         trap_qp "TrapQP": u32 @ 520 + 24,
         trap_qkey "TrapQ_Key": u32 as Hex @ 544,
+    }
+
+    /// Starts a sample: what a port counts in an interval. Times are in ticks.
+    PortSamplesControl = 0x0010, 80 bytes {
+        op_code "OpCode": u8 as Hex @ 0,
+        port_select "PortSelect": u8 @ 8,
+        tick "Tick": u8 @ 16,
+        counter_width "CounterWidth": u8 @ 29 + 3,
+        counter_masks_0_to_9 "CounterMasks0to9": [u8; 10] @ 34 + 30,
+        counter_masks_10_to_14 "CounterMasks10to14": [u8; 5] @ 65 + 15,
+        sample_mechanisms "SampleMechanisms": u8 @ 80,
+        sample_status "SampleStatus": SampleStatus @ 94 + 2,
+        option_mask "OptionMask": u64 as Hex @ 96,
+        vendor_mask "VendorMask": u64 as Hex @ 160,
+        sample_start "SampleStart": u32 @ 224,
+        sample_interval "SampleInterval": u32 @ 256,
+        tag "Tag": u16 as Hex @ 288,
+        counter_select "CounterSelect": [u16; 15] as SAMPLED_QUANTITY @ 304,
+        samples_only_option_mask "SamplesOnlyOptionMask": u64 as Hex @ 576,
+    }
+
+    /// The last sample, with a counter for each entry of its CounterSelect.
+    PortSamplesResult = 0x0011, 64 bytes {
+        tag "Tag": u16 as Hex @ 0,
+        sample_status "SampleStatus": SampleStatus @ 30 + 2,
+        counters "Counter": [u32; 15] @ 32,
     }
 
     /// A port's counters, which stop at their largest value. Data is counted in 4-byte words.
@@ -76,6 +111,14 @@ attribute! {
         neighbor_mtu_discards "PortNeighborMTUDiscards": u16 @ 48,
         lifetime_limit_discards "PortSwLifetimeLimitDiscards": u16 @ 64,
         hoq_lifetime_limit_discards "PortSwHOQLifetimeLimitDiscards": u16 @ 80,
+    }
+
+    /// The last sample in 64 bits.
+    PortSamplesResultExtended = 0x001e, 128 bytes {
+        tag "Tag": u16 as Hex @ 0,
+        sample_status "SampleStatus": SampleStatus @ 30 + 2,
+        extended_width "ExtendedWidth": u8 @ 32 + 2,
+        counters "Counter": [u64; 15] @ 64,
     }
 
     /// A port's counters in 64 bits.

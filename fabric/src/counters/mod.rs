@@ -1,7 +1,11 @@
 //! A port's counters. Every view that a management class gives is read from these.
 
+mod parts;
+
 use madlab_mad::attr::{Rate, Speed};
 use madlab_mad::wire::Flavor;
+
+pub use parts::CounterPart;
 
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident $($alias:literal)*,)*) => {
@@ -64,8 +68,8 @@ counters! {
     PortSwLifetimeLimitDiscards,
     PortSwHOQLifetimeLimitDiscards,
     SwPortCongestion "SwPortVLCongestion",
-    PortRcvFECN "PortVLRcvFECN",
-    PortRcvBECN "PortVLRcvBECN",
+    PortRcvFECN "PortVLRcvFECN" "PortPktRcvFECN",
+    PortRcvBECN "PortVLRcvBECN" "PortPktRcvBECN",
     PortXmitTimeCong "PortVLXmitTimeCong",
     PortXmitWastedBW "PortVLXmitWastedBW",
     PortXmitWaitData "PortVLXmitWaitData",
@@ -73,6 +77,14 @@ counters! {
     PortMarkFECN "PortVLMarkFECN",
     FMConfigErrors,
     UncorrectableErrors,
+    PortXmitFlowPkts,
+    PortRcvFlowPkts,
+    PortVLXmitFlowCtlUpdateErrors,
+    SyncHeaderErrorCounter,
+    UnknownBlockCounter,
+    ErrorDetectionCounter,
+    FECCorrectableBlockCounter,
+    FECUncorrectableBlockCounter,
 }
 
 /// The first counters, which every packet moves.
@@ -134,8 +146,16 @@ pub enum Lane {
 pub struct Counters {
     /// What packets have moved, by lane, with data in bytes.
     traffic: [[u64; TRAFFIC]; 2],
-    /// All else, in the unit that it is shown in. It takes memory only once there is any.
-    rare: Option<Box<[u64; Counter::ALL.len()]>>,
+    /// All else. It takes memory only once there is any.
+    rare: Option<Box<Rare>>,
+}
+
+/// What most ports never count.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Rare {
+    /// By counter, in the unit that it is shown in. Those past the end are 0.
+    values: Vec<u64>,
+    parts: parts::Parts,
 }
 
 impl Counters {
@@ -157,15 +177,24 @@ impl Counters {
         let traffic = self.traffic[lane as usize].get(counter as usize);
         let moved = traffic.map_or(0, |moved| moved / counter.unit(flavor));
         let rare = self.rare.as_ref().filter(|_| lane == Lane::Data);
-        moved.saturating_add(rare.map_or(0, |rare| rare[counter as usize]))
+        let added = rare.and_then(|rare| rare.values.get(counter as usize));
+        moved.saturating_add(added.copied().unwrap_or(0))
     }
 
-    /// Gives a counter a value.
+    /// Gives a counter a value, which its parts then add up to.
     pub fn set(&mut self, counter: Counter, value: u64) {
+        if let Some(rare) = &mut self.rare {
+            rare.parts.forget(counter);
+        }
+        self.set_total(counter, value);
+    }
+
+    fn set_total(&mut self, counter: Counter, value: u64) {
         for moved in self.traffic.iter_mut().filter_map(|lane| lane.get_mut(counter as usize)) {
             *moved = 0;
         }
-        if value != 0 || self.rare.is_some() {
+        let is_stored = self.rare.as_ref().is_some_and(|rare| rare.values.len() > counter as usize);
+        if value != 0 || is_stored {
             *self.rare(counter) = value;
         }
     }
@@ -177,7 +206,9 @@ impl Counters {
     }
 
     fn rare(&mut self, counter: Counter) -> &mut u64 {
-        &mut self.rare.get_or_insert_with(|| Box::new([0; _]))[counter as usize]
+        let values = &mut self.rare.get_or_insert_default().values;
+        values.resize(values.len().max(counter as usize + 1), 0);
+        &mut values[counter as usize]
     }
 
     #[inline]
