@@ -3,7 +3,7 @@
 //! The ids are those of rdma-core's `umad_*.h` and `mad.h`, OpenSM's `ib_types.h`, and opa-fm's
 //! `stl_sa_types.h` and `stl_pa_types.h`.
 
-use madlab_mad::attr::carried_by;
+use madlab_mad::attr::{carried_by, named};
 use madlab_mad::wire::{Flavor, Header, MgmtClass};
 
 type Names = &'static [(u16, &'static str)];
@@ -44,26 +44,6 @@ const SUBNET_ADMIN: Names = &[
     (0xf3, "InformInfoRecord"),
 ];
 
-const PERFORMANCE: Names = &[
-    (0x10, "PortSamplesControl"),
-    (0x11, "PortSamplesResult"),
-    (0x17, "PortOpRcvCounters"),
-    (0x18, "PortFlowCtlCounters"),
-    (0x19, "PortVlOpPackets"),
-    (0x1a, "PortVlOpData"),
-    (0x1b, "PortVlXmitFlowCtlUpdateErrors"),
-    (0x1c, "PortVlXmitWaitCounters"),
-    (0x1f, "PortExtendedSpeedsCounters"),
-    (0x30, "SwPortVlCongestion"),
-    (0x31, "PortRcvConCtrl"),
-    (0x32, "PortSlRcvFecn"),
-    (0x33, "PortSlRcvBecn"),
-    (0x34, "PortXmitConCtrl"),
-    (0x35, "PortVlXmitTimeCong"),
-    (0x36, "PortXmitDataSl"),
-    (0x37, "PortRcvDataSl"),
-];
-
 const DEVICE: Names = &[
     (0x10, "IoUnitInfo"),
     (0x11, "IoControllerProfile"),
@@ -89,17 +69,6 @@ const COMMUNICATION: Names = &[
     (0x1a, "AlternatePathResponse"),
     (0x1b, "SuggestAlternatePath"),
     (0x1c, "SuggestPathResponse"),
-];
-
-const CONGESTION: Names = &[
-    (0x11, "CongestionInfo"),
-    (0x12, "CongestionKeyInfo"),
-    (0x13, "CongestionLog"),
-    (0x14, "SwitchCongestionSetting"),
-    (0x15, "SwitchPortCongestionSetting"),
-    (0x16, "CaCongestionSetting"),
-    (0x17, "CongestionControlTable"),
-    (0x18, "TimeStamp"),
 ];
 
 const OPA_SUBNET: Names = &[(0x94, "ScToScMultiSet")];
@@ -162,10 +131,8 @@ const OPA_PERFORMANCE_ADMIN: Names = &[
 const BY_CLASS: &[(MgmtClass, Names)] = &[
     (MgmtClass::SUBNET, SUBNET),
     (MgmtClass::SUBNET_ADMIN, SUBNET_ADMIN),
-    (MgmtClass::PERFORMANCE, PERFORMANCE),
     (MgmtClass::DEVICE, DEVICE),
     (MgmtClass::COMMUNICATION, COMMUNICATION),
-    (MgmtClass::CONGESTION, CONGESTION),
 ];
 
 /// These come before InfiniBand's names, in a MAD that has Omni-Path's layout.
@@ -190,8 +157,8 @@ pub(crate) fn name_of(header: &Header) -> Option<&'static str> {
     names.find(|(id, _)| *id == header.attribute_id()).map(|(_, name)| *name)
 }
 
-/// The id of an attribute that [`find`](super::find) does not know because madlab has no layout for
-/// it, and its class unless every class has it.
+/// The id of an attribute, and its class unless every class has it. Unlike [`find`](super::find),
+/// this knows those that madlab has no layout for too.
 ///
 /// ```
 /// use madlab::{Flavor, MgmtClass, attr};
@@ -207,7 +174,10 @@ pub fn find_id(flavor: Flavor, name: &str) -> Option<(u16, Option<MgmtClass>)> {
     let opa = OPA_BY_CLASS.iter().chain([&(PERFORMANCE_ADMIN, OPA_PERFORMANCE_ADMIN)]);
     let mut tables = opa.filter(|_| flavor == Flavor::Opa).chain(BY_CLASS);
     let in_one_class = tables.find_map(|(class, names)| Some((among(names)?, Some(*class))));
-    in_one_class.or_else(|| Some((among(IN_EVERY_CLASS)?, None)))
+    in_one_class.or_else(|| Some((among(IN_EVERY_CLASS)?, None))).or_else(|| {
+        let schema = named(flavor, name).or_else(|| named(Flavor::Ib, name))?;
+        Some((schema.id, Some(schema.class)))
+    })
 }
 
 #[cfg(test)]
@@ -224,6 +194,12 @@ mod tests {
     fn an_attribute_without_a_layout_has_a_name() {
         assert_eq!(name(Flavor::Ib, MgmtClass::SUBNET_ADMIN, 0x39), Some("TraceRecord"));
         assert_eq!(name(Flavor::Ib, MgmtClass::SUBNET_DIRECTED, 0x30), Some("VendorDiag"));
+    }
+
+    #[test]
+    fn an_attribute_with_a_layout_has_an_id_too() {
+        let found = find_id(Flavor::Ib, "port-xmit-data-sl");
+        assert_eq!(found, Some((0x36, Some(MgmtClass::PERFORMANCE))));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 
 mod administration;
 mod attributes;
+mod classes;
 mod controls;
 mod events;
 mod extending;

@@ -112,7 +112,7 @@ fn link_says_when_a_port_stays_down() {
 #[test]
 fn every_attribute_that_can_be_got_is_answered_by_a_host_or_a_switch() {
     let bench = Bench::new();
-    let not_got = ["Notice", "Aggregate", "ClearPortStatus"];
+    let not_got = ["Notice", "Aggregate", "ClearPortStatus", "ConfigSpaceAccess", "AccessRegister"];
     let schemas = madlab_mad::attr::all().filter(|schema| {
         schema.class != madlab::MgmtClass::SUBNET_ADMIN && !not_got.contains(&schema.layout.name)
     });

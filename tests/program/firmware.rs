@@ -52,3 +52,28 @@ fn the_built_in_manager_brings_a_strict_adapter_up() {
     let info = Bench::new().json("madlab send port-info --to node0002 --profile 'node*=qib'");
     assert_eq!(info["PortState"], 4);
 }
+
+#[test]
+fn send_changes_one_field_of_a_congestion_setting() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    let switch = "madlab send switch-congestion-setting --to leaf001";
+    bench.ok(&format!("{switch} --set Threshold=15; {switch} --set Packet_Size=8"));
+    let setting = bench.json(switch);
+    assert_eq!((&setting["Threshold"], &setting["Packet_Size"]), (&15.into(), &8.into()));
+
+    let host = "madlab send ca-congestion-setting --to node0002";
+    bench.ok(&format!("{host} --set 'CACongestionEntryList[1].CCTI_Timer=150'"));
+    assert_eq!(bench.json(host)["CACongestionEntryList"][1][0], 150);
+    bench.fails(&format!("{switch} --set Treshold=1"), 2, "it has Control_Map, Victim_Mask");
+}
+
+#[test]
+fn send_starts_a_sample_and_reads_it() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    let sample = "--set Tag=7 --set SampleInterval=4000000000 --set CounterSelect=PortRcvPkts";
+    bench.ok(&format!("madlab send port-samples-control --to leaf001:1 {sample}"));
+    let result = bench.json("madlab send port-samples-result --to leaf001");
+    assert_eq!((&result["Tag"], &result["Counter"][0]), (&7.into(), &1.into()));
+}

@@ -30,6 +30,10 @@ macro_rules! scripts {
 scripts! {
     the_diags_under_the_built_in_manager, "needs infiniband-diags": "", "ib/diags.sh builtin";
     the_diags_under_opensm, "needs opensm and infiniband-diags": "--sm none", "ib/diags.sh opensm";
+    every_option_of_perfquery, "needs infiniband-diags": "", "ib/perfquery.sh";
+    every_option_of_vendstat, "needs infiniband-diags": "", "ib/vendstat.sh";
+    every_option_of_ibccquery_and_ibccconfig, "needs infiniband-diags": "--generate star:36", "ib/congestion.sh";
+    opensm_and_congestion_control, "needs opensm and infiniband-diags": "--sm none", "ib/opensm-congestion.sh";
     osmtest_and_ibdiagnet, "needs opensm and ibutils": "--sm none", "ib/osmtest.sh";
     opensm_and_a_pulled_cable, "needs opensm and infiniband-diags": "--sm none", "ib/pulled-cable.sh";
     opensm_and_a_standby, "needs opensm and infiniband-diags": "--sm none", "ib/standby.sh";

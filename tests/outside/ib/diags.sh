@@ -43,7 +43,6 @@ expect '44 valid lids dumped' ibroute "$leaf"
 count 3 '-> switch port' ibtracert "$own" "$far"
 expect 'To ca .*"node0031 HCA-1"' ibtracert "$own" "$far"
 expect "sm lid $manager .* state 3 SMINFO_MASTER" sminfo
-refuse 'failed' ibccquery CI "$leaf"
 
 madlab counters set leaf001:3 SymbolErrorCounter=12 PortXmitData=5000000000 PortRcvErrors=70000
 expect 'SymbolErrorCounter:\.+12$' perfquery "$leaf" 3

@@ -2,7 +2,7 @@
 //! or delayed, so its logs are empty.
 
 use madlab_mad::attr::ib::*;
-use madlab_mad::wire::{Attribute, Flavor, MgmtClass, Record};
+use madlab_mad::wire::{Attribute, Flavor, MgmtClass};
 
 use super::congestion_key::{check_cc_key, key_info};
 use crate::firmware::blocks::BlockKey;
@@ -155,7 +155,7 @@ fn control_table(port: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answ
 mod tests {
     use std::time::Duration;
 
-    use madlab_mad::wire::Status;
+    use madlab_mad::wire::{Record, Status};
 
     use super::*;
     use crate::firmware::testing::*;

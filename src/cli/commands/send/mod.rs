@@ -7,11 +7,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use madlab::attr::Schema;
+use madlab::attr::{Schema, ib};
 use madlab::decode::DecodedMad;
 use madlab::{
-    Address, Agent, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Mad, Method, MgmtClass,
-    PKey, Port, Response, Rmpp,
+    Address, Agent, Attribute, Class, DrPath, Error, Flavor, Gid, Guid, Lab, Lid, Mad, Method,
+    MgmtClass, PKey, Port, Response, Rmpp,
 };
 
 use crate::failure::{Failure, Outcome};
@@ -147,12 +147,11 @@ impl Args {
         if let Some(schema) = schema.filter(|_| !self.set.is_empty()) {
             // This finds a mistake in a field before anything is sent.
             values::assign_fields(&schema, &mut data, &self.set)?;
-            // An SMP Set writes the whole attribute, so its other fields need their present values.
-            if method == Method::SET && schema.class.is_subnet() {
+            if method == Method::SET && needs_present_values(&schema) {
                 if let Some(present) = self.send(&target, Method::GET, &[])? {
                     data = present.data().to_vec();
                 }
-                clear_state_fields(&schema, &mut data);
+                prepare_for_set(&schema, &mut data);
                 values::assign_fields(&schema, &mut data, &self.set)?;
             }
         }
@@ -320,12 +319,21 @@ fn lid_of(lab: &Lab, node: &str) -> Outcome<Lid> {
     })
 }
 
-/// In a Set, a state field asks for a transition, and 0 asks for none. So the states that a Get
-/// has returned must not be written back.
-fn clear_state_fields(schema: &Schema, data: &mut [u8]) {
+/// Whether a Set writes the whole attribute, so that its other fields need their present values.
+fn needs_present_values(schema: &Schema) -> bool {
+    schema.class.is_subnet()
+        || schema.class == MgmtClass::CONGESTION
+        || *schema == ib::ConfigCounterGroups::SCHEMA
+}
+
+/// Changes the fields that mean something else in a Set than in the response to a Get. A state field
+/// asks for a transition, and 0 asks for none. A Control_Map names the fields that are to be set.
+fn prepare_for_set(schema: &Schema, data: &mut [u8]) {
     let assignments: &[_] = match schema.layout.name {
         "PortInfo" | "PortStateInfo" => &["PortState=0", "PortPhysicalState=0"],
         "SwitchInfo" => &["PortStateChange=0"],
+        "SwitchCongestionSetting" if schema.flavor == Flavor::Ib => &["Control_Map=0x1f"],
+        "CaCongestionSetting" => &["Control_Map=0xffff"],
         _ => return,
     };
     for record in data.chunks_mut(schema.layout.size.next_multiple_of(8)) {

@@ -26,6 +26,11 @@ pub fn select(schema: &Schema, named: Option<u8>, modifier: Option<u32>) -> Outc
         selector.select(&mut data, port);
         return Ok(Selection { modifier: 0, data, port: Some(port) });
     }
+    if *schema == ib::SwitchPortCongestionSetting::SCHEMA {
+        // Its modifier is a block of 32 ports.
+        let modifier = modifier.unwrap_or(named / 32);
+        return Ok(Selection { modifier, data: Vec::new(), port: None });
+    }
     let shift = port_shift(schema);
     // The upper half of this table's modifier is the block, and its blocks start at 1.
     let first_block = if *schema == ib::VlArbitrationTable::SCHEMA { 1 << 16 } else { 0 };
@@ -33,11 +38,12 @@ pub fn select(schema: &Schema, named: Option<u8>, modifier: Option<u32>) -> Outc
     Ok(Selection { modifier, data: Vec::new(), port: shift.map(|shift| (modifier >> shift) as u8) })
 }
 
-/// The lowest bit of the port in an SMP's modifier. Where there are two ports, it is the output.
+/// The lowest bit of the port in the modifier. Where there are two ports, it is the output.
 fn port_shift(schema: &Schema) -> Option<u32> {
     match (schema.layout.name, schema.flavor) {
         ("PKeyTable", _) => Some(16),
         ("CableInfo" | "PortInfoExtended", _) => Some(0),
+        ("CounterGroupInfo" | "ConfigCounterGroups", _) => Some(0),
         ("PortInfo" | "MlnxExtPortInfo" | "SlToVlMappingTable" | "VlArbitrationTable", _) => {
             Some(0)
         }
@@ -67,6 +73,12 @@ mod tests {
         assert_eq!(modifier(&ib::VlArbitrationTable::SCHEMA), 0x1_0003);
         assert_eq!(modifier(&ib::SlToVlMappingTable::SCHEMA), 3);
         assert_eq!(modifier(&ib::LinearForwardingTable::SCHEMA), 0);
+    }
+
+    #[test]
+    fn a_ports_congestion_setting_is_in_its_block() {
+        let block = |port| select(&ib::SwitchPortCongestionSetting::SCHEMA, Some(port), None);
+        assert_eq!([31, 32].map(|port| block(port).unwrap().modifier), [0, 1]);
     }
 
     #[test]
