@@ -151,6 +151,7 @@ fn the_commands_of_the_manual_work() {
         "docs/omni-path.md",
         "docs/topologies.md",
         "docs/faults.md",
+        "docs/firmware.md",
         "docs/real-ports.md",
     ];
     for page in pages {
