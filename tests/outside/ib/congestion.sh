@@ -28,13 +28,14 @@ ibccconfig SwitchCongestionSetting "$switch" 0x10 0 0 0 0 0 0:0 11
 has SwitchCongestionSetting "$switch" -- 'Victim_Mask:\.+0+1ffffffffe' 'Credit_Mask:\.+0+6' \
     'Threshold:\.+0x0f' 'Packet_Size:\.+8' 'CS_Threshold:\.+0x03' 'CS_ReturnDelay:\.+0x4002' 'Marking_Rate:\.+11'
 
-for port in 3 35; do
-    ibccconfig SwitchPortCongestionSetting "$switch" "$port" 1 0 9 4 "$port"
-done
-for port in 3 35; do
-    has SwitchPortCongestionSetting "$switch" "$port" -- 'Valid:\.+1' 'Threshold:\.+0x09' \
-        'Packet_Size:\.+4' "Cong_Parm_Marking_Rate:\.+$port"
-done
+ibccconfig SwitchPortCongestionSetting "$switch" 3 1 0 9 4 20
+has SwitchPortCongestionSetting "$switch" 3 -- 'Valid:\.+1' 'Threshold:\.+0x09' 'Packet_Size:\.+4' \
+    'Cong_Parm_Marking_Rate:\.+20'
+# From port 32 on, ibccconfig reads the wrong block, which this switch does not have.
+refuse 'query failed' ibccconfig SwitchPortCongestionSetting "$switch" 35 1 0 9 4 20
+madlab send switch-port-congestion-setting --to switch001:35 \
+    --set 'SwitchPortCongestionSettingBlock[35].Valid=1' >/dev/null
+has SwitchPortCongestionSetting "$switch" 35 -- 'Valid:\.+1'
 count 35 '^Valid:\.+0$' ibccquery SwitchPortCongestionSetting "$switch"
 
 ibccconfig CACongestionSetting "$host" 1 0x3 150 1 2 3

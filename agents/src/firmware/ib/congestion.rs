@@ -110,7 +110,7 @@ fn switch_setting(port: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Ans
 
 /// The elements of ports that the switch lacks stay zero.
 fn switch_port_setting(port: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
-    const PORTS_IN_BLOCK: u32 = 32;
+    const PORTS_IN_BLOCK: u32 = SwitchPortCongestionSetting::PORTS;
     let (block, last_port) = (request.modifier, u32::from(port.node().port_count));
     require(block <= last_port / PORTS_IN_BLOCK)?;
     if request.is_set() {
@@ -211,7 +211,7 @@ mod tests {
 
     #[test]
     fn only_the_ports_that_a_switch_has_take_a_setting() {
-        let elements = [*SwitchPortCongestionElement::default().set_valid(true); 32];
+        let elements = [*SwitchPortCongestionElement::default().set_valid(true); 48];
         let setting = *SwitchPortCongestionSetting::default().set_ports(elements);
         let kept = Star::ib().set(SWITCH, 0, &setting).unwrap().ports();
         assert_eq!(kept.map(|element| element.valid())[..4], [true, true, true, false]);

@@ -117,9 +117,9 @@ attribute! {
         marking_rate "Marking_Rate": u16 @ 592,
     }
 
-    /// The settings of 32 ports of a switch. The modifier is the block.
-    SwitchPortCongestionSetting = 0x0015, 128 bytes {
-        ports "SwitchPortCongestionSettingBlock": [SwitchPortCongestionElement; 32] @ 0,
+    /// The settings of 48 ports of a switch. The modifier is the block.
+    SwitchPortCongestionSetting = 0x0015, 192 bytes {
+        ports "SwitchPortCongestionSettingBlock": [SwitchPortCongestionElement; 48] @ 0,
     }
 
     /// How a host reacts to congestion. A Set changes only the SLs that its Control_Map has a bit for.
@@ -156,6 +156,11 @@ impl CongestionLog {
     pub fn of_ca(&self) -> Option<CaCongestionLog> {
         (self.log_type() == Self::CA).then(|| Record::from_bytes(self.as_bytes()))
     }
+}
+
+impl SwitchPortCongestionSetting {
+    /// How many ports a block has.
+    pub const PORTS: u32 = 48;
 }
 
 impl SwitchCongestionSetting {

@@ -27,8 +27,8 @@ pub fn select(schema: &Schema, named: Option<u8>, modifier: Option<u32>) -> Outc
         return Ok(Selection { modifier: 0, data, port: Some(port) });
     }
     if *schema == ib::SwitchPortCongestionSetting::SCHEMA {
-        // Its modifier is a block of 32 ports.
-        let modifier = modifier.unwrap_or(named / 32);
+        // Its modifier is a block of ports.
+        let modifier = modifier.unwrap_or(named / ib::SwitchPortCongestionSetting::PORTS);
         return Ok(Selection { modifier, data: Vec::new(), port: None });
     }
     let shift = port_shift(schema);
@@ -78,7 +78,7 @@ mod tests {
     #[test]
     fn a_ports_congestion_setting_is_in_its_block() {
         let block = |port| select(&ib::SwitchPortCongestionSetting::SCHEMA, Some(port), None);
-        assert_eq!([31, 32].map(|port| block(port).unwrap().modifier), [0, 1]);
+        assert_eq!([47, 48].map(|port| block(port).unwrap().modifier), [0, 1]);
     }
 
     #[test]
