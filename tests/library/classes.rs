@@ -39,6 +39,14 @@ fn the_firmware_answers_again_once_the_agent_has_gone() {
 }
 
 #[test]
+fn a_hand_over_goes_before_an_agent_of_the_same_class() {
+    let pair = Pair::new(Class::new(MgmtClass::NVIDIA));
+    let handler = pair.lab.hand_over::<ib::GeneralInfo>("node0002").unwrap();
+    let _pending = pair.client.send(pair.to, Mad::get::<ib::GeneralInfo>()).unwrap();
+    assert_eq!((handler.try_recv().unwrap().is_some(), pair.unread()), (true, 0));
+}
+
+#[test]
 fn omni_path_has_neither_class() {
     let lab = builder().flavor(Flavor::Opa).start().unwrap();
     for class in [MgmtClass::NVIDIA, MgmtClass::CONGESTION] {

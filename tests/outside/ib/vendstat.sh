@@ -1,5 +1,5 @@
 #!/bin/bash
-# Every option of vendstat works, but for those that need a chip's configuration space.
+# Every option of vendstat works. Those that need a chip's configuration space take a stored answer.
 . "$TESTS/outside/lib.sh"
 . "$TESTS/outside/ib/options.sh"
 
@@ -21,6 +21,10 @@ expect 'set failure' vendstat --c 8,8 "$leaf" 3
 refuse 'Unsupported device ID 0xcf08' vendstat --w "$leaf"
 expect 'cannot get config space records' vendstat --Read 0xf0014 "$leaf"
 expect 'cannot set config space records' vendstat --Write 0xf0014,1 "$leaf"
+madlab answer add --at leaf002 --attr config-space-access --set 'Records[0].Address=0xf0014' \
+    --set 'Records[0].Data=0x24b' --set 'Records[0].Mask=0xffff' >/dev/null
+expect '^Config space record at 0xf0014: 0x24b$' vendstat --Read 0xf0014 "$leaf"
+expect '^Config space record at 0xf0014: 0x24b$' vendstat --Write 0xf0014,1 "$leaf"
 
 common_options vendstat leaf002 '^hw_dev_id: +0xcf08$' --N
 all_options_used vendstat
