@@ -5,11 +5,13 @@
 //! the library asks here before that program starts another.
 
 mod adapters;
+mod directories;
 mod environment;
 mod program;
 mod refusal;
 
 pub use adapters::has_real_adapters;
+pub use directories::{INFINIBAND_MAJOR, PREFIX, Parent, minor_number};
 pub use environment::{LIBRARY_NAME, PRELOAD_VARIABLE, ROOT_VARIABLE, Variables, with_library};
 pub use program::{Launch, is_noexec};
 pub use refusal::Refusal;

@@ -7,14 +7,12 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
-use madlab_umad::device::DeviceFile;
-use madlab_umad::remote::socket::Socket;
-use madlab_umad::remote::{Connection, Hello};
+use madlab_umad::device::{DeviceFile, StandIn};
+use madlab_umad::remote::Connection;
 use rustix::io::Errno;
 use rustix::process::{Pid, getpid};
 
 use crate::hook::without_cancellation;
-use crate::paths::root;
 
 /// Linux's own default limit on a descriptor's number.
 pub const MAX_DESCRIPTORS: usize = 1 << 20;
@@ -24,6 +22,7 @@ pub const MAX_DESCRIPTORS: usize = 1 << 20;
 pub struct Device {
     /// `None` for `issm`, which is held for as long as its socket is open.
     umad: Option<DeviceFile<Connection>>,
+    stand_in: StandIn,
     opener: Pid,
     forks: u32,
 }
@@ -49,8 +48,8 @@ thread_local! {
 }
 
 impl Device {
-    pub fn new(umad: Option<DeviceFile<Connection>>) -> Self {
-        Self { umad, opener: getpid(), forks: FORKS.load(Relaxed) }
+    pub fn new(stand_in: StandIn, umad: Option<DeviceFile<Connection>>) -> Self {
+        Self { umad, stand_in, opener: getpid(), forks: FORKS.load(Relaxed) }
     }
 
     /// The file to make calls on. A child of `fork` cannot use its parent's rings.
@@ -121,8 +120,8 @@ pub fn insert(fd: c_int, device: Arc<Device>) -> Result<(), Errno> {
     Ok(())
 }
 
-/// Forgets descriptors that are about to be closed. True if an `issm` was among them.
-fn forget(range: RangeInclusive<c_int>) -> bool {
+/// Forgets descriptors that are about to be closed. Gives an `issm` that was among them.
+fn forget(range: RangeInclusive<c_int>) -> Option<StandIn> {
     without_cancellation(|| {
         // A child of `vfork` shares the table with its parent, whose descriptors stay open.
         let may_forget =
@@ -136,15 +135,8 @@ fn forget(range: RangeInclusive<c_int>) -> bool {
         }
         // Closing a device closes a socket, which comes back here.
         drop(table);
-        forgotten.iter().any(|device| device.is_issm())
+        forgotten.iter().find(|device| device.is_issm()).map(|issm| issm.stand_in.clone())
     })
-}
-
-/// Linux releases an `issm` before `close` returns. The server deals with a closed socket before it
-/// answers a later greeting, so a greeting waits for that.
-fn wait_until_server_has_noticed() {
-    // A server that has gone holds no `issm`.
-    _ = root().map(|root| Socket::greet(&root.join("socket"), &Hello::Control));
 }
 
 /// A descriptor that libc has just handed out is no device, even if a device of that number was
@@ -187,10 +179,10 @@ unsafe fn control(
 
 hooks! {
     fn close(fd: c_int) -> c_int {
-        let was_issm = is_device(fd) && forget(fd..=fd);
+        let issm = if is_device(fd) { forget(fd..=fd) } else { None };
         let result = real!(close(c_int) -> c_int)(fd);
-        if was_issm {
-            without_cancellation(wait_until_server_has_noticed);
+        if let Some(issm) = issm {
+            without_cancellation(move || issm.wait_until_released());
         }
         result
     }

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use libc::{AT_FDCWD, DIR};
+use madlab_loader::{PREFIX, Parent};
 use rustix::fs::{AtFlags, CWD};
 use rustix::io::Errno;
 
 use crate::hook::{fail, without_cancellation};
-use crate::paths::{PREFIX, Parent, c_bytes, redirect, root};
+use crate::paths::{c_bytes, parent_at, redirect, root};
 
 /// A directory stream that has given all its real entries, and goes on with the lab's.
 struct Tail {
@@ -32,7 +33,7 @@ fn tails() -> MutexGuard<'static, Vec<Tail>> {
 
 unsafe fn parent_of(stream: *mut DIR) -> Option<Parent> {
     // SAFETY: the caller passes an open stream.
-    root().and_then(|_| without_cancellation(|| Parent::at(unsafe { libc::dirfd(stream) }, b"")))
+    root().and_then(|_| without_cancellation(|| parent_at(unsafe { libc::dirfd(stream) }, b"")))
 }
 
 /// The name of the lab's next entry in a stream, and memory for it that lasts until the next call.
@@ -107,7 +108,7 @@ macro_rules! listers {
         }
 
         fn $scandir(path: *const c_char, list: *mut *mut *mut libc::$entry, filter: Filter<libc::$entry>, compare: Compare) -> c_int {
-            let parent = root().and(c_bytes(path)).and_then(|path| without_cancellation(|| Parent::at(AT_FDCWD, path)));
+            let parent = root().and(c_bytes(path)).and_then(|path| without_cancellation(|| parent_at(AT_FDCWD, path)));
             if parent.is_none() {
                 let ours = redirect(path);
                 let path = ours.as_deref().map_or(path, CStr::as_ptr);

@@ -1,17 +1,14 @@
 //! Opening sysfs files and devices.
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
-use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use libc::{AT_FDCWD, FILE};
-use madlab_umad::Error;
-use madlab_umad::device::DeviceFile;
-use madlab_umad::file::Order;
-use madlab_umad::remote::socket::Socket;
-use madlab_umad::remote::{Connection, Hello};
+use madlab_loader::INFINIBAND_MAJOR;
+use madlab_umad::device::{IfHeld, Opened, StandIn};
 use rustix::fs::FileType;
 use rustix::io::{Errno, FdFlags};
 
@@ -19,33 +16,9 @@ use crate::descriptors::{self, Device};
 use crate::hook::{fail, without_cancellation};
 use crate::paths::{c_bytes, redirect, redirect_at, root};
 
-/// The major number of the first `umad`, `issm` and `uverbs` devices of a machine.
-const INFINIBAND_MAJOR: u32 = 231;
-
-/// The name of the port that a stand-in for a device holds, and whether the device is `issm`.
-fn device(stand_in: &CStr) -> Option<(String, bool)> {
-    let path = Path::new(OsStr::from_bytes(stand_in.to_bytes()));
-    let name = path.strip_prefix(root()?.join("dev/infiniband")).ok()?;
-    let port = std::fs::read_to_string(path).ok()?;
-    Some((port.trim_end_matches('\n').into(), name.as_os_str().as_bytes().starts_with(b"issm")))
-}
-
-/// What `open` fails with if the lab cannot be joined.
-fn errno(error: Error) -> Errno {
-    if error == Error::ServerFull {
-        // No errno says this, and a tool would only report that it cannot open its port.
-        _ = rustix::io::write(std::io::stderr(), format!("madlab: {error}\n").as_bytes());
-    }
-    match Errno::from_raw_os_error(error.errno()) {
-        errno @ (Errno::AGAIN
-        | Errno::MFILE
-        | Errno::NFILE
-        | Errno::NOMEM
-        | Errno::ACCESS
-        | Errno::INTR) => errno,
-        // A lab that has gone is like a device that has been removed.
-        _ => Errno::NXIO,
-    }
+/// The device that a file below the lab's directory stands for.
+fn device(stand_in: &CStr) -> Option<StandIn> {
+    StandIn::at(root()?, Path::new(OsStr::from_bytes(stand_in.to_bytes())))
 }
 
 /// Whether a path in `/dev` is another name for a real InfiniBand device, as those in `/dev/char`.
@@ -58,24 +31,22 @@ unsafe fn is_real_device(path: *const c_char) -> bool {
     })
 }
 
-fn connect(port: String, is_issm: bool, flags: c_int, tracked: bool) -> Result<c_int, Errno> {
-    let socket = root().ok_or(Errno::NXIO)?.join("socket");
+fn connect(stand_in: StandIn, flags: c_int, tracked: bool) -> Result<c_int, Errno> {
     let blocks = flags & libc::O_NONBLOCK == 0;
-    let (descriptor, umad): (OwnedFd, _) = if is_issm {
-        (Socket::greet(&socket, &Hello::Issm { port, wait: blocks }).map_err(errno)?.0.into(), None)
-    } else {
-        let connection =
-            Connection::open(&socket, &Hello::Open { port: Some(port), order: Order::Arrival })
-                .map_err(errno)?;
-        // The program gets a duplicate, so that nothing it does to that one disturbs ours.
-        (rustix::io::fcntl_dupfd_cloexec(connection.as_fd(), 0)?, Some(DeviceFile::new(connection)))
-    };
+    let (descriptor, umad) =
+        match stand_in.open(if blocks { IfHeld::Wait } else { IfHeld::Fail })? {
+            Opened::Issm(socket) => (socket, None),
+            // The program gets a duplicate, so that nothing it does to that one disturbs ours.
+            Opened::Umad(file) => {
+                (rustix::io::fcntl_dupfd_cloexec(file.backend.as_fd(), 0)?, Some(file))
+            }
+        };
     rustix::io::ioctl_fionbio(&descriptor, !blocks)?;
     if flags & libc::O_CLOEXEC == 0 {
         rustix::io::fcntl_setfd(&descriptor, FdFlags::empty())?;
     }
-    if tracked || !is_issm {
-        descriptors::insert(descriptor.as_raw_fd(), Arc::new(Device::new(umad)))?;
+    if tracked || !stand_in.is_issm() {
+        descriptors::insert(descriptor.as_raw_fd(), Arc::new(Device::new(stand_in, umad)))?;
     }
     Ok(descriptor.into_raw_fd())
 }
@@ -94,9 +65,7 @@ unsafe fn open_with(
         }
         return descriptors::note_new(real(path));
     };
-    match without_cancellation(|| {
-        device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, flags, true))
-    }) {
+    match without_cancellation(|| device(&stand_in).map(|device| connect(device, flags, true))) {
         Some(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
         // What was written would change nothing in the lab.
         None if flags & libc::O_ACCMODE != libc::O_RDONLY
@@ -120,9 +89,7 @@ unsafe fn open_stream(
         return if is_hidden { fail(Errno::NOENT, std::ptr::null_mut()) } else { real(path) };
     };
     // `fclose` does not come by our hook, so an `issm` is not entered in the table.
-    match without_cancellation(|| {
-        device(&stand_in).map(|(port, is_issm)| connect(port, is_issm, 0, false))
-    }) {
+    match without_cancellation(|| device(&stand_in).map(|device| connect(device, 0, false))) {
         // SAFETY: the descriptor is open, and the mode is the caller's.
         Some(Ok(fd)) => unsafe { libc::fdopen(fd, mode) },
         Some(Err(errno)) => fail(errno, std::ptr::null_mut()),

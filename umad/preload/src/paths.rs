@@ -7,13 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libc::AT_FDCWD;
-use madlab_loader::ROOT_VARIABLE;
+use madlab_loader::{PREFIX, Parent, ROOT_VARIABLE};
 use rustix::fs::{AtFlags, CWD, Stat};
 
 use crate::hook::without_cancellation;
-
-/// Every name that the lab takes over starts with this.
-pub const PREFIX: &[u8] = b"infiniband";
 
 /// The directory that stands for `/`, unless this process is not under `madlab exec`.
 pub fn root() -> Option<&'static Path> {
@@ -28,53 +25,19 @@ pub unsafe fn c_bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// A real directory in which the lab has entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Parent {
-    Classes,
-    Devices,
+/// The parent that a path leads to from a descriptor. An empty path is the descriptor's own.
+pub fn parent_at(folder: c_int, path: &[u8]) -> Option<Parent> {
+    // The usual spellings need no system call, and work where sysfs is not mounted.
+    let trimmed = path.strip_suffix(b"/").unwrap_or(path);
+    if let Some(parent) = Parent::ALL.into_iter().find(|own| own.path().to_bytes() == trimmed) {
+        return Some(parent);
+    }
+    let found = identity(folder, path)?;
+    Parent::ALL.into_iter().find(|own| identity(AT_FDCWD, own.path().to_bytes()) == Some(found))
 }
 
-impl Parent {
-    const ALL: [Self; 2] = [Self::Classes, Self::Devices];
-
-    fn path(self) -> &'static CStr {
-        match self {
-            Self::Classes => c"/sys/class",
-            Self::Devices => c"/dev",
-        }
-    }
-
-    /// The lab's entries in it.
-    pub fn entries(self) -> &'static [&'static str] {
-        match self {
-            Self::Classes => &["infiniband", "infiniband_mad"],
-            Self::Devices => &["infiniband"],
-        }
-    }
-
-    /// Whether the lab takes over a name in it. The other InfiniBand classes are hidden.
-    pub fn redirects(self, name: &[u8]) -> bool {
-        match self {
-            Self::Classes => name.starts_with(PREFIX),
-            Self::Devices => name == PREFIX,
-        }
-    }
-
-    /// The parent that a path leads to from a descriptor. An empty path is the descriptor's own.
-    pub fn at(folder: c_int, path: &[u8]) -> Option<Self> {
-        // The usual spellings need no system call, and work where sysfs is not mounted.
-        let trimmed = path.strip_suffix(b"/").unwrap_or(path);
-        if let Some(parent) = Self::ALL.into_iter().find(|own| own.path().to_bytes() == trimmed) {
-            return Some(parent);
-        }
-        let found = identity(folder, path)?;
-        Self::ALL.into_iter().find(|own| identity(AT_FDCWD, own.path().to_bytes()) == Some(found))
-    }
-
-    fn stand_in(self, root: &Path, entry: &[u8]) -> Vec<u8> {
-        [root.as_os_str().as_bytes(), self.path().to_bytes(), b"/", entry].concat()
-    }
+fn stand_in(parent: Parent, root: &Path, entry: &[u8]) -> Vec<u8> {
+    [root.as_os_str().as_bytes(), parent.path().to_bytes(), b"/", entry].concat()
 }
 
 /// The device and inode of a file.
@@ -109,10 +72,10 @@ pub unsafe fn redirect_at(folder: c_int, path: *const c_char) -> Option<CString>
     for name in path.split(|&byte| byte == b'/') {
         let (before, rest) = path.split_at(offset);
         if name.starts_with(PREFIX)
-            && let Some(parent) = without_cancellation(|| Parent::at(folder, before))
+            && let Some(parent) = without_cancellation(|| parent_at(folder, before))
             && parent.redirects(name)
         {
-            return without_cancellation(|| CString::new(parent.stand_in(root, rest)).ok());
+            return without_cancellation(|| CString::new(stand_in(parent, root, rest)).ok());
         }
         offset += name.len() + 1;
     }
@@ -125,7 +88,7 @@ fn parent_above(folder: c_int, root: &Path) -> Option<Parent> {
     let is_on_lab_device = identity(AT_FDCWD, root.as_os_str().as_bytes())?.0 == here.0;
     Parent::ALL.into_iter().filter(|_| is_on_lab_device).find(|parent| {
         let mut stand_ins =
-            parent.entries().iter().map(|entry| parent.stand_in(root, entry.as_bytes()));
+            parent.entries().iter().map(|entry| stand_in(*parent, root, entry.as_bytes()));
         stand_ins.any(|stand_in| identity(AT_FDCWD, &stand_in) == Some(here))
     })
 }

@@ -4,6 +4,8 @@
 pub mod abi;
 mod emulated;
 mod real;
+mod stand_in;
 
 pub use emulated::DeviceFile;
 pub use real::Device;
+pub use stand_in::{IfHeld, Opened, StandIn};

@@ -1,0 +1,67 @@
+//! The parts of `/sys` and `/dev` that a lab takes over. Their stand-ins lie at the same paths below
+//! the host's directory.
+
+use std::ffi::CStr;
+
+/// Every name that the lab takes over starts with this.
+pub const PREFIX: &[u8] = b"infiniband";
+/// The major number of the first `umad`, `issm` and `uverbs` devices of a machine.
+pub const INFINIBAND_MAJOR: u32 = 231;
+
+/// A real directory in which the lab has entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parent {
+    /// `/sys/class`.
+    Classes,
+    /// `/dev`.
+    Devices,
+}
+
+impl Parent {
+    /// Every one.
+    pub const ALL: [Self; 2] = [Self::Classes, Self::Devices];
+
+    /// Where it is.
+    pub fn path(self) -> &'static CStr {
+        match self {
+            Self::Classes => c"/sys/class",
+            Self::Devices => c"/dev",
+        }
+    }
+
+    /// The lab's entries in it, which are directories.
+    pub fn entries(self) -> &'static [&'static str] {
+        match self {
+            Self::Classes => &["infiniband", "infiniband_mad"],
+            Self::Devices => &["infiniband"],
+        }
+    }
+
+    /// Whether the lab takes over a name in it. The other InfiniBand classes are hidden.
+    pub fn redirects(self, name: &[u8]) -> bool {
+        match self {
+            Self::Classes => name.starts_with(PREFIX),
+            Self::Devices => name == PREFIX,
+        }
+    }
+}
+
+/// The minor number that Linux gives the device of this name in `/dev/infiniband`.
+pub fn minor_number(name: &[u8]) -> Option<u32> {
+    let name = str::from_utf8(name).ok()?;
+    [("umad", 0), ("issm", 64), ("uverbs", 192)]
+        .into_iter()
+        .find_map(|(kind, first)| name.strip_prefix(kind)?.parse::<u32>().ok()?.checked_add(first))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_device_has_its_own_range_of_minor_numbers() {
+        let minors =
+            ["umad3", "issm3", "uverbs3", "rdma_cm"].map(|name| minor_number(name.as_bytes()));
+        assert_eq!(minors, [Some(3), Some(67), Some(195), None]);
+    }
+}
