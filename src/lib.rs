@@ -60,12 +60,12 @@ pub use madlab_mad::record;
 pub use madlab_mad::stack::{RegisterError, SendError};
 pub use madlab_mad::wire::{
     Attribute, Description, DrPath, Flavor, Gid, Guid, Header, Lid, MadSize, Method, MgmtClass,
-    PKey, Record, SaHeader, Status, Tid,
+    PKey, Record, SaHeader, Status, Tid, VendorHeader,
 };
 pub use madlab_mad::{DropReason, Limits};
 pub use madlab_umad::{
     Address, Agent, Class, Device, Error, HandOver, Limit, Mad, NodeRequest, Pending, Pipeline,
-    Port, PortStatus, Reply, Request, Response, Result, Rmpp,
+    Port, PortId, PortStatus, Reply, Request, Response, Result, Rmpp,
 };
 pub use report::{Hop, NodeSummary, PortSummary, Route, Sighting};
 pub use server::Server;
@@ -73,7 +73,7 @@ pub use server::Server;
 /// The attributes of the management classes, and their codes.
 pub mod attr {
     pub use madlab_mad::attr::{
-        CablePage, Mtu, NodeType, PhysicalState, PortState, SmState, all, ib, opa,
+        CablePage, Mtu, NodeType, PhysicalState, PortState, SmState, TrapNumber, all, ib, opa,
     };
     pub use madlab_mad::wire::{Ascii, Field, FieldError, Layout, Schema, Value};
 

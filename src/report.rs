@@ -1,13 +1,23 @@
 //! What a lab tells of itself.
+//!
+//! A port is there by its name, for people, and by its [`PortId`], for comparing. A server of an
+//! earlier release gives no ids, which are then 0 or `None`.
 
 use std::time::Duration;
 
 use madlab_fabric::{Counter, FaultId};
 use madlab_mad::attr::{Mtu, NodeType, PhysicalState, PortState, Rate};
 use madlab_mad::pool::PoolStats;
-use madlab_mad::wire::{Guid, Header, Lid, Method, MgmtClass, PKey, Record};
+use madlab_mad::wire::rmpp::{self, RmppHeader, RmppType};
+use madlab_mad::wire::{
+    Attribute, Guid, Header, Lid, Method, MgmtClass, PKey, Record, VendorHeader,
+};
 use madlab_mad::{DropReason, Traffic};
+use madlab_umad::file::{AgentId, Message};
+use madlab_umad::{Error, PortId, Result};
 use serde::{Deserialize, Serialize};
+
+use crate::decode::DecodedMad;
 
 /// A lab's pools, queues, agents and counts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +43,9 @@ pub struct Stats {
 pub struct BufferHolder {
     /// `NODE:PORT`. For delayed MADs, the port that sent them.
     pub port: String,
+    /// That port's id.
+    #[serde(default)]
+    pub port_id: PortId,
     /// What keeps them.
     pub hold: Hold,
     /// How many they are.
@@ -76,6 +89,9 @@ impl Hold {
 pub struct OpenPortStats {
     /// `NODE:PORT`.
     pub port: String,
+    /// That port's id.
+    #[serde(default)]
+    pub port_id: PortId,
     /// The process that has it open, if that is not the lab's own.
     pub pid: Option<u32>,
     /// Whether it is the built-in subnet manager's.
@@ -108,6 +124,9 @@ pub struct AgentStats {
 pub struct PortTraffic {
     /// `NODE:PORT`.
     pub port: String,
+    /// That port's id.
+    #[serde(default)]
+    pub port_id: PortId,
     /// Bytes that it put on its link, packet headers included, since its counters were cleared.
     pub wire_bytes_sent: u64,
     /// Bytes that came over its link.
@@ -123,6 +142,9 @@ pub struct PortTraffic {
 pub struct CounterReadings {
     /// `NODE:PORT`.
     pub port: String,
+    /// That port's id.
+    #[serde(default)]
+    pub port_id: PortId,
     /// Those that are not 0.
     pub(crate) values: Vec<(Counter, u64)>,
     pub(crate) growths: Vec<CounterGrowth>,
@@ -174,6 +196,9 @@ pub struct NodeSummary {
 pub struct PortSummary {
     /// Its number.
     pub number: u8,
+    /// Its id.
+    #[serde(default)]
+    pub id: PortId,
     /// Its GUID.
     pub guid: Guid,
     /// Its LID, or its switch's.
@@ -186,6 +211,9 @@ pub struct PortSummary {
     pub rate: Option<Rate>,
     /// `NODE:PORT` at the other end of its cable, even if that has been pulled.
     pub peer: Option<String>,
+    /// That port's id.
+    #[serde(default)]
+    pub peer_id: Option<PortId>,
     /// The best rate that the hardware at both ends of its cable has.
     pub full_rate: Option<Rate>,
 }
@@ -205,6 +233,9 @@ pub struct Route {
     pub hops: Vec<Hop>,
     /// The port where the packet would be dropped, and why.
     pub dropped: Option<(String, DropReason)>,
+    /// That port's id.
+    #[serde(default)]
+    pub dropped_id: Option<PortId>,
     /// The sender's LID.
     pub slid: Lid,
     /// The LID that the packet is for.
@@ -219,8 +250,14 @@ pub struct Route {
 pub struct Hop {
     /// The port that the packet leaves by.
     pub from: String,
+    /// That port's id.
+    #[serde(default)]
+    pub from_id: PortId,
     /// The port that it arrives at.
     pub to: String,
+    /// That port's id.
+    #[serde(default)]
+    pub to_id: PortId,
     /// The link's rate.
     pub rate: Rate,
     /// The link's largest payload.
@@ -239,8 +276,14 @@ pub struct Sighting {
     pub time: Duration,
     /// The port that sent it, as `NODE:PORT`.
     pub from: String,
+    /// That port's id. A capture has only LIDs, and so no ids.
+    #[serde(default)]
+    pub from_id: Option<PortId>,
     /// The port that it arrived by, or was dropped at.
     pub to: String,
+    /// That port's id. On a switch it has the number of the link's port, and not 0.
+    #[serde(default)]
+    pub to_id: Option<PortId>,
     /// Why it went no further, if it reached neither an agent nor the firmware.
     pub dropped: Option<DropReason>,
     /// Its source LID there.
@@ -259,5 +302,33 @@ impl Sighting {
     /// The MAD's common header.
     pub fn header(&self) -> Header {
         Header::from_bytes(&self.bytes)
+    }
+
+    /// The header that has its OUI, in the classes 0x30 to 0x4f.
+    pub fn vendor_header(&self) -> Option<VendorHeader> {
+        self.message().vendor_header()
+    }
+
+    /// What follows the headers.
+    pub fn data(&self) -> &[u8] {
+        DecodedMad::new(&self.bytes).data()
+    }
+
+    /// Its data as an attribute, whatever its method and status. The error is [`Error::Input`] if
+    /// it has another attribute, or is a packet of an RMPP transfer other than the first segment.
+    pub fn attribute<A: Attribute>(&self) -> Result<A> {
+        let rmpp = rmpp::is_active(&self.bytes).then(|| RmppHeader::of(&self.bytes));
+        if rmpp.is_some_and(|rmpp| rmpp.kind() != RmppType::DATA || !rmpp.first()) {
+            return Err(Error::Input(
+                "only the first segment of an RMPP transfer starts with its attribute".into(),
+            ));
+        }
+        self.message().attribute()
+    }
+
+    /// The MAD as an agent would have it, so that it is read by the same rules.
+    fn message(&self) -> Message<&[u8]> {
+        let agent = AgentId { slot: 0, high_tid: 0 };
+        Message { agent, from: Default::default(), bytes: &self.bytes }
     }
 }

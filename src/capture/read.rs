@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
 use std::io::{ErrorKind, Read};
+use std::path::Path;
 use std::time::Duration;
 
 use madlab_mad::{InputError, InputErrorKind};
@@ -45,6 +47,14 @@ pub struct CaptureReader<R: Read> {
     records: u64,
     skipped: BTreeMap<SkipReason, u64>,
     has_failed: bool,
+}
+
+impl CaptureReader<File> {
+    /// Opens a file, and reads its header.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, InputError> {
+        let reader = File::open(&path).map_err(InputError::io).and_then(Self::new);
+        reader.map_err(|error| error.in_file(path.as_ref()))
+    }
 }
 
 impl<R: Read> CaptureReader<R> {
@@ -119,6 +129,8 @@ fn sighting(packet: &RawPcapPacket<'_>, resolution: TsResolution) -> Result<Sigh
         time: header.since_epoch().unwrap_or(Duration::from_secs(packet.ts_sec.into()) + fraction),
         from: format!("LID {}", lrh.slid()),
         to: format!("LID {}", lrh.dlid()),
+        from_id: None,
+        to_id: None,
         dropped: None,
         slid: lrh.slid(),
         dlid: lrh.dlid(),

@@ -60,12 +60,14 @@ impl Engine {
         let (fabric, node) = (&self.subnet.fabric, &self.subnet.fabric[node]);
         let summary = |id: PortId| PortSummary {
             number: fabric[id].number,
+            id: self.subnet.id_of(id),
             guid: fabric[id].guid,
             lid: fabric[fabric.end_port(id)].lid,
             state: fabric[id].state,
             physical_state: fabric[id].physical_state(),
             rate: fabric[id].peer().map(|_| fabric[id].rate()),
             peer: fabric[id].cabled_to().map(|peer| fabric.label(peer)),
+            peer_id: fabric[id].cabled_to().map(|peer| self.subnet.id_of(peer)),
             full_rate: fabric.full_rate(id),
         };
         let ports: Vec<PortId> = named.into_iter().collect();
@@ -93,7 +95,9 @@ impl Engine {
             .or(loss.or(refusal).map(|loss| (loss.at, loss.reason)));
         let hops = hops.iter().map(|hop| Hop {
             from: fabric.label(hop.from),
+            from_id: self.subnet.id_of(hop.from),
             to: fabric.label(hop.to),
+            to_id: self.subnet.id_of(hop.to),
             rate: fabric[hop.from].rate(),
             mtu: fabric[hop.from].mtu,
             data_vls: fabric[hop.from].operational_vls,
@@ -105,6 +109,7 @@ impl Engine {
         Ok(Route {
             hops: hops.collect(),
             dropped: dropped.map(|(port, reason)| (fabric.label(port), reason)),
+            dropped_id: dropped.map(|(port, _)| self.subnet.id_of(port)),
             slid: fabric[source].lid,
             dlid,
             pkey,
@@ -131,6 +136,7 @@ impl Engine {
                 });
                 Some(OpenPortStats {
                     port: self.subnet.fabric.label(file.port),
+                    port_id: self.subnet.id_of(file.port),
                     pid,
                     builtin: matches!(file.holder, Holder::Builtin { .. }),
                     agents: agents.collect(),
@@ -173,17 +179,21 @@ impl Engine {
                     .for_each(|(held, buffers)| count(port, hold_of(held), buffers));
             }
         }
-        let holder =
-            |((port, hold), buffers)| BufferHolder { port: fabric.label(port), hold, buffers };
+        let holder = |((port, hold), buffers)| BufferHolder {
+            port: fabric.label(port),
+            port_id: self.subnet.id_of(port),
+            hold,
+            buffers,
+        };
         let mut holders: Vec<_> = counts.into_iter().map(holder).collect();
         holders.sort_by_key(|holder| std::cmp::Reverse(holder.buffers));
         holders
     }
 
     pub(super) fn counters(&mut self, name: &str) -> Result<Vec<CounterReadings>> {
-        let fabric = &mut self.subnet.fabric;
-        let ports = fabric.find_ports(name)?;
+        let ports = self.subnet.fabric.find_ports(name)?;
         let readings = ports.into_iter().map(|port| {
+            let (port_id, fabric) = (self.subnet.id_of(port), &mut self.subnet.fabric);
             fabric.grow(fabric[port].node, self.subnet.now);
             let value = |&counter| (counter, fabric[port].counters.get(counter, fabric.flavor()));
             let growth = |(counter, per_second)| CounterGrowth {
@@ -193,6 +203,7 @@ impl Engine {
             };
             CounterReadings {
                 port: fabric.label(port),
+                port_id,
                 values: Counter::ALL.iter().map(value).filter(|&(_, value)| value != 0).collect(),
                 growths: fabric.growths(port).map(growth).collect(),
             }
@@ -207,6 +218,7 @@ impl Engine {
             ports.filter(|&port| self.subnet.fabric[port].cabled_to().is_some()).map(|port| {
                 PortTraffic {
                     port: self.subnet.fabric.label(port),
+                    port_id: self.subnet.id_of(port),
                     wire_bytes_sent: self.subnet.fabric[port].counters.wire_bytes()[0],
                     wire_bytes_received: self.subnet.fabric[port].counters.wire_bytes()[1],
                     modelled_pcie_bytes: self.end_ports[port.index()]

@@ -134,6 +134,8 @@ pub(super) fn sighting(
         time: subnet.now - Time::ZERO,
         from: subnet.fabric.label(from),
         to: subnet.fabric.label(to),
+        from_id: Some(subnet.id_of(from)),
+        to_id: Some(subnet.id_of(to)),
         dropped: None,
         slid: envelope.slid,
         dlid: envelope.dlid,

@@ -29,6 +29,14 @@ impl SubnetState {
         PortFirmware { firmware, fabric, port, now: *now, busy: false }
     }
 
+    /// A port as users know it, where the fabric knows it by its index.
+    pub fn id_of(&self, port: PortId) -> madlab_umad::PortId {
+        madlab_umad::PortId {
+            node: self.fabric.node_of(port).guid,
+            number: self.fabric[port].number,
+        }
+    }
+
     /// What never changes about an end port.
     pub fn kind(&self, port: PortId) -> PortKind {
         let has_jumbo_mads = self.fabric.hardware(port).max_mad == MadSize::Jumbo;

@@ -117,6 +117,10 @@ impl Lab {
     }
 
     /// Sets IsSM on a port, for a subnet manager of your own. The built-in one stops for good.
+    ///
+    /// Traps still go to the LID that the built-in manager had, where nobody answers them. A port
+    /// sends its traps to the MasterSMLID of its PortInfo, and as on hardware only a Set changes
+    /// that. So a manager that wants them sets its own LID there, on each switch and host.
     pub fn claim_sm(&self, node: &str) -> Result<SmClaim> {
         Ok(SmClaim(match &self.0 {
             Place::Here(running) => {

@@ -15,7 +15,7 @@ use crate::*;
 /// The rules that an agent can count on wherever it runs, each on a pair of its own. They share one
 /// test for each place, because a real kernel takes seconds to boot.
 fn exercise(open: impl Fn() -> Port) {
-    let rules: [fn(Pair); 8] = [
+    let rules: [fn(Pair); 11] = [
         a_method_has_one_server,
         data_of_any_length_arrives_both_ways,
         a_method_that_nobody_serves_is_unsupported,
@@ -24,6 +24,9 @@ fn exercise(open: impl Fn() -> Port) {
         dropping_an_agent_cancels_its_requests,
         an_acknowledged_reply_arrives_though_its_agent_goes,
         a_closed_port_fails_its_agents,
+        a_pipeline_gives_its_requests_as_they_end,
+        whichever_request_ends_first_can_be_waited_for,
+        a_request_has_its_oui_and_its_senders_pkey,
     ];
     for rule in rules {
         let (server_port, client_port) = (open(), open());
@@ -100,6 +103,35 @@ fn an_acknowledged_reply_arrives_though_its_agent_goes(Pair { server, client, to
 fn a_closed_port_fails_its_agents(Pair { client, client_port, .. }: Pair) {
     client_port.close();
     assert_eq!(client.try_recv().map(drop), Err(Error::Closed));
+}
+
+fn a_pipeline_gives_its_requests_as_they_end(Pair { server, client_port, to, .. }: Pair) {
+    let mut pipeline = client_port.pipeline(class(), 2).unwrap();
+    for number in 0..3 {
+        pipeline.send(to, Mad::new(Method::SET).single().data(&[number]), number).unwrap();
+    }
+    let mut answer = |request: madlab::Request| {
+        request.reply(Status::OK, &request.data()[..1]).unwrap();
+        let (number, response) = pipeline.next().unwrap();
+        assert_eq!(response.unwrap().data()[0], number);
+        number
+    };
+    let [first, second] = [(); 2].map(|()| server.recv().unwrap());
+    assert_eq!([answer(second), answer(server.recv().unwrap()), answer(first)], [1, 2, 0]);
+}
+
+fn whichever_request_ends_first_can_be_waited_for(Pair { server, client, to, .. }: Pair) {
+    let requests = [(); 2].map(|()| client.send(to, Mad::new(Method::SET).single()).unwrap());
+    let [_, second] = [(); 2].map(|()| server.recv().unwrap());
+    second.reply(Status::OK, &[]).unwrap();
+    assert_eq!(madlab::Pending::wait_any(&requests), Ok(1));
+}
+
+fn a_request_has_its_oui_and_its_senders_pkey(Pair { server, client, to, .. }: Pair) {
+    let _pending = client.send(to, Mad::new(Method::SET).single()).unwrap();
+    let request = server.recv().unwrap();
+    assert_eq!(request.vendor_header().map(|header| header.oui()), Some(0x1405));
+    assert_eq!(request.sender().pkey(server.port()), Ok(madlab::PKey::DEFAULT));
 }
 
 /// Has `launcher` run this same test again, which then finds a device to work on.
@@ -267,4 +299,28 @@ fn recv_on_a_device_fails_when_the_device_goes() {
     drop(server);
     let ran = receiver.finish();
     assert!(ran.status == Some(1) && ran.err.contains("cannot read mlx5_0:1"), "{}", ran.err);
+}
+
+#[test]
+fn a_device_has_the_id_that_its_lab_gives_the_port() {
+    relaunched("madlab exec --", |device| {
+        let same_lab = Lab::builder().start().unwrap();
+        assert_eq!(device.open().unwrap().id(), same_lab.open_default().unwrap().id());
+    });
+}
+
+#[test]
+fn one_agent_of_a_device_serves_smps_by_lid_and_by_directed_route() {
+    relaunched("madlab exec --", |device| {
+        let port = device.open().unwrap();
+        let agent = port.register(Class::subnet_any_route().serving([Method::GET])).unwrap();
+        let there_and_back: DrPath = "0,1,1".parse().unwrap();
+        for to in [there_and_back.into(), port.status().unwrap().address()] {
+            let pending = agent.send(to, Mad::get::<madlab::attr::ib::SmInfo>()).unwrap();
+            let request = agent.recv().unwrap();
+            assert_eq!(request.route_back().to_string(), to.to_string());
+            request.reply(Status::OK, &[]).unwrap();
+            assert_eq!(pending.wait().unwrap().status(), Status::OK);
+        }
+    });
 }

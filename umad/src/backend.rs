@@ -34,6 +34,9 @@ pub struct PortStatus {
     pub capability_mask: u32,
     /// Its partition keys. Entries past the end are empty.
     pub pkeys: Vec<PKey>,
+    /// Its node's GUID.
+    #[serde(default)]
+    pub node_guid: Guid,
 }
 
 impl PortStatus {
@@ -59,6 +62,11 @@ pub trait Backend: Send + Sync {
     /// The `sm_lid` and `sm_sl` of its status, for a backend that has them at less cost.
     fn sm_lid_and_sl(&self) -> Result<(Lid, u8)> {
         self.status().map(|status| (status.sm_lid, status.sm_sl))
+    }
+
+    /// The `pkeys` of its status, for a backend that has them at less cost.
+    fn pkeys(&self) -> Result<Vec<PKey>> {
+        self.status().map(|status| status.pkeys)
     }
 
     /// Registers an agent.

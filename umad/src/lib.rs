@@ -11,6 +11,7 @@ mod clock;
 pub mod device;
 mod error;
 pub mod file;
+mod port_id;
 pub mod remote;
 mod typed;
 
@@ -18,6 +19,7 @@ pub use backend::{Backend, PortStatus};
 pub use clock::{Moment, VirtualClock};
 pub use device::Device;
 pub use error::{Error, Limit, Result};
+pub use port_id::PortId;
 pub use typed::{
     Address, Agent, Class, Endpoint, File, HandOver, Mad, NodeRequest, Pending, Pipeline, Port,
     Progress, Reply, Request, Response, Rmpp, ServedPort, Task, Window,

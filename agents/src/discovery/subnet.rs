@@ -140,6 +140,22 @@ impl NodePort {
         self.info.as_ref().map(|info| either!(info, PortInfo, |info| info.state()))
     }
 
+    /// Its PortInfo, if that came and the subnet is InfiniBand.
+    pub fn ib_info(&self) -> Option<&ib::PortInfo> {
+        match self.info.as_ref()? {
+            PortInfo::Ib(info) => Some(info),
+            PortInfo::Opa(_) => None,
+        }
+    }
+
+    /// Its PortInfo, if that came and the subnet is Omni-Path.
+    pub fn opa_info(&self) -> Option<&opa::PortInfo> {
+        match self.info.as_ref()? {
+            PortInfo::Ib(_) => None,
+            PortInfo::Opa(info) => Some(info),
+        }
+    }
+
     /// An end port's base LID, or 0.
     pub fn lid(&self) -> Lid {
         match &self.info {

@@ -156,6 +156,7 @@ impl Firmware {
     pub fn status(&self, fabric: &Fabric, id: PortId) -> PortStatus {
         let (port, settings) = (&fabric[id], self.settings(id));
         let mut status = PortStatus::default();
+        status.node_guid = fabric.node_of(id).guid;
         status.state = port.state;
         status.physical_state = port.physical_state();
         status.lid = port.lid;

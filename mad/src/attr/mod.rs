@@ -7,11 +7,13 @@ mod names;
 pub mod opa;
 mod port_select;
 mod rate;
+mod trap;
 
 pub use cable::CablePage;
 pub use codes::{Mtu, NodeType, PhysicalState, PortState, SmState};
 pub use port_select::PortSelector;
 pub use rate::{Rate, RateMask, Rates, Speed};
+pub use trap::TrapNumber;
 
 use crate::wire::{Flavor, Header, MgmtClass, Schema, same_name};
 

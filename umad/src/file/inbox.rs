@@ -78,6 +78,8 @@ fn own_ending(ending: &mut Ending<Cow<'_, [u8]>>, spares: &mut Vec<Vec<u8>>) -> 
 struct Queue {
     agent: Option<AgentId>,
     notices: VecDeque<Notice>,
+    /// The agent that gets this one's notices instead.
+    redirect: Option<AgentId>,
 }
 
 /// What an open file has not read.
@@ -161,6 +163,16 @@ impl Inbox {
         }
     }
 
+    /// Puts what has come for the agent `from`, and all that comes later, on the queue of `to`.
+    pub fn redirect(&mut self, from: AgentId, to: AgentId) {
+        if let (Some(from), Some(index)) = (self.queue_of(from), self.queue_of(to)) {
+            self.queues[from].redirect = Some(to);
+            let notices = std::mem::take(&mut self.queues[from].notices);
+            self.queues[index].notices.extend(notices);
+            self.changed(Some(Interest::Agent(to.slot)));
+        }
+    }
+
     /// Discards an agent's queue.
     pub fn remove_agent(&mut self, agent: AgentId) {
         if let Some(index) = self.queue_of(agent) {
@@ -225,7 +237,11 @@ impl Inbox {
     #[inline]
     fn enqueue(&mut self, agent: AgentId, notice: Notice) {
         let index = if self.order == Order::Arrival { Some(0) } else { self.queue_of(agent) };
-        if let Some(index) = index {
+        let redirected = |index: usize| match self.queues[index].redirect {
+            Some(other) => self.queue_of(other),
+            None => Some(index),
+        };
+        if let Some(index) = index.and_then(redirected) {
             self.push(index, notice);
         }
     }

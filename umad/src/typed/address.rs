@@ -3,7 +3,11 @@
 use std::fmt;
 
 use madlab_mad::stack::{GlobalRoute, PKeyChoice, Peer};
-use madlab_mad::wire::{DrPath, Gid, Lid, PKey};
+use madlab_mad::wire::route::Directed;
+use madlab_mad::wire::{DrPath, Flavor, Gid, Header, Lid, MgmtClass, PKey};
+
+use super::Port;
+use crate::Result;
 
 /// Where a MAD goes. A [`Lid`], a [`DrPath`] and a [`Gid`] each convert into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +76,39 @@ impl Address {
     /// The GID, if there is a global route header.
     pub fn gid(&self) -> Option<Gid> {
         self.peer.global.map(|global| global.gid)
+    }
+
+    /// The directed route, if there is one.
+    pub fn path(&self) -> Option<DrPath> {
+        self.route.map(|route| route.path)
+    }
+
+    /// The P_Key that `port` sends to this address with. For the sender of a MAD that `port` has
+    /// received, that is the port's own key for the MAD's partition.
+    ///
+    /// As in Linux, a MAD comes with an index into the port's table, which this looks up. Of a real
+    /// port's table, a copy serves for 5 s. InfiniBand's SMPs belong to no partition.
+    pub fn pkey(&self, port: &Port) -> Result<PKey> {
+        let table = port.0.pkeys()?;
+        let index = self.peer.pkey.index_in(&table)?;
+        Ok(table.get(usize::from(index)).copied().unwrap_or_default())
+    }
+
+    /// The way to the port that sent `mad`, which has come from `from`.
+    pub(super) fn back_to(from: Peer, mad: &[u8]) -> Self {
+        let header = Header::of(mad);
+        if header.class() != MgmtClass::SUBNET_DIRECTED {
+            return Self { peer: from, route: None };
+        }
+        let layout = if header.has_opa_layout() { Flavor::Opa } else { Flavor::Ib };
+        let there = Directed::read(mad, layout);
+        // A port drops an SMP whose hop count is more than a path holds.
+        let entries = (1..=there.count).rev().map(|hop| there.back(mad, hop));
+        let path = entries.fold(DrPath::LOCAL, |path, port| path.then(port).unwrap_or(path));
+        // The parts that went by LID change places. If the last one did, it began at `from`.
+        let [then, source] = [there.slid, there.dlid].map(|lid| lid.map(|lid| Lid(lid as u16)));
+        let lid = if source.is_some() { from.lid } else { Lid::PERMISSIVE };
+        Self { peer: Peer { lid, ..from }, route: Some(Route { path, source, then }) }
     }
 }
 

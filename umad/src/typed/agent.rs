@@ -7,13 +7,17 @@ use madlab_mad::wire::{Attribute, Method};
 
 use super::endpoint::Composed;
 use super::received::own;
-use super::{Address, Endpoint, Mad, Pending, Port, Request};
-use crate::file::{Inbox, Notice, Report};
+use super::{Address, Class, Endpoint, Mad, Pending, Port, Request};
+use crate::file::{AgentId, Inbox, Notice, Report};
 use crate::{Error, Result};
 
 /// A registered agent. Threads may share it. Dropping it unregisters it, which cancels its sends.
 #[derive(Debug)]
-pub struct Agent(pub(super) Arc<Registered>);
+pub struct Agent(
+    pub(super) Arc<Registered>,
+    /// A second registration, whose requests go on the first one's queue.
+    Option<AgentId>,
+);
 
 /// What an agent shares with the requests that it has received.
 #[derive(Debug)]
@@ -24,7 +28,18 @@ pub(super) struct Registered {
 
 impl Agent {
     pub(super) fn new(port: Port, endpoint: Endpoint) -> Self {
-        Self(Arc::new(Registered { port, endpoint }))
+        Self(Arc::new(Registered { port, endpoint }), None)
+    }
+
+    /// Has it receive the requests of a second class too.
+    pub(super) fn also_serve(&mut self, class: Class) -> Result<()> {
+        let Registered { port, endpoint } = &*self.0;
+        let second = *self.1.insert(port.0.register(class.registration(port.flavor()))?);
+        let mut redirect = |inbox: &mut Inbox| {
+            inbox.redirect(second, endpoint.id);
+            true
+        };
+        port.0.wait(Some(Duration::ZERO), &mut redirect).map(drop)
     }
 
     /// The port that it is registered on.
@@ -106,8 +121,10 @@ impl Agent {
     /// Unregisters it now. Its sends end as cancelled, and a thread that waits in
     /// [`Agent::recv`] gets [`Error::NoAgent`].
     pub fn unregister(&self) {
-        // The only failures are those of an agent that is gone already.
-        _ = self.0.port.0.unregister(self.0.endpoint.id);
+        for id in self.1.into_iter().chain([self.0.endpoint.id]) {
+            // The only failures are those of an agent that is gone already.
+            _ = self.0.port.0.unregister(id);
+        }
     }
 
     fn next_request(&self, timeout: Option<Duration>) -> Result<Option<Request>> {

@@ -29,6 +29,7 @@ pub struct Class {
     pub(super) retries: u32,
     methods: u128,
     flow_control: bool,
+    also_directed: bool,
 }
 
 impl Class {
@@ -43,6 +44,7 @@ impl Class {
             retries: 3,
             methods: 0,
             flow_control: true,
+            also_directed: false,
         }
     }
 
@@ -59,6 +61,14 @@ impl Class {
     /// Subnet management. It sends by LID and by directed route, and serves the former.
     pub const fn subnet() -> Self {
         Self::new(MgmtClass::SUBNET)
+    }
+
+    /// Subnet management that serves both kinds of request, as a subnet manager does.
+    /// [`crate::Request::route_back`] leads to the sender of either.
+    ///
+    /// Linux has a class for each kind, so this takes two of an open port's 32 agents.
+    pub const fn subnet_any_route() -> Self {
+        Self { also_directed: true, ..Self::subnet() }
     }
 
     /// Subnet administration.
@@ -101,6 +111,12 @@ impl Class {
     /// do by default. A request's timeout starts when its turn comes.
     pub fn flow_control(self, flow_control: bool) -> Self {
         Self { flow_control, ..self }
+    }
+
+    /// What has to be registered besides this, for the requests that come by directed route.
+    pub(super) fn for_directed_requests(&self) -> Option<Self> {
+        let directed = Self { class: MgmtClass::SUBNET_DIRECTED, also_directed: false, ..*self };
+        (self.also_directed && self.serves_requests()).then_some(directed)
     }
 
     pub(super) fn serves_requests(&self) -> bool {

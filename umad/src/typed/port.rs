@@ -8,7 +8,7 @@ use madlab_mad::wire::{Flavor, MadSize};
 
 use super::{Agent, Class, Endpoint};
 use crate::file::Watch;
-use crate::{Backend, PortStatus, Result, VirtualClock};
+use crate::{Backend, PortId, PortStatus, Result, VirtualClock};
 
 /// An open port: the equal of one open `/dev/infiniband/umadN`.
 ///
@@ -63,6 +63,11 @@ impl Port {
         self.0.kind().number
     }
 
+    /// Which port of its subnet it is, as a lab's reports and traces have it.
+    pub fn id(&self) -> Result<PortId> {
+        Ok(PortId { node: self.status()?.node_guid, number: self.number() })
+    }
+
     /// Its state, LID and the like, as they are now.
     pub fn status(&self) -> Result<PortStatus> {
         self.0.status()
@@ -78,7 +83,11 @@ impl Port {
     /// Registers an agent. Only one agent of a port can serve a method of a class.
     pub fn register(&self, class: Class) -> Result<Agent> {
         let id = self.0.register(class.registration(self.flavor()))?;
-        Ok(Agent::new(self.clone(), Endpoint::new(id, class, self.0.kind())))
+        let mut agent = Agent::new(self.clone(), Endpoint::new(id, class, self.0.kind()));
+        if let Some(directed) = class.for_directed_requests() {
+            agent.also_serve(directed)?;
+        }
+        Ok(agent)
     }
 
     #[inline]

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use madlab_mad::attr::{self, ib};
-use madlab_mad::wire::{Attribute, Flavor, Header, Method, Schema, Status, data_range, oui_of};
+use madlab_mad::wire::{
+    Attribute, Flavor, Header, Method, Schema, Status, VendorHeader, data_range, oui_of,
+};
 use smallvec::SmallVec;
 
 use super::agent::Registered;
@@ -63,6 +65,13 @@ impl<Bytes: AsRef<[u8]>> Message<Bytes> {
         if status.is_ok() { Ok(self.data()) } else { Err(Error::Status(status)) }
     }
 
+    /// The header that has its OUI, if its class has one.
+    #[inline]
+    pub fn vendor_header(&self) -> Option<VendorHeader> {
+        let header = || *VendorHeader::default().set_oui(oui_of(self.bytes.as_ref()));
+        self.header().class().has_oui().then(header)
+    }
+
     /// Whether its data has the layout of this attribute.
     #[inline]
     pub(super) fn carries(&self, schema: &Schema) -> bool {
@@ -72,7 +81,7 @@ impl<Bytes: AsRef<[u8]>> Message<Bytes> {
 
     /// Its data as an attribute, unless it carries another.
     #[inline]
-    pub(super) fn attribute<A: Attribute>(&self) -> Result<A> {
+    pub fn attribute<A: Attribute>(&self) -> Result<A> {
         if self.carries(&A::SCHEMA) {
             Ok(A::from_bytes(self.data()))
         } else {
@@ -98,6 +107,11 @@ macro_rules! accessors {
             /// All of it, headers included.
             pub fn bytes(&self) -> &[u8] {
                 &self.message.bytes
+            }
+
+            /// The header that has its OUI, in the classes 0x30 to 0x4f.
+            pub fn vendor_header(&self) -> Option<VendorHeader> {
+                self.message.vendor_header()
             }
 
             /// Where it came from.
@@ -144,6 +158,12 @@ impl Request {
     /// is [`Error::Input`] if it is about another attribute.
     pub fn attribute<A: Attribute>(&self) -> Result<A> {
         self.message.attribute()
+    }
+
+    /// Where to send a request of your own to its sender. For a directed-route SMP this is its route
+    /// turned round, with any parts that go by LID; for any other MAD it is [`Request::sender`].
+    pub fn route_back(&self) -> Address {
+        Address::back_to(self.message.from, self.bytes())
     }
 
     /// Answers it with success and an attribute. The error is [`Error::Input`] if it is about

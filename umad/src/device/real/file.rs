@@ -143,11 +143,15 @@ impl File {
         if let PKeyChoice::Index(_) = choice {
             return Ok(choice);
         }
+        self.pkeys.take_if(|(_, table)| choice.index_in(table).is_err());
+        Ok(PKeyChoice::Index(choice.index_in(self.pkey_table())?))
+    }
+
+    /// The port's P_Key table, as it was at most [`PKEYS_KEPT`] ago.
+    pub fn pkey_table(&mut self) -> &[PKey] {
         let now = self.now;
-        self.pkeys
-            .take_if(|(read, table)| now - *read > PKEYS_KEPT || choice.index_in(table).is_err());
-        let (_, table) = self.pkeys.get_or_insert_with(|| (now, self.device.pkeys()));
-        Ok(PKeyChoice::Index(choice.index_in(table)?))
+        self.pkeys.take_if(|(read, _)| now - *read > PKEYS_KEPT);
+        &self.pkeys.get_or_insert_with(|| (now, self.device.pkeys())).1
     }
 
     /// The kernel cannot be told, so it goes on with its retries; what comes of them is dropped.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use madlab_mad::Time;
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::sync::{Condvar, Mutex};
-use madlab_mad::wire::Lid;
+use madlab_mad::wire::{Lid, PKey};
 use rustix::event::{EventfdFlags, eventfd};
 
 pub use sysfs::Device;
@@ -133,6 +133,10 @@ impl Backend for Real {
 
     fn sm_lid_and_sl(&self) -> Result<(Lid, u8)> {
         self.shared.call(|_| Ok(())).and_then(|()| self.device.sm_lid_and_sl())
+    }
+
+    fn pkeys(&self) -> Result<Vec<PKey>> {
+        self.shared.call(|file| Ok(file.pkey_table().into()))
     }
 
     fn register(&self, registration: Registration) -> Result<AgentId> {

@@ -110,6 +110,7 @@ impl Device {
         // As in "100 Gb/sec (4X EDR)". A port with no link may have none.
         let rate = |text: &str| text.split(['(', ')']).nth(1)?.replace(' ', "").parse().ok();
         let (sm_lid, sm_sl) = self.sm_lid_and_sl()?;
+        let node_guid = Path::new(ADAPTERS).join(&self.adapter).join("node_guid");
         Ok(PortStatus {
             state: PortState(read(file("state"), number)?),
             physical_state: PhysicalState(read(file("phys_state"), number)?),
@@ -121,6 +122,7 @@ impl Device {
             rate: read(file("rate"), rate).ok(),
             capability_mask: read(file("cap_mask"), number)?,
             pkeys: self.pkeys(),
+            node_guid: read(node_guid, |text| text.parse().ok())?,
         })
     }
 
