@@ -60,7 +60,7 @@ pub use madlab_mad::record;
 pub use madlab_mad::stack::{RegisterError, SendError};
 pub use madlab_mad::wire::{
     Attribute, Description, DrPath, Flavor, Gid, Guid, Header, Lid, MadSize, Method, MgmtClass,
-    PKey, Record, SaHeader, Status, Tid, VendorHeader,
+    PKey, ParseIdError, Record, SaHeader, Status, Tid, VendorHeader,
 };
 pub use madlab_mad::{DropReason, Limits};
 pub use madlab_umad::{
@@ -85,6 +85,11 @@ pub mod discovery {
     pub use madlab_agents::discovery::{Discovery, Node, NodePort, Problem, Subnet};
 }
 
+/// Building a [`Topology`] in code, which starts at [`Topology::builder`].
+pub mod topology {
+    pub use madlab_fabric::{CableBuilder, NodeBuilder, TopologyBuilder};
+}
+
 /// For agents that do their own RMPP.
 pub mod rmpp {
     pub use madlab_mad::wire::rmpp::{RmppHeader, RmppStatus, RmppType};
@@ -107,5 +112,6 @@ pub mod stats {
 #[doc = include_str!("../docs/agents.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/real-ports.md")]
+#[doc = include_str!("../docs/topologies.md")]
 #[cfg_attr(feature = "exec", doc = include_str!("../docs/tools.md"))]
 struct Manual;

@@ -47,7 +47,7 @@ pub use names::{Named, lid_in_name};
 pub use node::{ForwardingTable, Node, NodeId};
 pub use port::{Port, PortId};
 pub use profile::Profile;
-pub use topology::Topology;
+pub use topology::{CableBuilder, NodeBuilder, Topology, TopologyBuilder};
 
 /// The hardware of one subnet. It is plain data, which can be cloned and compared.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use madlab_mad::attr::{Rate, Speed};
-use madlab_mad::wire::{Guid, printable};
+use madlab_mad::wire::{Description, Guid, printable};
 
-use super::{DEFAULT_RATE, End, LinkSpec, NodeSpec, Topology, guid_in_id};
-use crate::InputErrorKind::{Cabling, CutShort, Duplicate, NoSuchNode, NoSuchPort, UnknownFormat};
+use super::{DEFAULT_RATE, End, LinkSpec, MAX_END_PORTS, NodeSpec, Topology, guid_in_id};
+use crate::InputErrorKind::{
+    Cabling, CutShort, Duplicate, Limit, NoSuchNode, NoSuchPort, UnknownFormat,
+};
 use crate::{InputError, InputErrorKind};
 
 /// Warnings beyond these are only counted.
@@ -72,6 +74,10 @@ impl Draft {
         self.files.len() - 1
     }
 
+    pub fn find_or_add_file(&mut self, name: &Path) -> usize {
+        self.files.iter().position(|file| file == name).unwrap_or_else(|| self.add_file(name))
+    }
+
     /// Gives an error the file and line of `place`.
     pub fn locate(&self, error: InputError, place: Place) -> InputError {
         error.at(&self.files[place.file], place.line)
@@ -104,6 +110,14 @@ impl Draft {
 
     fn warning(&self, place: Place, cause: &str) -> String {
         printable(&format!("{}:{}: {cause}", self.files[place.file].display(), place.line)).into()
+    }
+
+    /// A node's description, with a warning if the text is too long for one.
+    pub fn description(&mut self, place: Place, text: &str) -> Description {
+        if text.len() > Description::BYTES {
+            self.warn(place, "the description is cut to the 64 bytes that a node holds");
+        }
+        Description::new(text)
     }
 
     pub fn node_count(&self) -> usize {
@@ -152,6 +166,11 @@ impl Draft {
     }
 
     pub fn add_node(&mut self, place: Place, node: NodeSpec) -> Result<(), InputError> {
+        if self.node_count() == MAX_END_PORTS {
+            let cause =
+                format!("a subnet has {MAX_END_PORTS} unicast LIDs, so no room for this node");
+            return Err(InputError::new(Limit, cause));
+        }
         self.define(&node.id, Definition::Node(self.nodes.len()))?;
         self.nodes.push(node);
         self.node_places.push(place);

@@ -10,9 +10,9 @@ use super::subnets::too_many_end_ports;
 use super::{End, LinkSpec, MAX_END_PORTS, MAX_PORTS, NodeSpec, Topology, id_of};
 use crate::{InputError, InputErrorKind};
 
-const HOST_GUID: u64 = 0x0002_c903_0010_0000;
-const SWITCH_GUID: u64 = 0x0002_c903_0080_0000;
-const RATE: Rate = Rate { lanes: 4, speed: Speed::Edr };
+pub(super) const HOST_GUID: u64 = 0x0002_c903_0010_0000;
+pub(super) const SWITCH_GUID: u64 = 0x0002_c903_0080_0000;
+pub(super) const RATE: Rate = Rate { lanes: 4, speed: Speed::Edr };
 const MAX_DIMENSIONS: usize = 8;
 
 impl Topology {
@@ -140,25 +140,37 @@ impl Topology {
     }
 
     fn add_node(&mut self, kind: NodeType, description: &str, guid: Guid, ports: u8) {
-        let switch = kind == NodeType::SWITCH;
-        self.nodes.push(NodeSpec {
-            id: id_of(kind, guid),
-            description: Description::new(description),
-            kind,
-            ports,
-            guid,
-            system_guid: guid,
-            vendor: 0x2c9,
-            device: if switch { 0xcf08 } else { 0x1017 },
-            enhanced_port0: switch,
-            addresses: Default::default(),
-            profile: None,
-        });
+        let description = Description::new(description);
+        self.nodes.push(usual_node(kind, id_of(kind, guid), description, guid, ports));
     }
 
     fn add_link(&mut self, a: usize, a_port: usize, b: usize, b_port: usize) {
         let ends = [End { node: a, port: a_port as u8 }, End { node: b, port: b_port as u8 }];
         self.links.push(LinkSpec { ends, rate: RATE });
+    }
+}
+
+/// A node with the usual hardware of its kind.
+pub(super) fn usual_node(
+    kind: NodeType,
+    id: String,
+    description: Description,
+    guid: Guid,
+    ports: u8,
+) -> NodeSpec {
+    let switch = kind == NodeType::SWITCH;
+    NodeSpec {
+        id,
+        description,
+        kind,
+        ports,
+        guid,
+        system_guid: guid,
+        vendor: 0x2c9,
+        device: if switch { 0xcf08 } else { 0x1017 },
+        enhanced_port0: switch,
+        addresses: Default::default(),
+        profile: None,
     }
 }
 

@@ -3,9 +3,9 @@
 use madlab_mad::attr::{NodeType, Rate};
 use madlab_mad::wire::{Guid, Lid, parse_number};
 
-use super::MAX_PORTS;
+use super::{MAX_PORTS, bad_port_count, bad_port_number};
 use crate::InputError;
-use crate::InputErrorKind::{CutShort, InvalidValue, Syntax};
+use crate::InputErrorKind::{CutShort, Syntax};
 
 /// What a line says.
 #[derive(Debug, PartialEq)]
@@ -135,12 +135,8 @@ impl<'a> Cursor<'a> {
     /// text in parentheses.
     fn port(&mut self) -> Result<Option<(u8, Option<&'a str>)>, InputError> {
         let Some(number) = self.enclosed('[', ']') else { return Ok(None) };
-        let port = port_number(number.trim()).ok_or_else(|| {
-            InputError::new(
-                InvalidValue,
-                format!("ports run from 1 to {MAX_PORTS}, not {number:?}"),
-            )
-        })?;
+        let port =
+            port_number(number.trim()).ok_or_else(|| bad_port_number(format!("{number:?}")))?;
         let mut parenthesized = None;
         loop {
             if let Some(text) = self.enclosed('(', ')') {
@@ -278,9 +274,7 @@ fn node(kind: NodeType, mut cursor: Cursor<'_>) -> Result<Line<'_>, InputError> 
     if count.is_empty() || !(next.is_empty() || next.starts_with('"')) {
         return Ok(Line::Ignored);
     }
-    let ports = port_number(count).ok_or_else(|| {
-        InputError::new(InvalidValue, format!("a node has 1 to {MAX_PORTS} ports, not {count}"))
-    })?;
+    let ports = port_number(count).ok_or_else(|| bad_port_count(count))?;
     let id =
         cursor.enclosed('"', '"').ok_or_else(|| cut_short("expected a node's id in quotes"))?;
     let comment = cursor.0.split_once(['#']).map_or("", |(_, comment)| comment.trim());
@@ -404,6 +398,7 @@ fn ending_without_rate(comment: &str, after_description: Option<&str>) -> Ending
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::InputErrorKind::InvalidValue;
 
     fn port_line(text: &str) -> PortLine<'_> {
         match parse(text) {

@@ -1,9 +1,11 @@
-//! Which nodes there are and how they are cabled: read from a file, or generated.
+//! Which nodes there are and how they are cabled: read from a file, generated, or built in code.
 //!
 //! `formats` tells a file's format by its content. For the formats that have lines, `line` parses
 //! one line, `reader` applies it, and `assemble` checks that each cable's two ends agree.
+//! `builder` hands a program's calls to `assemble` too.
 
 mod assemble;
+mod builder;
 mod formats;
 mod generate;
 mod line;
@@ -17,13 +19,16 @@ mod subnets;
 mod wrapping;
 mod xml;
 
+use std::fmt::Display;
+
 use madlab_mad::attr::{NodeType, Rate, Speed};
 use madlab_mad::wire::{Description, Flavor, Guid, Lid};
 use smallvec::SmallVec;
 
+pub use builder::{CableBuilder, NodeBuilder, TopologyBuilder};
 pub(crate) use omni_path::OPA_PORT_SHIFT;
 
-use crate::Profile;
+use crate::{InputError, InputErrorKind, Profile};
 
 /// The most bytes in a topology file, with all that it includes.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -136,6 +141,16 @@ impl Topology {
             hosts.min().unwrap_or(End { node: 0, port: first_port })
         })
     }
+}
+
+fn bad_port_number(number: impl Display) -> InputError {
+    let cause = format!("ports run from 1 to {MAX_PORTS}, not {number}");
+    InputError::new(InputErrorKind::InvalidValue, cause)
+}
+
+fn bad_port_count(count: impl Display) -> InputError {
+    let cause = format!("a node has 1 to {MAX_PORTS} ports, not {count}");
+    InputError::new(InputErrorKind::InvalidValue, cause)
 }
 
 /// The id that `ibnetdiscover` gives a node, such as `H-0002c90300100002`.

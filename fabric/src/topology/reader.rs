@@ -5,16 +5,13 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use madlab_mad::attr::{NodeType, Rate, RateMask, Rates};
-use madlab_mad::wire::{Description, Guid};
+use madlab_mad::wire::Guid;
 
 use super::assemble::{CableLine, Draft, Place};
 use super::line::{self, Ending, GuidLine, Line, Masks, NodeLine, PortLine, Setting};
 use super::source::{ByteLimit, Source, not_utf8};
 use super::wrapping::{LineEnds, REMEDY};
-use super::{
-    DEFAULT_RATE, End, MAX_END_PORTS, MAX_INCLUDE_DEPTH, NodeSpec, PortAddress, Topology,
-    guid_in_id,
-};
+use super::{DEFAULT_RATE, End, MAX_INCLUDE_DEPTH, NodeSpec, PortAddress, Topology, guid_in_id};
 use crate::InputError;
 use crate::InputErrorKind::{CutShort, InvalidValue, Limit, NoSuchPort, Syntax, UnknownFormat};
 
@@ -204,11 +201,6 @@ impl Reader {
         place: Place,
         line: &NodeLine<'_>,
     ) -> Result<(), InputError> {
-        if self.draft.node_count() == MAX_END_PORTS {
-            let cause =
-                format!("a subnet has {MAX_END_PORTS} unicast LIDs, so no room for this node");
-            return Err(InputError::new(Limit, cause));
-        }
         let preamble = std::mem::take(&mut self.preamble);
         let is_switch = line.kind == NodeType::SWITCH;
         let guids = self.guids(line.kind);
@@ -221,17 +213,14 @@ impl Reader {
         if source.was_changed(description) {
             self.changed_descriptions.get_or_insert((place, 0)).1 += 1;
         }
-        let description = source.description(description);
-        if description.len() > Description::BYTES {
-            self.draft.warn(place, "the description is cut to the 64 bytes that a node holds");
-        }
+        let description = self.draft.description(place, &source.description(description));
         if line.is_broken {
             self.line_ends.note(place, Ending::Broken);
         }
         let (lid, lmc) = line.lid_and_lmc;
         let port0 = PortAddress { port: 0, guid: preamble.port_guid, lid, lmc };
         let node = NodeSpec {
-            description: Description::new(&description),
+            description,
             id,
             kind: line.kind,
             ports: line.ports,
