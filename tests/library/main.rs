@@ -6,6 +6,7 @@ mod administration;
 mod attributes;
 mod classes;
 mod controls;
+mod errors;
 mod events;
 mod extending;
 mod faults;

@@ -192,3 +192,20 @@ fn a_receive_sleeps_after_a_minute_of_traps_and_sweeps_that_repeat() {
         assert!((ms(30_000)..ms(90_000)).contains(&lab.now().unwrap()), "{:?}", lab.now());
     }
 }
+
+#[test]
+fn the_clock_stands_still_while_a_task_answers_a_hand_over() {
+    let Pair { lab, client, .. } = Pair::new(vendor().retries(0));
+    let switch = lab.hand_over_class("switch001", vendor()).unwrap();
+    run(async {
+        tokio::spawn(async move {
+            while let Ok(request) = switch.recv_async().await {
+                tokio::time::sleep(ms(5)).await;
+                request.reply(Status::OK, &[]).unwrap();
+            }
+        });
+        let pending = client.request(lab.lid("switch001").unwrap(), Method::GET, &[]).unwrap();
+        assert!(pending.await.is_ok());
+        assert_eq!(lab.now(), Ok(ms(0)));
+    });
+}

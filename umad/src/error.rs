@@ -5,15 +5,15 @@ use std::time::Duration;
 use madlab_mad::DropReason;
 use madlab_mad::pool::PoolEmpty;
 use madlab_mad::stack::{RegisterError, SendError};
-use madlab_mad::wire::Status;
 use madlab_mad::wire::rmpp::RmppStatus;
+use madlab_mad::wire::{FieldError, ParseIdError, Status};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 /// The result of a call to madlab.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed.
+/// Why a call failed. Every other error of madlab converts into this, so `?` works on all of them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -135,6 +135,32 @@ impl From<SendError> for Error {
 impl From<madlab_mad::InputError> for Error {
     fn from(error: madlab_mad::InputError) -> Self {
         Self::Input(error.to_string())
+    }
+}
+
+impl From<FieldError> for Error {
+    fn from(error: FieldError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<ParseIdError> for Error {
+    fn from(error: ParseIdError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+/// It lacks the number that [`Error::Limit`] has, so it becomes text.
+impl From<Limit> for Error {
+    fn from(limit: Limit) -> Self {
+        Self::Input(format!("an open port has reached its limit of {limit}"))
+    }
+}
+
+#[cfg(feature = "loader")]
+impl From<madlab_loader::Refusal> for Error {
+    fn from(refusal: madlab_loader::Refusal) -> Self {
+        Self::Input(format!("the program {refusal}"))
     }
 }
 
