@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use madlab::exec::{HOST_VARIABLE, SOCKET_VARIABLE};
-use madlab::{Device, Flavor, Lab, Limits, Port, Profile, SubnetManager, Topology};
+use madlab::{Device, Flavor, Lab, Limits, Port, Profile, Rate, SubnetManager, Topology};
 
 use crate::failure::{self, Failure, Outcome};
 use crate::output::{Output, Progress, warn};
@@ -27,7 +27,8 @@ pub struct Options {
     /// file, or Omni-Path's XML
     #[arg(short, long, value_name = "FILE", conflicts_with = "generate")]
     topology: Option<PathBuf>,
-    /// Start a lab of fat-tree:RADIX,LEVELS, star:HOSTS or torus:4x4x4
+    /// Start a lab of fat-tree:RADIX,LEVELS[,HOSTS][,DOWN:UP], rail:HOSTS,RAILS[,RADIX],
+    /// dragonfly+[:GROUPS,RADIX], star:HOSTS or torus:4x4x4
     #[arg(long, value_name = "SPEC")]
     generate: Option<String>,
     /// Join the lab that is served here; for serve, listen here [env: MADLAB_SOCKET]
@@ -36,7 +37,7 @@ pub struct Options {
     /// Use a real port of this machine, and no lab
     #[arg(long, value_name = "NAME[:PORT]", conflicts_with_all = [
         "topology", "generate", "socket", "on", "opa", "sm", "seed", "profile", "pcap",
-        "small_buffers", "jumbo_buffers",
+        "cable_rate", "small_buffers", "jumbo_buffers",
     ])]
     pub device: Option<String>,
     /// Where to attach [default: where the file was captured, or its first host] [env: SIM_HOST]
@@ -49,6 +50,9 @@ pub struct Options {
     /// Make it Omni-Path
     #[arg(long, help_heading = "A new lab")]
     opa: bool,
+    /// The rate of every cable, such as 4xNDR [default: 4xEDR, or as in the file]
+    #[arg(long = "rate", value_name = "RATE", help_heading = "A new lab")]
+    cable_rate: Option<Rate>,
     /// Who brings the subnet up [default: builtin]
     #[arg(long, help_heading = "A new lab")]
     sm: Option<Manager>,
@@ -130,6 +134,7 @@ impl Options {
         let lab = Lab::connect(&socket)?;
         let for_new_labs = [
             ("--opa", self.opa && lab.flavor() != Flavor::Opa),
+            ("--rate", self.cable_rate.is_some()),
             ("--sm", self.sm.is_some()),
             ("--seed", self.seed.is_some()),
             ("--profile", !self.profile.is_empty()),
@@ -176,6 +181,9 @@ impl Options {
         }
         if self.opa {
             builder = builder.flavor(Flavor::Opa);
+        }
+        if let Some(rate) = self.cable_rate {
+            builder = builder.rate(rate);
         }
         if self.sm == Some(Manager::None) {
             builder = builder.subnet_manager(SubnetManager::None);

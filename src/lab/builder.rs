@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use madlab_fabric::{Fabric, Profile, Topology};
 use madlab_mad::Limits;
+use madlab_mad::attr::Rate;
 use madlab_mad::wire::Flavor;
 use madlab_umad::{Error, Result};
 
@@ -33,6 +34,7 @@ pub enum SubnetManager {
 pub struct Builder {
     topology: Option<Topology>,
     flavor: Flavor,
+    rate: Option<Rate>,
     manager: SubnetManager,
     clock: Clock,
     limits: Limits,
@@ -59,7 +61,8 @@ impl Builder {
         Ok(self.topology(Topology::from_text(text)?))
     }
 
-    /// Generates it: `fat-tree:RADIX,LEVELS`, `star:HOSTS` or `torus:4x4x4`.
+    /// Generates it, from a spec such as `fat-tree:8,2` or `rail:64,8`. [`Topology::generate`] has
+    /// the forms.
     pub fn generate(self, spec: &str) -> Result<Self> {
         Ok(self.topology(Topology::generate(spec)?))
     }
@@ -67,6 +70,11 @@ impl Builder {
     /// As [`Flavor::Opa`], an InfiniBand topology keeps its cabling and names.
     pub fn flavor(self, flavor: Flavor) -> Self {
         Self { flavor, ..self }
+    }
+
+    /// Gives every cable this rate. A profile may still slow its adapter's link down.
+    pub fn rate(self, rate: Rate) -> Self {
+        Self { rate: Some(rate), ..self }
     }
 
     /// Gives a profile to the nodes whose name fits a pattern with `*` and `?`. A later one wins.
@@ -133,6 +141,9 @@ impl Builder {
             self.topology.map_or_else(|| Topology::generate(DEFAULT_TOPOLOGY), Ok)?;
         if self.flavor == Flavor::Opa {
             topology = topology.into_omni_path()?;
+        }
+        if let Some(rate) = self.rate {
+            topology = topology.with_rate(rate)?;
         }
         for (pattern, profile) in &self.profiles {
             topology.apply_profile(pattern, profile)?;

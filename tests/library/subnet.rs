@@ -62,6 +62,11 @@ fn generated_subnets_come_up_and_are_discovered() {
         ("star:1", 2),
         ("torus:4x3x2", 48),
         ("torus:1", 2),
+        ("fat-tree:8,2,13", 19),
+        ("fat-tree:4,3,14,3:1", 24),
+        ("rail:3,2", 9),
+        ("rail:12,4,8", 84),
+        ("dragonfly+:5,4", 40),
     ] {
         for flavor in FLAVORS {
             let lab = builder().generate(spec).unwrap().flavor(flavor).start().unwrap();
@@ -69,6 +74,19 @@ fn generated_subnets_come_up_and_are_discovered() {
             assert_all_reachable(&lab);
             assert_discovery_crosses_every_link(&lab);
         }
+    }
+}
+
+#[test]
+fn every_link_runs_at_the_rate_that_was_asked_for() {
+    for (flavor, rate) in [(Flavor::Ib, "4xXDR"), (Flavor::Ib, "12xDDR"), (Flavor::Opa, "2xEDR")] {
+        let rate = rate.parse().unwrap();
+        let builder = builder().rate(rate).generate("rail:5,2,4").unwrap().flavor(flavor);
+        let lab = builder.start().unwrap();
+        let ports = lab.nodes().unwrap().into_iter().flat_map(|node| node.ports);
+        let rates = ports.filter(|port| port.peer.is_some()).map(|port| port.rate);
+        assert_eq!(rates.collect::<HashSet<_>>(), HashSet::from([Some(rate)]));
+        assert_all_reachable(&lab);
     }
 }
 

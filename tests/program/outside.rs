@@ -111,6 +111,22 @@ fn opensm_brings_generated_trees_up() {
 }
 
 #[test]
+#[ignore = "needs opensm, infiniband-diags and python3"]
+fn opensm_brings_every_other_generated_shape_up() {
+    for (spec, arguments) in [
+        ("rail:40,4 --rate 4xNDR", "-R ftree"),
+        ("rail:12,4,8", ""),
+        ("dragonfly+ --rate 2xHDR", ""),
+        ("fat-tree:8,3,50,3:1", ""),
+    ] {
+        let bench = Bench::new();
+        bench.ok(&format!("madlab discover --generate {spec} >shape.topo"));
+        let options = format!("--sm none --generate {spec}");
+        script(&bench, &options, &format!("ib/bring-up.sh shape.topo {arguments}"));
+    }
+}
+
+#[test]
 #[ignore = "needs opensm, infiniband-diags, python3, and real clusters' topology files in MADLAB_TOPOLOGIES"]
 fn a_real_cluster_comes_back_as_it_was_given() {
     let bench = Bench::new();

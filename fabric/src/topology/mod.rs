@@ -6,6 +6,7 @@
 
 mod assemble;
 mod builder;
+mod dragonfly;
 mod formats;
 mod generate;
 mod line;
@@ -16,6 +17,7 @@ mod reader;
 mod samples;
 mod source;
 mod subnets;
+mod trees;
 mod wrapping;
 mod xml;
 
@@ -50,6 +52,8 @@ pub struct Topology {
     pub(crate) profiles: Vec<Profile>,
     /// The port on which `ibnetdiscover` ran.
     origin: Option<End>,
+    /// Whether a generator has named the adapters after their driver, which Omni-Path changes.
+    has_generated_device_names: bool,
     warnings: Vec<String>,
 }
 
@@ -119,6 +123,7 @@ impl Topology {
             links: Vec::new(),
             profiles: Vec::new(),
             origin: None,
+            has_generated_device_names: false,
             warnings: Vec::new(),
         }
     }

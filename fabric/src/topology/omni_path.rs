@@ -26,6 +26,9 @@ impl Topology {
                 link.rate = RATE;
             }
             self.use_omni_path_nodes()?;
+            if self.has_generated_device_names {
+                self.use_hfi1_device_names();
+            }
         }
         Ok(self)
     }

@@ -30,3 +30,19 @@ pub fn read(text: &str) -> Topology {
 pub fn refusal(text: &str) -> InputError {
     Topology::from_text(text).unwrap_err()
 }
+
+/// The descriptions of the nodes that a node's cables lead to, in the order of its ports.
+pub fn neighbors(topology: &Topology, description: &str) -> Vec<String> {
+    let text = |node: usize| topology.nodes[node].description.text().to_string();
+    let both_ways =
+        topology.links.iter().flat_map(|link| [link.ends, [link.ends[1], link.ends[0]]]);
+    let mut cables: Vec<_> = both_ways.filter(|[near, _]| text(near.node) == description).collect();
+    cables.sort();
+    cables.iter().map(|[_, far]| text(far.node)).collect()
+}
+
+/// How many switches have a description that starts with `prefix`.
+pub fn switches_called(topology: &Topology, prefix: &str) -> usize {
+    let switches = topology.nodes.iter().filter(|node| node.is_switch());
+    switches.filter(|node| node.description.text().starts_with(prefix)).count()
+}
