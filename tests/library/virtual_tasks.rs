@@ -87,6 +87,29 @@ fn a_lost_request_does_not_take_one_that_is_being_answered_with_it() {
 }
 
 #[test]
+fn of_thousands_of_tasks_only_those_whose_requests_are_lost_time_out() {
+    for runtime in [Runtime::new_current_thread(), Runtime::new_multi_thread()] {
+        let Pair { client, server, to, .. } = Pair::new(vendor().retries(0));
+        let client = Arc::new(client);
+        run_on(runtime, async {
+            let ask = |to| {
+                let (client, get) = (Arc::clone(&client), Mad::new(Method::GET).single());
+                (to, tokio::spawn(async move { client.send(to, get).unwrap().await }))
+            };
+            let tasks: Vec<_> = [to, NOBODY].into_iter().cycle().take(2000).map(ask).collect();
+            tokio::spawn(async move {
+                while let Ok(request) = server.recv_async().await {
+                    request.reply(Status::OK, &[]).unwrap();
+                }
+            });
+            for (to, task) in tasks {
+                assert_eq!(timed_out(task.await.unwrap()), to == NOBODY);
+            }
+        });
+    }
+}
+
+#[test]
 fn delayed_mads_arrive_on_time() {
     let Pair { lab, client, server, to } = Pair::new(vendor());
     lab.add_fault(Fault::new(Effect::Delay(ms(70))).at("node0002")).unwrap();

@@ -41,6 +41,18 @@ fn each_agent_reads_only_its_own_mads() {
 }
 
 #[test]
+fn a_redirect_takes_the_mads_that_came_before_it_too() {
+    let mut inbox = inbox(Order::ByAgent, |_| {});
+    inbox.put(&mut received(OTHER, b"early")).unwrap();
+    inbox.redirect(OTHER, AGENT);
+    inbox.put(&mut received(OTHER, b"late")).unwrap();
+    for bytes in [&b"early"[..], b"late"] {
+        assert_eq!(inbox.take(AGENT), Ok(Some(Notice::Received(message(OTHER, bytes.into())))));
+    }
+    assert!(inbox.is_empty());
+}
+
+#[test]
 fn an_agents_unread_mads_go_with_it() {
     let mut inbox = inbox(Order::ByAgent, |_| {});
     inbox.put(&mut received(AGENT, b"unread")).unwrap();
