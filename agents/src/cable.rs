@@ -2,7 +2,7 @@
 
 use madlab_mad::attr::{CablePage, ib, opa};
 use madlab_mad::wire::{Flavor, Record};
-use madlab_umad::{Address, Agent, Mad, Result};
+use madlab_umad::{Address, Agent, Error, Mad, Result};
 
 /// Reads the cable at a node's port with an agent of subnet management, in a lab or on a cluster.
 /// On a host, port 0 is the one that the SMPs arrive at. Most subnets need no `m_key`, and take 0.
@@ -34,6 +34,9 @@ pub fn read_cable(
             let response = get(Mad::get_with(&wanted).modifier(port.into()))?;
             bytes.extend(&response.attribute::<ib::CableInfo>()?.data()[..len]);
         }
+    }
+    if bytes.iter().all(|&byte| byte == 0) {
+        return Err(Error::Unreachable("no cable is plugged in".into()));
     }
     Ok(CablePage::from_bytes(&bytes))
 }

@@ -119,6 +119,8 @@ fn active_optical_cable(speed: Speed) -> CablePage {
     const PAM4: u8 = 8;
     /// Temperature, voltage, and the average power that is received and sent.
     const ALL_SENSORS: u8 = 0x3c;
+    /// It is of the locally administered range, and so is no company's.
+    const OUI: u32 = 0x02_4d4c;
     // SFF-8636 ends at HDR. Faster cables have another layout, and here pass for HDR ones.
     let (megabaud, encoding, speeds): (u32, _, _) = match speed {
         Speed::Sdr => (2_500, CODE_8B10B, 0x01),
@@ -146,6 +148,7 @@ fn active_optical_cable(speed: Speed) -> CablePage {
         .set_length(10)
         .set_speeds(speeds)
         .set_vendor_name(Ascii::new("madlab"))
+        .set_vendor_oui(OUI)
         .set_vendor_pn(Ascii::new(&format!("AOC-{speed}-10M")))
         .set_vendor_rev(Ascii::new("A1"))
         .set_date_code(Ascii::new("240115"))

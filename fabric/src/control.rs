@@ -2,7 +2,7 @@
 
 use madlab_mad::Time;
 use madlab_mad::attr::{PhysicalState, PortState, Rate};
-use madlab_mad::wire::{Guid, Lid};
+use madlab_mad::wire::{Description, Guid, Lid};
 
 use crate::port::Cable;
 use crate::{
@@ -93,6 +93,12 @@ impl Fabric {
                 self[port].guid.0 = self[port].guid.0.wrapping_add(shift);
             }
         }
+        self.names.clear();
+    }
+
+    /// Gives a node another description, and with it other names.
+    pub fn set_description(&mut self, node: NodeId, description: Description) {
+        self[node].description = description;
         self.names.clear();
     }
 

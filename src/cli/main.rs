@@ -58,7 +58,7 @@ enum Command {
     /// Show or change a cable's serial number, temperature, power and other fields
     #[command(subcommand)]
     Cable(cable::Command),
-    /// Show, reboot or readdress nodes
+    /// Show, reboot, rename or readdress nodes
     #[command(subcommand)]
     Node(node::Command),
     /// Add, list or clear faults

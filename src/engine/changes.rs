@@ -2,7 +2,7 @@
 
 use madlab_fabric::{Counter, FaultId, NodeId};
 use madlab_mad::attr::{Rate, Speed};
-use madlab_mad::wire::{Flavor, Guid, Lid};
+use madlab_mad::wire::{Description, Flavor, Guid, Lid};
 use madlab_umad::Result;
 
 use super::Engine;
@@ -69,6 +69,20 @@ impl Engine {
         }
         for port in self.subnet.fabric[node].end_ports() {
             self.observers.port_changed(&self.subnet, port);
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_description(&mut self, name: &str, text: &str) -> Result<()> {
+        let (node, _) = self.subnet.fabric.find(name)?;
+        let description = Description::new(text);
+        if description.text() != text {
+            let room = Description::BYTES;
+            return Err(input(format!("a description has up to {room} bytes, and no NUL")));
+        }
+        self.subnet.fabric.set_description(node, description);
+        for port in self.subnet.fabric[node].end_ports() {
+            self.subnet.firmware_of(port).description_changed();
         }
         Ok(())
     }

@@ -149,6 +149,12 @@ impl Lab {
         self.change(Command::SetAddresses(node.into(), lid, guid))
     }
 
+    /// Gives a node a description of up to 64 bytes, by which it is named from then on. Trap 144
+    /// tells the subnet manager, and [`Lab::settle`] waits until the built-in one knows.
+    pub fn set_description(&self, node: &str, description: &str) -> Result<()> {
+        self.change(Command::SetDescription(node.into(), description.into()))
+    }
+
     /// Gives a port's counter a value, in the unit that the port's PMA counts in.
     pub fn set_counter(&self, port: &str, counter: Counter, value: u64) -> Result<()> {
         self.change(Command::SetCounter(port.into(), counter, value))

@@ -59,9 +59,11 @@ pub fn find_among(
         ("portcounters", Flavor::Opa) => "PortStatus",
         _ => name,
     };
-    // Omni-Path's administrator gives paths in InfiniBand's record.
+    // Omni-Path has InfiniBand's PathRecord, and its connection management.
     let is_candidate = |schema: &&Schema| {
-        is_wanted(schema.class) && (schema.flavor == flavor || schema.layout.name == "PathRecord")
+        let is_shared =
+            schema.layout.name == "PathRecord" || schema.class == MgmtClass::COMMUNICATION;
+        is_wanted(schema.class) && (schema.flavor == flavor || is_shared)
     };
     let named = |name: &str| {
         let of_flavor = |flavor| attr::named(flavor, name);

@@ -8,6 +8,7 @@ mod cables;
 mod captures;
 mod commands;
 mod confinement;
+mod connections;
 mod controls;
 mod device;
 mod exec;

@@ -43,11 +43,14 @@ scripts! {
     opensm_and_an_adapter_with_few_lanes, "needs opensm and infiniband-diags": "--sm none --profile node0002=connectx", "ib/lanes.sh";
     route_under_torus_2qos, "needs opensm and infiniband-diags": "--sm none --generate torus:5x5", "ib/torus.sh";
     route_and_partitions, "needs opensm": "--sm none", "ib/partitions.sh";
+    every_query_and_option_of_smpquery, "needs infiniband-diags": "--profile node0003=connectx", "ib/smpquery.sh";
+    opensm_and_a_new_description, "needs opensm and infiniband-diags": "--sm none", "ib/renaming.sh";
     monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
     no_call_of_libibverbs_crashes, "needs cc, libibverbs-dev and infiniband-diags": "--opa", "opa/verbs.sh";
     opa_tools_under_the_built_in_manager, "needs opa-fm and its tools": "--opa", "opa/builtin.sh";
+    opa_tools_read_cables, "needs opa-fm and its tools": "--opa", "opa/cables.sh";
     opa_fm_sweeps, "needs opa-fm and its tools": "--opa --sm none", "opa/sweep.sh 12 32 64";
     opa_fm_sweeps_1152_hosts, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:48,2", "opa/sweep.sh 72 1152 2304";
     opa_fm_fails_over, "needs opa-fm and its tools": "--opa --sm none", "opa/failover.sh";
@@ -168,6 +171,7 @@ fn the_commands_of_the_manual_work() {
         "docs/topologies.md",
         "docs/faults.md",
         "docs/firmware.md",
+        "docs/cables.md",
         "docs/real-ports.md",
     ];
     for page in pages {

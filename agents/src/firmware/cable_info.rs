@@ -12,7 +12,8 @@ pub(super) fn ib_cable_info(sma: &mut PortFirmware<'_>, request: &mut Request<'_
     let (address, len) = (usize::from(info.address()), usize::from(info.size()));
     require(info.device_address() == ib::CableInfo::QSFP_DEVICE)?;
     require(len <= ib::CableInfo::ROOM && address + len <= CablePage::LAYOUT.size)?;
-    let page = plugged_page(sma, sma.port_numbered(request.modifier)?)?;
+    let page =
+        plugged_page(sma, sma.port_numbered(request.modifier)?)?.ok_or(Status::UNSUPPORTED)?;
     // The lower page is always there. Of the upper ones, a cable has only page 0.
     let known = if info.page() == 0 { CablePage::LAYOUT.size } else { CablePage::HALF };
     request.answer(info.set_data(piece(&page.as_bytes()[..known], address, len)))
@@ -23,15 +24,17 @@ pub(super) fn opa_cable_info(sma: &mut PortFirmware<'_>, request: &mut Request<'
     let (port, address, len) = opa::CableInfo::split_modifier(request.modifier);
     let (address, len) = (usize::from(address), usize::from(len));
     require(address % CablePage::HALF + len <= CablePage::HALF)?;
-    let page = plugged_page(sma, sma.switch_port_or_own(port.into())?)?;
+    // Omni-Path's tools complain if a port that is not Offline refuses, and here an empty socket is
+    // Polling. So it reads as zeros.
+    let page = plugged_page(sma, sma.switch_port_or_own(port.into())?)?.unwrap_or_default();
     let data: [u8; opa::CableInfo::ROOM] = piece(page.as_bytes(), address, len);
     request.answer_bytes(&data[..len])
 }
 
-/// A switch's port 0 has no socket. For an empty socket, hfi1 says that the attribute is unsupported.
-fn plugged_page(sma: &PortFirmware<'_>, port: PortId) -> Result<CablePage, Status> {
+/// A switch's port 0 has no socket.
+fn plugged_page(sma: &PortFirmware<'_>, port: PortId) -> Result<Option<CablePage>, Status> {
     require(sma.fabric[port].number != 0)?;
-    sma.fabric.plugged_cable_page(port).ok_or(Status::UNSUPPORTED)
+    Ok(sma.fabric.plugged_cable_page(port))
 }
 
 /// `len` bytes from `address`. What is past them, or past the memory, is zero.

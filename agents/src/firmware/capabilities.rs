@@ -5,6 +5,8 @@ use madlab_mad::attr::Speed;
 use madlab_mad::attr::ib::PortInfo;
 use madlab_mad::wire::Flavor;
 
+use super::ib::fec::has_port_info_extended;
+
 const TRAPS: u32 = 1 << 3;
 const AUTOMATIC_MIGRATION: u32 = 1 << 5;
 const SL_MAPPING: u32 = 1 << 6;
@@ -15,9 +17,11 @@ const CONNECTION_MANAGEMENT: u32 = 1 << 16;
 const VENDOR_CLASS: u32 = 1 << 20;
 const CAPABILITY_MASK_NOTICE: u32 = 1 << 22;
 const CLIENT_REREGISTRATION: u32 = 1 << 25;
+const OTHER_LOCAL_CHANGES_NOTICE: u32 = 1 << 26;
 const MULTICAST_FDB_TOP: u32 = 1 << 30;
 
 // In CapabilityMask2.
+const PORT_INFO_EXTENDED: u16 = 1 << 1;
 const SPEED_HDR: u16 = 1 << 5;
 const SPEED_NDR: u16 = 1 << 10;
 const SPEED_XDR: u16 = 1 << 12;
@@ -31,12 +35,16 @@ pub(super) fn capability_mask(flavor: Flavor, node: &Node) -> u32 {
         return CAPABILITY_MASK_NOTICE | AUTOMATIC_MIGRATION | CONNECTION_MANAGEMENT;
     }
     let mut mask = CAPABILITY_MASK_NOTICE | TRAPS | SL_MAPPING | LED_INFO | SYSTEM_IMAGE_GUID;
-    mask |= CABLE_INFO | VENDOR_CLASS;
-    mask |= if node.is_switch() { MULTICAST_FDB_TOP } else { CLIENT_REREGISTRATION };
+    mask |= OTHER_LOCAL_CHANGES_NOTICE | CABLE_INFO | VENDOR_CLASS;
+    mask |= if node.is_switch() {
+        MULTICAST_FDB_TOP
+    } else {
+        CLIENT_REREGISTRATION | CONNECTION_MANAGEMENT
+    };
     if node.best_rate.speed >= Speed::Fdr {
         mask |= PortInfo::HAS_EXTENDED_SPEEDS;
     }
-    if node.best_rate.speed >= Speed::Hdr {
+    if capability_mask2(node) != 0 {
         mask |= PortInfo::HAS_CAPABILITY_MASK2;
     }
     mask
@@ -50,5 +58,6 @@ pub(super) fn capability_mask2(node: &Node) -> u16 {
         (Speed::Xdr, SPEED_XDR | PortInfo::HAS_EXTENDED_SPEEDS2),
     ];
     let supported = added_by_speed.iter().filter(|(speed, _)| *speed <= node.best_rate.speed);
-    supported.fold(0, |mask, (_, bits)| mask | bits)
+    let extended = if has_port_info_extended(node) { PORT_INFO_EXTENDED } else { 0 };
+    supported.fold(extended, |mask, (_, bits)| mask | bits)
 }

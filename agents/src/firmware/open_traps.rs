@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use madlab_fabric::PortId;
+use madlab_mad::attr::ib::Trap144;
 use madlab_mad::wire::{Header, Lid, PKey, Tid};
 use madlab_mad::{Time, TimerKey, Timers};
 
@@ -11,6 +12,7 @@ use madlab_mad::{Time, TimerKey, Timers};
 pub(super) enum Trap {
     LinkStateChanged,
     CapabilitiesChanged,
+    DescriptionChanged,
     BadMkey(BadMkey),
     BadPkey(BadPkey),
 }
@@ -55,10 +57,15 @@ impl Trap {
     pub fn number(self) -> u16 {
         match self {
             Self::LinkStateChanged => 128,
-            Self::CapabilitiesChanged => 144,
+            Self::CapabilitiesChanged | Self::DescriptionChanged => 144,
             Self::BadMkey(_) => 256,
             Self::BadPkey(_) => 257,
         }
+    }
+
+    /// The ChangeFlags of trap 144.
+    pub fn change_flags(self) -> u16 {
+        if self == Self::DescriptionChanged { Trap144::DESCRIPTION_CHANGED } else { 0 }
     }
 
     /// The Type of its Notice.
@@ -69,7 +76,7 @@ impl Trap {
         match self {
             Self::LinkStateChanged => URGENT,
             Self::BadMkey(_) | Self::BadPkey(_) => SECURITY,
-            Self::CapabilitiesChanged => INFORMATIONAL,
+            Self::CapabilitiesChanged | Self::DescriptionChanged => INFORMATIONAL,
         }
     }
 }
@@ -94,11 +101,15 @@ struct OpenTrap {
 
 impl OpenTraps {
     /// Opens a trap that is due at once. It replaces an open one of the same number.
-    pub fn raise(&mut self, port: PortId, trap: Trap, now: Time) {
+    pub fn raise(&mut self, port: PortId, mut trap: Trap, now: Time) {
         if let Some(open) = self.open.get(&(port, trap.number())) {
             // Whoever sends wrong keys must not be able to flood the manager.
             if matches!(trap, Trap::BadMkey(_) | Trap::BadPkey(_)) {
                 return;
+            }
+            // This one has the capabilities too, so the manager learns of both changes.
+            if open.trap == Trap::DescriptionChanged {
+                trap = open.trap;
             }
             self.timers.cancel(open.timer);
         }

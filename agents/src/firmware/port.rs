@@ -7,6 +7,7 @@ use madlab_mad::Time;
 use madlab_mad::wire::{Flavor, Status};
 
 use super::blocks::BlockKey;
+use super::ib::fec;
 use super::open_traps::Trap;
 use super::request::Operation;
 use super::state::{Firmware, Report};
@@ -34,12 +35,21 @@ impl PortFirmware<'_> {
         self.raise(Trap::CapabilitiesChanged);
     }
 
+    /// Tells the host and the subnet manager that the node has a new description.
+    pub fn description_changed(&mut self) {
+        self.report_change(self.port);
+        self.raise(Trap::DescriptionChanged);
+    }
+
     /// Reacts to a link of this end port's node that has gone up or down.
     pub fn link_changed(&mut self, change: LinkChange) {
         if self.fabric.flavor() == Flavor::Opa && !change.up {
             let settings = self.firmware.settings_mut(change.port);
             settings.configuration_started = false;
             settings.neighbor_normal = false;
+        }
+        if change.up {
+            fec::link_trained(self, change.port);
         }
         if self.is_switch() {
             self.firmware.settings_mut(self.port).port_state_change = true;

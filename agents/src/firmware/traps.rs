@@ -11,6 +11,7 @@ use madlab_mad::wire::{
     Attribute, Flavor, Gid, Header, Lid, MadSize, Method, MgmtClass, PKey, Record, data_range,
 };
 
+use super::capabilities::capability_mask2;
 use super::open_traps::{BadMkey, ReturnRoute, Trap};
 use super::state::Firmware;
 
@@ -66,9 +67,12 @@ impl Firmware {
         let lid = fabric[port].lid;
         let details = match trap {
             Trap::LinkStateChanged => padded(ib::Trap128::default().set_lid(lid)),
-            Trap::CapabilitiesChanged => padded(
+            Trap::CapabilitiesChanged | Trap::DescriptionChanged => padded(
                 ib::Trap144::default()
                     .set_lid(lid)
+                    .set_other_local_changes(trap.change_flags() != 0)
+                    .set_change_flags(trap.change_flags())
+                    .set_capability_mask2(capability_mask2(fabric.node_of(port)))
                     .set_capability_mask(self.capability_mask(fabric, port)),
             ),
             Trap::BadMkey(smp) => padded(&ib_bad_m_key(&smp)),
@@ -95,9 +99,10 @@ impl Firmware {
         let lid = fabric[port].lid.0.into();
         let details = match trap {
             Trap::LinkStateChanged => padded(opa::Trap128::default().set_lid(lid)),
-            Trap::CapabilitiesChanged => padded(
+            Trap::CapabilitiesChanged | Trap::DescriptionChanged => padded(
                 opa::Trap144::default()
                     .set_lid(lid)
+                    .set_change_flags(trap.change_flags())
                     .set_capability_mask(self.capability_mask(fabric, port)),
             ),
             Trap::BadMkey(smp) => padded(&opa_bad_m_key(&smp)),
@@ -371,6 +376,16 @@ mod tests {
         let notice: ib::Notice = star.notice();
         assert_eq!((notice.trap_number(), notice.kind(), notice.issuer_lid()), (128, 1, Lid(5)));
         assert_eq!(notice.details()[..2], [0, 5]);
+    }
+
+    #[test]
+    fn trap_144_tells_of_a_new_description_even_if_the_capabilities_change_next() {
+        let mut star = managed();
+        star.at(HOST).description_changed();
+        star.at(HOST).set_is_sm(true);
+        let trap = ib::Trap144::from_bytes(&star.notice::<ib::Notice>().details());
+        assert_eq!((trap.other_local_changes(), trap.change_flags()), (true, 1));
+        assert_ne!(trap.capability_mask() & ib::PortInfo::IS_SM, 0);
     }
 
     #[test]

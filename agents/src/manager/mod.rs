@@ -24,6 +24,7 @@ const TIMEOUT: Duration = Duration::from_millis(200);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LINK_CHANGED: u16 = 128;
+const LOCAL_CHANGES: u16 = 144;
 
 /// The built-in subnet manager and its subnet administrator.
 #[derive(Debug)]
@@ -115,8 +116,7 @@ impl Manager {
         let header = request.header();
         let (status, data) = match (header.method(), header.attribute_id()) {
             (Method::TRAP, _) => {
-                // Both flavors have the trap's number in the same place.
-                if ib::Notice::from_bytes(request.data()).trap_number() == LINK_CHANGED {
+                if calls_for_sweep(self.flavor, request.data()) {
                     (self.stale, self.pause) = (true, FIRST_PAUSE);
                 }
                 (Status::OK, request.data().to_vec())
@@ -152,6 +152,20 @@ impl Manager {
         (self.phase, self.pause) = (Phase::Pausing, LONGEST_PAUSE.min(pause * 2));
         Progress::Sleeping(pause)
     }
+}
+
+/// Whether a trap says that a link or a node's description has changed.
+fn calls_for_sweep(flavor: Flavor, notice: &[u8]) -> bool {
+    let change_flags = match flavor {
+        Flavor::Opa => {
+            opa::Trap144::from_bytes(&opa::Notice::from_bytes(notice).details()).change_flags()
+        }
+        _ => ib::Trap144::from_bytes(&ib::Notice::from_bytes(notice).details()).change_flags(),
+    };
+    // Both flavors have the trap's number in the same place.
+    let number = ib::Notice::from_bytes(notice).trap_number();
+    number == LINK_CHANGED
+        || (number == LOCAL_CHANGES && change_flags & ib::Trap144::DESCRIPTION_CHANGED != 0)
 }
 
 fn sm_info(flavor: Flavor, guid: Guid, activity: u32) -> Vec<u8> {

@@ -29,6 +29,19 @@ impl Kind {
     /// The LinkSpeed fields of MlnxExtPortInfo.
     pub(super) const MELLANOX_SPEED: Self = Self::Flags(&[(1 << 0, "FDR10")]);
 
+    /// FECModeActive.
+    pub(super) const FEC_MODE: Self =
+        Self::Named(&[(0, "None"), (1, "FireCode"), (2, "RS528"), (3, "RS271"), (4, "RS544")]);
+
+    /// The masks of supported and enabled FEC modes.
+    pub(super) const FEC_MODES: Self = Self::Flags(&[
+        (1 << 0, "None"),
+        (1 << 1, "FireCode"),
+        (1 << 2, "RS528"),
+        (1 << 3, "RS271"),
+        (1 << 4, "RS544"),
+    ]);
+
     /// InfiniBand's VLCap and OperationalVLs.
     pub(super) const DATA_VLS: Self =
         Self::Named(&[(1, "VL0"), (2, "VL0-1"), (3, "VL0-3"), (4, "VL0-7"), (5, "VL0-14")]);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use madlab::attr::NodeType;
-use madlab::{Guid, Lid, NodeSummary};
+use madlab::{Description, Guid, Lid, NodeSummary};
 use madlab_mad::wire::printable;
 use serde_json::{Value, json};
 
@@ -27,7 +27,7 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
-    /// Change a LID or a GUID behind the subnet manager's back
+    /// Change a description, or behind the subnet manager's back a LID or a GUID
     #[command(group(clap::ArgGroup::new("what").required(true).multiple(true)))]
     Set {
         /// The node, or one port of a host
@@ -42,6 +42,9 @@ pub enum Command {
         /// Its GUID
         #[arg(long, group = "what")]
         guid: Option<Guid>,
+        /// Its description, which names it from then on; trap 144 tells the subnet manager
+        #[arg(long, value_name = "TEXT", group = "what", value_parser = description)]
+        description: Option<String>,
         #[command(flatten)]
         options: Options,
     },
@@ -62,11 +65,27 @@ impl Command {
                 lab.reboot(&node)?;
                 Ok(lab.settle()?)
             }
-            Self::Set { node, lid, lmc, guid, options } => {
-                Ok(options.running_lab()?.set_addresses(&node, lid.map(|lid| (lid, lmc)), guid)?)
+            Self::Set { node, lid, lmc, guid, description, options } => {
+                let lab = options.running_lab()?;
+                // The name may be the LID or the GUID that the node is about to lose.
+                let id = lab.node(&node)?.id;
+                lab.set_addresses(&node, lid.map(|lid| (lid, lmc)), guid)?;
+                if let Some(description) = description {
+                    lab.set_description(&id, &description)?;
+                    lab.settle()?;
+                }
+                Ok(())
             }
         }
     }
+}
+
+/// The lab checks this too, but by then the addresses would have changed.
+fn description(text: &str) -> Result<String, String> {
+    if text.len() > Description::BYTES {
+        return Err(format!("a description has up to {} bytes", Description::BYTES));
+    }
+    Ok(text.into())
 }
 
 fn object(node: &NodeSummary) -> Value {

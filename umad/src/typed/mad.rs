@@ -73,6 +73,11 @@ impl<'a> Mad<'a> {
         Self::new(Method::SET).schema(&A::SCHEMA).data(attribute.as_bytes())
     }
 
+    /// A Send of an attribute, such as a message of connection management. It has no response.
+    pub fn send<A: Attribute>(attribute: &'a A) -> Self {
+        Self { method: Method::SEND, ..Self::set(attribute) }
+    }
+
     /// Takes the attribute id, the class, and the layout (InfiniBand's or Omni-Path's) from a schema.
     pub fn schema(self, schema: &Schema) -> Self {
         Self { attribute: schema.id, schema: Some(*schema), ..self }
@@ -122,6 +127,12 @@ impl<'a> Mad<'a> {
     /// For an agent that does its own RMPP: makes it one packet of the transfer `tid`.
     pub fn segment(self, tid: Tid, header: RmppHeader) -> Self {
         Self { tid: Some(tid), framing: Framing::Segment(header), ..self }
+    }
+
+    /// Sets its TID, as to that of the message that it answers. Unless it is a response, the stack
+    /// puts the agent's own number in the upper half.
+    pub fn tid(self, tid: Tid) -> Self {
+        Self { tid: Some(tid), ..self }
     }
 
     /// Sets an SMP's M_Key.

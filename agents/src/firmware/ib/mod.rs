@@ -2,6 +2,7 @@
 
 mod congestion;
 pub(super) mod congestion_key;
+pub(super) mod fec;
 pub(super) mod performance;
 mod performance_details;
 pub(super) mod performance_samples;

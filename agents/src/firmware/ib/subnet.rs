@@ -3,6 +3,7 @@
 use madlab_mad::attr::ib::*;
 use madlab_mad::wire::{Flavor, Guid, Lid, MgmtClass, Record};
 
+use super::fec::port_info_extended;
 use super::port_info::{ARBITRATION_ENTRIES, mlnx_ext_port_info, port_info};
 use crate::firmware::cable_info::ib_cable_info;
 use crate::firmware::keys::check_m_key;
@@ -29,6 +30,7 @@ pub(in crate::firmware) const CLASS: ClassTable = ClassTable {
         Row::get_set::<MlnxExtPortInfo>(mlnx_ext_port_info),
         Row::get_set::<GuidInfo>(guid_info),
         Row::get_set::<LedInfo>(led_info),
+        Row::get_set::<PortInfoExtended>(port_info_extended),
         Row::get::<CableInfo>(ib_cable_info),
         Row::for_agent::<SmInfo>(),
     ],

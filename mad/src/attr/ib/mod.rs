@@ -1,6 +1,7 @@
 //! InfiniBand's attributes.
 
 mod administration;
+mod communication;
 mod congestion;
 mod performance;
 mod performance_details;
@@ -9,6 +10,7 @@ mod traps;
 mod vendor;
 
 pub use administration::*;
+pub use communication::*;
 pub use congestion::*;
 pub use performance::*;
 pub use performance_details::*;
@@ -23,4 +25,5 @@ pub(super) const SCHEMAS: &[&[crate::wire::Schema]] = &[
     congestion::SCHEMAS,
     vendor::SCHEMAS,
     administration::SCHEMAS,
+    communication::SCHEMAS,
 ];

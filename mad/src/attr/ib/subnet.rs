@@ -163,6 +163,20 @@ attribute! {
         lit "LedMask": bool @ 0,
     }
 
+    /// A port's forward error correction. The modifier is the port.
+    PortInfoExtended = 0x0033, 64 bytes {
+        capability_mask "CapabilityMask": u32 as Hex @ 0,
+        fec_active "FECModeActive": u16 as FEC_MODE @ 32,
+        fdr_fec_supported "FDRFECModeSupported": u16 as FEC_MODES @ 48,
+        fdr_fec_enabled "FDRFECModeEnabled": u16 as FEC_MODES @ 64,
+        edr_fec_supported "EDRFECModeSupported": u16 as FEC_MODES @ 80,
+        edr_fec_enabled "EDRFECModeEnabled": u16 as FEC_MODES @ 96,
+        hdr_fec_supported "HDRFECModeSupported": u16 as FEC_MODES @ 112,
+        hdr_fec_enabled "HDRFECModeEnabled": u16 as FEC_MODES @ 128,
+        ndr_fec_supported "NDRFECModeSupported": u16 as FEC_MODES @ 144,
+        ndr_fec_enabled "NDRFECModeEnabled": u16 as FEC_MODES @ 160,
+    }
+
     /// NVIDIA's way to read a piece of a cable's memory. The Get says which, and the modifier is the port.
     CableInfo = 0xff60, 64 bytes {
         device_address "DeviceAddress": u8 as Hex @ 0,
@@ -192,6 +206,11 @@ impl PortInfo {
     pub const HAS_WIDTH_2X: u16 = 1 << 4;
     /// In CapabilityMask2: the LinkSpeedExt2 fields are in use.
     pub const HAS_EXTENDED_SPEEDS2: u16 = 1 << 11;
+}
+
+impl PortInfoExtended {
+    /// In CapabilityMask: the FEC fields are in use.
+    pub const HAS_FEC: u32 = 1;
 }
 
 impl CableInfo {

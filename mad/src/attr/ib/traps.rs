@@ -54,6 +54,11 @@ record! {
     }
 }
 
+impl Trap144 {
+    /// In the ChangeFlags of either flavor: the node has a new NodeDescription.
+    pub const DESCRIPTION_CHANGED: u16 = 1;
+}
+
 record! {
     /// A node's system image GUID has changed.
     Trap145, 14 bytes {

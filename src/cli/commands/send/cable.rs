@@ -17,7 +17,7 @@ impl Args {
         let is_cable_info =
             [ib::CableInfo::SCHEMA, opa::CableInfo::SCHEMA].contains(&target.schema?);
         let is_plain_get =
-            self.method() == Method::GET && self.set.is_empty() && self.data.is_none();
+            self.method(target.class) == Method::GET && self.set.is_empty() && self.data.is_none();
         let has_usual_size = !self.small && !self.jumbo;
         u8::try_from(target.modifier)
             .ok()

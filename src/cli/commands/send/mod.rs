@@ -61,7 +61,7 @@ pub struct Args {
     /// The vendor, in the classes 0x30 to 0x4f
     #[arg(long, value_parser = number::<u32>)]
     oui: Option<u32>,
-    /// The method, by name or number [default: get; with --set or --data, set]
+    /// The method, by name or number [default: get; with --set or --data, set; for a CM message, send]
     #[arg(long)]
     method: Option<Method>,
     /// The attribute id, for an attribute that has no name here
@@ -123,7 +123,7 @@ impl Args {
         let (port, lab) = self.options.port()?;
         let schema = self.schema(&port)?;
         let class = self.class.or(schema.map(|schema| schema.class)).unwrap_or(MgmtClass::SUBNET);
-        let method = self.method();
+        let method = self.method(class);
         let is_real_port = lab.is_none();
         if is_real_port && class.is_subnet() && method == Method::SET && !self.force {
             return Err(Failure::usage(
@@ -168,7 +168,10 @@ impl Args {
         values::attribute(flavor, name, |class| class != MgmtClass::SUBNET_ADMIN).map(Some)
     }
 
-    fn method(&self) -> Method {
+    fn method(&self, class: MgmtClass) -> Method {
+        if class == MgmtClass::COMMUNICATION && self.attribute.is_some() {
+            return self.method.unwrap_or(Method::SEND);
+        }
         let has_data = !self.set.is_empty() || self.data.is_some();
         self.method.unwrap_or(if has_data { Method::SET } else { Method::GET })
     }
