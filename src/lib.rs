@@ -110,6 +110,8 @@ pub mod stats {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/agents.md")]
+#[doc = include_str!("../docs/cables.md")]
+#[doc = include_str!("../docs/connections.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/real-ports.md")]
 #[doc = include_str!("../docs/topologies.md")]

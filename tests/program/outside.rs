@@ -172,6 +172,7 @@ fn the_commands_of_the_manual_work() {
         "docs/faults.md",
         "docs/firmware.md",
         "docs/cables.md",
+        "docs/connections.md",
         "docs/real-ports.md",
     ];
     for page in pages {
@@ -180,13 +181,10 @@ fn the_commands_of_the_manual_work() {
         let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
         let commands: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
         assert!(commands.contains("madlab "), "{page}");
-        // Only the page on faults assumes a running lab.
+        let assumes_running_lab = ["docs/faults.md", "docs/cables.md"].contains(&page);
         bench.write(
             "page.sh",
-            format!(
-                "{}\n{commands}",
-                if page.ends_with("faults.md") { "" } else { "unset MADLAB_SOCKET" }
-            ),
+            format!("{}\n{commands}", if assumes_running_lab { "" } else { "unset MADLAB_SOCKET" }),
         );
         script(&bench, "", "page.sh");
     }
