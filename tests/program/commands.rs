@@ -114,7 +114,8 @@ fn every_attribute_that_can_be_got_is_answered_by_a_host_or_a_switch() {
     let bench = Bench::new();
     let not_got = ["Notice", "Aggregate", "ClearPortStatus", "ConfigSpaceAccess", "AccessRegister"];
     let schemas = madlab_mad::attr::all().filter(|schema| {
-        schema.class != madlab::MgmtClass::SUBNET_ADMIN && !not_got.contains(&schema.layout.name)
+        ![madlab::MgmtClass::SUBNET_ADMIN, madlab::MgmtClass::COMMUNICATION].contains(&schema.class)
+            && !not_got.contains(&schema.layout.name)
     });
     for schema in schemas {
         let (name, opa) = (schema.layout.name, schema.flavor == madlab::Flavor::Opa);

@@ -23,8 +23,6 @@ const TIMEOUT: Duration = Duration::from_millis(200);
 /// pause before that doubles each time, from the first to the last, which is OpenSM's interval.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-const LINK_CHANGED: u16 = 128;
-const LOCAL_CHANGES: u16 = 144;
 
 /// The built-in subnet manager and its subnet administrator.
 #[derive(Debug)]
@@ -156,16 +154,17 @@ impl Manager {
 
 /// Whether a trap says that a link or a node's description has changed.
 fn calls_for_sweep(flavor: Flavor, notice: &[u8]) -> bool {
-    let change_flags = match flavor {
-        Flavor::Opa => {
-            opa::Trap144::from_bytes(&opa::Notice::from_bytes(notice).details()).change_flags()
-        }
-        _ => ib::Trap144::from_bytes(&ib::Notice::from_bytes(notice).details()).change_flags(),
-    };
-    // Both flavors have the trap's number in the same place.
-    let number = ib::Notice::from_bytes(notice).trap_number();
-    number == LINK_CHANGED
-        || (number == LOCAL_CHANGES && change_flags & ib::Trap144::DESCRIPTION_CHANGED != 0)
+    let is_renamed = |change_flags| change_flags & ib::Trap144::DESCRIPTION_CHANGED != 0;
+    match flavor {
+        Flavor::Opa => match opa::Notice::from_bytes(notice).trap() {
+            Some(opa::Trap::LocalChanges(trap)) => is_renamed(trap.change_flags()),
+            trap => matches!(trap, Some(opa::Trap::LinkStateChanged(_))),
+        },
+        _ => match ib::Notice::from_bytes(notice).trap() {
+            Some(ib::Trap::LocalChanges(trap)) => is_renamed(trap.change_flags()),
+            trap => matches!(trap, Some(ib::Trap::LinkStateChanged(_))),
+        },
+    }
 }
 
 fn sm_info(flavor: Flavor, guid: Guid, activity: u32) -> Vec<u8> {
