@@ -48,7 +48,7 @@ pub enum Command {
     StartTrace,
     TakeTrace(usize),
     StopTrace(usize),
-    Mirror(Option<String>, PathBuf),
+    Mirror(Option<String>, PathBuf, u8),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -134,12 +134,8 @@ impl Engine {
             #[cfg(fuzzing)]
             Command::Mirror(..) => Reply::Done,
             #[cfg(not(fuzzing))]
-            Command::Mirror(name, root) => {
-                let node = self.subnet.fabric[self.end_port(name.as_deref())?].node;
-                self.observers.add_sysfs(&self.subnet, node, &root, owner).map_err(|error| {
-                    Error::system(format!("cannot write {}", root.display()), error)
-                })?;
-                Reply::Done
+            Command::Mirror(name, root, lab) => {
+                done(self.mirror(name.as_deref(), &root, lab, owner))?
             }
         };
         self.absorb_changes();

@@ -23,6 +23,7 @@ mod delays;
 mod environment;
 mod files;
 mod hand_over;
+mod hosts;
 mod inspect;
 mod observers;
 mod outlook;

@@ -4,13 +4,11 @@
 //! and the capture get their packets through channels, and other threads deal with them. A sysfs
 //! tree is written at once, since a program may read it as soon as it has the response to its Set.
 
-use std::io;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_channel::{Receiver, Sender};
-use madlab_fabric::{NodeId, PortId};
+use madlab_fabric::PortId;
 use madlab_mad::wire::Packet;
 use madlab_mad::{DropReason, Time};
 
@@ -61,17 +59,9 @@ impl Observers {
         self.capture.as_ref()
     }
 
-    /// Writes a node's sysfs tree under `root`, and keeps it up to date until the open file `owner`
-    /// is closed.
-    pub fn add_sysfs(
-        &mut self,
-        subnet: &SubnetState,
-        node: NodeId,
-        root: &Path,
-        owner: Option<usize>,
-    ) -> io::Result<()> {
-        self.sysfs.push(Mirror::create(root, &subnet.fabric, &subnet.firmware, node, owner)?);
-        Ok(())
+    /// Keeps an adapter's sysfs tree up to date until the open file that owns it is closed.
+    pub fn add_sysfs(&mut self, tree: Mirror) {
+        self.sysfs.push(tree);
     }
 
     pub fn remove_sysfs_of(&mut self, owner: usize) {
@@ -90,7 +80,7 @@ impl Observers {
     pub fn port_changed(&mut self, subnet: &SubnetState, port: PortId) {
         for tree in self.sysfs.iter_mut().filter(|tree| tree.node == subnet.fabric[port].node) {
             // Its owner removes the directory when it has no more use for it.
-            _ = tree.update(&subnet.fabric, &subnet.firmware, port);
+            _ = tree.update(subnet, port);
         }
     }
 

@@ -56,7 +56,7 @@ impl Host {
         };
         // A guest is admitted only beside the lab's own socket, and not beside the link.
         let connection = Lab::connect(lab.socket().unwrap_or(&socket))?;
-        match connection.mirror(node, root) {
+        match connection.mirror(node, root, 0) {
             Err(error) if error.errno() == Errno::NOENT.raw_os_error() => {
                 return Err(ExecError::NotShared(root.into()));
             }

@@ -198,9 +198,10 @@ impl Lab {
         Ok(())
     }
 
-    /// Keeps a node's sysfs and devices under `root`, for as long as this handle lives.
+    /// Keeps a node's sysfs and devices under `root`, for as long as this handle lives. This is
+    /// the lab of the number `lab` among those that have adapters there.
     #[doc(hidden)]
-    pub fn mirror(&self, node: Option<&str>, root: &Path) -> Result<()> {
-        self.change(Command::Mirror(node.map(Into::into), root.into()))
+    pub fn mirror(&self, node: Option<&str>, root: &Path, lab: u8) -> Result<()> {
+        self.change(Command::Mirror(node.map(Into::into), root.into(), lab))
     }
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use madlab_fabric::PortId;
+use madlab_mad::wire::Description;
 use madlab_umad::file::Order;
 use madlab_umad::remote::channel::Doorbell;
 use madlab_umad::remote::socket::Socket;
-use madlab_umad::remote::{Hello, Intake, Outbox, Welcome};
+use madlab_umad::remote::{Hello, Intake, Outbox, Question, Welcome};
 use madlab_umad::{Error, Result};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use slab::Slab;
@@ -46,6 +47,8 @@ pub(super) enum Role {
     New(Socket),
     /// It holds, or waits for, a port's `issm`.
     Issm { socket: Socket, port: PortId, holds: bool },
+    /// It writes the description of this port's node.
+    Describer { socket: Socket, port: PortId },
     /// It has an open file, or controls the lab.
     Open(Box<Open>),
     /// Its greeting is being answered.
@@ -63,6 +66,22 @@ pub(super) struct Open {
 
 fn welcome(engine: &Engine, port: PortId) -> Welcome {
     Welcome { port: engine.kind(port), limits: engine.limits() }
+}
+
+/// Takes what has been written to a `node_desc`. As in Linux, each write replaces the last, and one
+/// of no bytes does nothing.
+fn take_descriptions(engine: &mut Engine, socket: &Socket, port: PortId) -> Result<()> {
+    /// More than a socket holds. A client that keeps writing does not keep the others waiting.
+    const MOST_AT_ONCE: usize = 1024;
+    let mut room = [0; Description::BYTES];
+    for _ in 0..MOST_AT_ONCE {
+        match socket.receive_text(&mut room)? {
+            Some([]) => {}
+            Some(text) => engine.describe(port, text)?,
+            None => break,
+        }
+    }
+    Ok(())
 }
 
 impl Clients {
@@ -124,6 +143,7 @@ impl Clients {
                 stays_if(is_there)
             }
             Role::Issm { socket, .. } => stays_if(socket.clear() && !hung_up),
+            Role::Describer { socket, port } => take_descriptions(&mut state.engine, socket, *port),
             Role::Greeting => Ok(()),
         };
         if let Err(reason) = handled {
@@ -138,12 +158,30 @@ impl Clients {
         let name = match &hello {
             Hello::Control | Hello::Guest { .. } => None,
             Hello::Open { port, .. } => port.as_deref(),
-            Hello::Issm { port, .. } => Some(port.as_str()),
+            Hello::Issm { port, .. } | Hello::Ask { port, .. } | Hello::Describe { port } => {
+                Some(port.as_str())
+            }
         };
         let port = engine.end_port(name).inspect_err(|error| socket.answer(&Err(error.clone())))?;
         let Client { pid, user, .. } = self.all[key];
         let (order, opener) = match hello {
             Hello::Issm { wait, .. } => return self.request_issm(engine, key, socket, port, wait),
+            Hello::Ask { question, .. } => {
+                match question {
+                    Question::Counter(file) => socket.answer_with(engine.counter_text(port, &file)),
+                    Question::Description => socket.answer_with(Ok(engine.description(port))),
+                    Question::Attributes => socket.answer_with(Ok(engine.attributes(port))),
+                }
+                // A monitor asks for every counter in turn, which would fill the log.
+                _ = epoll::delete(&self.epoll, &socket);
+                self.all.remove(key);
+                return Ok(());
+            }
+            Hello::Describe { .. } => {
+                socket.answer(&Ok(welcome(engine, port)));
+                self.all[key].role = Role::Describer { socket, port };
+                return Ok(());
+            }
             Hello::Guest { .. } => return Err(Error::Protocol("a guest brought a guest".into())),
             Hello::Control => {
                 tracing::info!(pid, "a client has joined to control the lab");
@@ -233,6 +271,7 @@ impl Clients {
                 engine.release_issm(port);
                 self.grant_free_issm_devices(engine);
             }
+            Role::Describer { socket, .. } => _ = epoll::delete(&self.epoll, &socket),
             Role::Issm { holds: false, .. } | Role::New(_) | Role::Greeting => {}
         }
     }

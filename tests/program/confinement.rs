@@ -36,7 +36,7 @@ fn a_temporary_directory_of_any_name_will_do() {
 /// Runs a script in a mount namespace whose sysfs has the adapter `real_0`. It is only a directory.
 fn beside_a_real_adapter(bench: &Bench, script: &str) -> Ran {
     let setup = "mount -t tmpfs none /sys/class
-        mkdir -p /sys/class/infiniband/real_0 /sys/class/infiniband_verbs /sys/class/net";
+        mkdir -p /sys/class/infiniband/real_0 /sys/class/infiniband_cm /sys/class/net";
     bench.write("script", format!("set -e\n{setup}\n{script}"));
     bench.run("chmod 755 .; unshare --mount bash script")
 }
@@ -67,7 +67,7 @@ fn all_noexec() -> String {
 #[test]
 #[ignore = "needs root, to mount"]
 fn the_real_adapter_is_hidden() {
-    let shown = "/sys/class:\ninfiniband\ninfiniband_mad\nnet\n\n/sys/class/infiniband:\nmlx5_0\n";
+    let shown = "/sys/class:\ninfiniband\ninfiniband_mad\ninfiniband_verbs\nnet\n\n/sys/class/infiniband:\nmlx5_0\n";
     assert_prints("madlab exec -- ls /sys/class /sys/class/infiniband", shown);
 }
 

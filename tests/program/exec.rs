@@ -13,7 +13,7 @@ fn a_shell_sees_a_live_sysfs_with_every_port_of_its_adapter() {
     let shown = bench.ok(&format!("madlab exec -t two.net -- sh -c '{script}'"));
     assert_eq!(
         shown,
-        "4: ACTIVE\n4: ACTIVE\n1: DOWN\n10 Gb/sec (4X SDR)\nissm0\nissm1\numad0\numad1\n"
+        "4: ACTIVE\n4: ACTIVE\n1: DOWN\n10 Gb/sec (4X SDR)\nissm0\nissm1\numad0\numad1\nuverbs0\n"
     );
 }
 
@@ -27,7 +27,7 @@ fn a_command_inside_attaches_to_the_same_host_unless_it_starts_its_own_lab() {
 #[test]
 fn the_directories_above_list_the_labs_entries_once() {
     let listed = Bench::new().ok("madlab exec -- ls -1 /sys/class /dev | grep infiniband");
-    assert_eq!(listed, "infiniband\ninfiniband\ninfiniband_mad\n");
+    assert_eq!(listed, "infiniband\ninfiniband\ninfiniband_mad\ninfiniband_verbs\n");
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod from_rust;
 mod logs;
 mod outside;
 mod serving;
+mod sysfs;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};

@@ -48,6 +48,7 @@ scripts! {
     monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
+    sysfs_by_descriptor_and_by_stream, "needs cc": "", "ib/sysfs.sh";
     no_call_of_libibverbs_crashes, "needs cc, libibverbs-dev and infiniband-diags": "--opa", "opa/verbs.sh";
     opa_tools_under_the_built_in_manager, "needs opa-fm and its tools": "--opa", "opa/builtin.sh";
     opa_tools_read_cables, "needs opa-fm and its tools": "--opa", "opa/cables.sh";

@@ -62,6 +62,20 @@ impl PortFirmware<'_> {
         self.fabric[port].counters.get(counter, self.fabric.flavor())
     }
 
+    /// A counter of this end port as it is now, for its host to read without a MAD.
+    pub fn read_counter(&mut self, counter: Counter) -> u64 {
+        self.update_counters();
+        self.counter(self.port, counter)
+    }
+
+    /// The same as the field `name` of a performance attribute shows it.
+    pub fn read_field(&mut self, layout: &Layout, name: &str) -> Option<u64> {
+        self.update_counters();
+        let mut record = vec![0; layout.size];
+        write_counters(layout, &mut record, |counter| self.counter(self.port, counter));
+        layout.field(name).ok()?.number(&record)
+    }
+
     /// Clears the [`selected_counters`] of each port.
     pub(super) fn clear_counters(&mut self, ports: &[PortId], layout: &Layout, mask: u64) {
         for counter in selected_counters(layout, mask) {

@@ -170,6 +170,16 @@ impl Firmware {
         status
     }
 
+    /// An end port's SubnetTimeOut.
+    pub fn subnet_timeout(&self, port: PortId) -> u8 {
+        self.settings(port).subnet_timeout
+    }
+
+    /// An end port's P_KeyViolations.
+    pub fn p_key_violations(&self, port: PortId) -> u16 {
+        self.settings(port).p_key_violations
+    }
+
     /// How often a manager has set an end port's ClientReregister. Each time is an event for its host.
     pub fn reregistrations(&self, port: PortId) -> u32 {
         self.settings(port).reregistrations

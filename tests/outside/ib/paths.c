@@ -44,13 +44,13 @@ static int child_succeeds(void)
 int main(void)
 {
 	DIR *classes = opendir("/sys/class");
-	CHECK(count_infiniband(classes) == 2 && count_infiniband(classes) == 0);
+	CHECK(count_infiniband(classes) == 3 && count_infiniband(classes) == 0);
 	rewinddir(classes);
-	CHECK(count_infiniband(classes) == 2 && faccessat(dirfd(classes), "infiniband/mlx5_0", R_OK, 0) == 0);
+	CHECK(count_infiniband(classes) == 3 && faccessat(dirfd(classes), "infiniband/mlx5_0", R_OK, 0) == 0);
 
 	struct dirent **list;
-	CHECK(scandir("/sys/class/", &list, is_infiniband, alphasort) == 2 && !strcmp(list[1]->d_name, "infiniband_mad"));
-	free(list[0]), free(list[1]), free(list);
+	CHECK(scandir("/sys/class/", &list, is_infiniband, alphasort) == 3 && !strcmp(list[1]->d_name, "infiniband_mad"));
+	free(list[0]), free(list[1]), free(list[2]), free(list);
 
 	glob_t found;
 	CHECK(glob("/sys/class/inf*/*/ports/1", GLOB_MARK, NULL, &found) == 0 && found.gl_pathc == 1);

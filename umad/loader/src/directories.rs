@@ -15,25 +15,28 @@ pub enum Parent {
     Classes,
     /// `/dev`.
     Devices,
+    /// `/sys/devices`, where the lab keeps its adapters' PCI functions.
+    Hardware,
 }
 
 impl Parent {
     /// Every one.
-    pub const ALL: [Self; 2] = [Self::Classes, Self::Devices];
+    pub const ALL: [Self; 3] = [Self::Classes, Self::Devices, Self::Hardware];
 
     /// Where it is.
     pub fn path(self) -> &'static CStr {
         match self {
             Self::Classes => c"/sys/class",
             Self::Devices => c"/dev",
+            Self::Hardware => c"/sys/devices",
         }
     }
 
     /// The lab's entries in it, which are directories.
     pub fn entries(self) -> &'static [&'static str] {
         match self {
-            Self::Classes => &["infiniband", "infiniband_mad"],
-            Self::Devices => &["infiniband"],
+            Self::Classes => &["infiniband", "infiniband_mad", "infiniband_verbs"],
+            Self::Devices | Self::Hardware => &["infiniband"],
         }
     }
 
@@ -41,7 +44,7 @@ impl Parent {
     pub fn redirects(self, name: &[u8]) -> bool {
         match self {
             Self::Classes => name.starts_with(PREFIX),
-            Self::Devices => name == PREFIX,
+            Self::Devices | Self::Hardware => name == PREFIX,
         }
     }
 }

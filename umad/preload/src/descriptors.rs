@@ -1,9 +1,10 @@
-//! Which of a program's descriptors are the lab's devices.
+//! Which of a program's descriptors are the lab's devices and counters.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_uint};
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
@@ -17,15 +18,34 @@ use crate::hook::without_cancellation;
 /// Linux's own default limit on a descriptor's number.
 pub const MAX_DESCRIPTORS: usize = 1 << 20;
 
-/// An open device. Duplicates of a descriptor share it.
+/// An open stand-in. Duplicates of a descriptor share it.
 #[derive(Debug)]
 pub struct Device {
-    /// `None` for `issm`, which is held for as long as its socket is open.
-    umad: Option<DeviceFile<Connection>>,
-    stand_in: StandIn,
+    pub kind: Kind,
+    pub stand_in: StandIn,
+    /// Where the stand-in is.
+    pub path: PathBuf,
+    /// The device and inode of the program's descriptor. `fclose` comes by no hook, so by now its
+    /// number may be that of another file.
+    pub identity: (u64, u64),
     opener: Pid,
     forks: u32,
 }
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a MAD's path would have one more pointer to follow")]
+pub enum Kind {
+    Umad(DeviceFile<Connection>),
+    /// It is held for as long as its socket is open.
+    Issm,
+    /// It is brought up to date before it is read from its start.
+    Counter,
+    /// The kernel can carry out its reads and writes.
+    File,
+}
+
+/// One bit for each descriptor, so that calls on those that are not in the table take no lock.
+struct Marks([AtomicU64; MAX_DESCRIPTORS / 64]);
 
 type Table = BTreeMap<c_int, Arc<Device>>;
 /// A descriptor, [`EDITS`] before it was looked up, and its device.
@@ -34,9 +54,10 @@ type Found = ((c_int, u64), Weak<Device>);
 static TABLE: RwLock<Table> = RwLock::new(BTreeMap::new());
 /// How often the table has been locked for writing.
 static EDITS: AtomicU64 = AtomicU64::new(0);
-/// One bit for each descriptor in the table, so that calls on all others take no lock.
-static MARKS: [AtomicU64; MAX_DESCRIPTORS / 64] =
-    [const { AtomicU64::new(0) }; MAX_DESCRIPTORS / 64];
+/// The `umad` and `issm` devices in the table.
+static DEVICES: Marks = Marks([const { AtomicU64::new(0) }; _]);
+/// Its other entries.
+static FILES: Marks = Marks([const { AtomicU64::new(0) }; _]);
 /// How many forks lie between the first process and this one.
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -48,19 +69,19 @@ thread_local! {
 }
 
 impl Device {
-    pub fn new(stand_in: StandIn, umad: Option<DeviceFile<Connection>>) -> Self {
-        Self { umad, stand_in, opener: getpid(), forks: FORKS.load(Relaxed) }
+    pub fn new(kind: Kind, (stand_in, path): (StandIn, PathBuf), identity: (u64, u64)) -> Self {
+        Self { kind, stand_in, path, identity, opener: getpid(), forks: FORKS.load(Relaxed) }
     }
 
     /// The file to make calls on. A child of `fork` cannot use its parent's rings.
     #[inline]
     pub fn umad(&self) -> Result<&DeviceFile<Connection>, Errno> {
-        let file = self.umad.as_ref().ok_or(Errno::INVAL)?;
+        let Kind::Umad(file) = &self.kind else { return Err(Errno::INVAL) };
         if self.forks == FORKS.load(Relaxed) { Ok(file) } else { Err(Errno::IO) }
     }
 
     pub fn is_issm(&self) -> bool {
-        self.umad.is_none()
+        matches!(self.kind, Kind::Issm)
     }
 }
 
@@ -70,14 +91,39 @@ fn table() -> RwLockWriteGuard<'static, Table> {
     table
 }
 
+impl Marks {
+    #[inline]
+    fn place(&self, fd: c_int) -> Option<(&AtomicU64, u64)> {
+        Some((self.0.get(usize::try_from(fd).ok()? / 64)?, 1 << (fd % 64)))
+    }
+
+    #[inline]
+    fn has(&self, fd: c_int) -> bool {
+        self.place(fd).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
+    }
+}
+
+fn unmark(fd: c_int) {
+    for (word, bit) in [&DEVICES, &FILES].into_iter().filter_map(|marks| marks.place(fd)) {
+        word.fetch_and(!bit, Relaxed);
+    }
+}
+
+/// Whether a descriptor is a `umad` or `issm` device.
 #[inline]
-fn mark(fd: c_int) -> Option<(&'static AtomicU64, u64)> {
-    Some((MARKS.get(usize::try_from(fd).ok()? / 64)?, 1 << (fd % 64)))
+pub fn is_device(fd: c_int) -> bool {
+    DEVICES.has(fd)
+}
+
+/// Whether it is another of the stand-ins.
+#[inline]
+pub fn is_file(fd: c_int) -> bool {
+    FILES.has(fd)
 }
 
 #[inline]
-pub fn is_device(fd: c_int) -> bool {
-    mark(fd).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
+pub fn is_stand_in(fd: c_int) -> bool {
+    is_device(fd) || is_file(fd)
 }
 
 /// The device behind a descriptor. Call it inside [`without_cancellation`].
@@ -113,14 +159,19 @@ pub fn insert(fd: c_int, device: Arc<Device>) -> Result<(), Errno> {
         // SAFETY: the handlers only take and release a lock that no hook holds while it forks.
         _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
     });
-    let (word, bit) = mark(fd).ok_or(Errno::MFILE)?;
+    let marks = match device.kind {
+        Kind::Umad(_) | Kind::Issm => &DEVICES,
+        Kind::Counter | Kind::File => &FILES,
+    };
+    let (word, bit) = marks.place(fd).ok_or(Errno::MFILE)?;
+    unmark(fd);
     let stale = table().insert(fd, device);
     word.fetch_or(bit, Relaxed);
     drop(stale);
     Ok(())
 }
 
-/// Forgets descriptors that are about to be closed. Gives an `issm` that was among them.
+/// Forgets descriptors that are about to be closed. Gives one whose closing the lab has to hear of.
 fn forget(range: RangeInclusive<c_int>) -> Option<StandIn> {
     without_cancellation(|| {
         // A child of `vfork` shares the table with its parent, whose descriptors stay open.
@@ -130,19 +181,21 @@ fn forget(range: RangeInclusive<c_int>) -> Option<StandIn> {
         let mut table = table();
         while let Some((&fd, _)) = table.range(range.clone()).find(|(_, device)| may_forget(device))
         {
-            mark(fd).into_iter().for_each(|(word, bit)| _ = word.fetch_and(!bit, Relaxed));
+            unmark(fd);
             forgotten.extend(table.remove(&fd));
         }
         // Closing a device closes a socket, which comes back here.
         drop(table);
-        forgotten.iter().find(|device| device.is_issm()).map(|issm| issm.stand_in.clone())
+        let awaited =
+            forgotten.iter().find(|device| matches!(device.kind, Kind::Issm | Kind::File));
+        awaited.map(|device| device.stand_in.clone())
     })
 }
 
 /// A descriptor that libc has just handed out is no device, even if a device of that number was
 /// closed by a call that has no hook.
 pub fn note_new(fd: c_int) -> c_int {
-    if is_device(fd) {
+    if is_stand_in(fd) {
         forget(fd..=fd);
     }
     fd
@@ -151,7 +204,7 @@ pub fn note_new(fd: c_int) -> c_int {
 fn duplicated(old: c_int, new: c_int) -> c_int {
     if new >= 0 && new != old {
         note_new(new);
-        if is_device(old) {
+        if is_stand_in(old) {
             without_cancellation(|| {
                 get(old)
                     .filter(|device| device.opener == getpid())
@@ -179,10 +232,10 @@ unsafe fn control(
 
 hooks! {
     fn close(fd: c_int) -> c_int {
-        let issm = if is_device(fd) { forget(fd..=fd) } else { None };
+        let awaited = if is_stand_in(fd) { forget(fd..=fd) } else { None };
         let result = real!(close(c_int) -> c_int)(fd);
-        if let Some(issm) = issm {
-            without_cancellation(move || issm.wait_until_released());
+        if let Some(stand_in) = awaited {
+            without_cancellation(move || stand_in.wait_until_released());
         }
         result
     }

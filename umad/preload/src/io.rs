@@ -12,6 +12,7 @@ use madlab_umad::remote::Connection;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
+use crate::counters::read_fresh;
 use crate::descriptors::{self, is_device};
 use crate::hook::{fail, without_cancellation};
 use crate::poll::{Spin, Waited, wait_until_readable};
@@ -115,14 +116,14 @@ unsafe fn each_part(parts: *const iovec, count: c_int, call: impl Fn(&iovec) -> 
 
 hooks! {
     fn read(fd: c_int, start: *mut c_void, len: usize) -> isize {
-        if is_device(fd) { read_device(fd, start, len) } else { real!(read(c_int, *mut c_void, usize) -> isize)(fd, start, len) }
+        if is_device(fd) { read_device(fd, start, len) } else { read_fresh(fd, None, || real!(read(c_int, *mut c_void, usize) -> isize)(fd, start, len)) }
     }
 
     fn __read_chk(fd: c_int, start: *mut c_void, len: usize, room: usize) -> isize {
         if is_device(fd) && len <= room {
             return read_device(fd, start, len);
         }
-        real!(__read_chk(c_int, *mut c_void, usize, usize) -> isize)(fd, start, len, room)
+        read_fresh(fd, None, || real!(__read_chk(c_int, *mut c_void, usize, usize) -> isize)(fd, start, len, room))
     }
 
     fn write(fd: c_int, start: *const c_void, len: usize) -> isize {
@@ -141,7 +142,7 @@ hooks! {
     fn readv(fd: c_int, parts: *const iovec, count: c_int) -> isize {
         match is_device(fd) {
             true => each_part(parts, count, |part| read_device(fd, part.iov_base, part.iov_len)),
-            false => real!(readv(c_int, *const iovec, c_int) -> isize)(fd, parts, count),
+            false => read_fresh(fd, None, || real!(readv(c_int, *const iovec, c_int) -> isize)(fd, parts, count)),
         }
     }
 

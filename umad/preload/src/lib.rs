@@ -1,8 +1,9 @@
 //! What `madlab exec` preloads: it stands in the kernel's place, under the system's libibumad.
 //!
-//! Paths below `/sys/class/infiniband*` and `/dev/infiniband` lead into the directory that
-//! `MADLAB_ROOT` names, and a device there opens as a connection to the lab. Everything else
-//! passes through. There is only translation here; the rules are `madlab-umad`'s.
+//! Paths below `/sys/class/infiniband*`, `/sys/devices/infiniband` and `/dev/infiniband` lead into
+//! the directory that `MADLAB_ROOT` names, and a device or a counter there is opened by asking the
+//! lab. Everything else passes through. There is only translation here; the rules are
+//! `madlab-umad`'s.
 //!
 //! A thread may be cancelled inside a hook, so hooks are `extern "C-unwind"`, and cancellation is
 //! allowed only while a hook is blocked in libc, holding no lock.
@@ -15,12 +16,14 @@
 mod hook;
 
 mod children;
+mod counters;
 mod descriptors;
 mod io;
 mod listing;
 mod open;
 mod paths;
 mod poll;
+mod status;
 #[cfg(target_arch = "x86_64")]
 mod variadic;
 mod verbs;

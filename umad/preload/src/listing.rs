@@ -1,4 +1,4 @@
-//! Listing `/sys/class` and `/dev` with the lab's entries in place of this machine's own.
+//! Listing `/sys/class`, `/sys/devices` and `/dev` with the lab's entries in place of this machine's own.
 //!
 //! libc's `scandir` and `glob` do not come through the hooks of `opendir` and `readdir` by
 //! themselves, so they are led there.
@@ -14,6 +14,7 @@ use rustix::io::Errno;
 
 use crate::hook::{fail, without_cancellation};
 use crate::paths::{c_bytes, parent_at, redirect, root};
+use crate::status::is_device_at;
 
 /// A directory stream that has given all its real entries, and goes on with the lab's.
 struct Tail {
@@ -88,6 +89,9 @@ macro_rules! listers {
                 let name = CStr::from_ptr((&raw const (*entry).d_name).cast()).to_bytes();
                 let is_hidden = name.starts_with(PREFIX)
                     && parent_of(stream).is_some_and(|parent| parent.redirects(name));
+                if (*entry).d_type == libc::DT_REG && is_device_at(libc::dirfd(stream), (&raw const (*entry).d_name).cast()) {
+                    (*entry).d_type = libc::DT_CHR;
+                }
                 if !is_hidden {
                     return entry;
                 }
@@ -109,9 +113,9 @@ macro_rules! listers {
 
         fn $scandir(path: *const c_char, list: *mut *mut *mut libc::$entry, filter: Filter<libc::$entry>, compare: Compare) -> c_int {
             let parent = root().and(c_bytes(path)).and_then(|path| without_cancellation(|| parent_at(AT_FDCWD, path)));
-            if parent.is_none() {
-                let ours = redirect(path);
-                let path = ours.as_deref().map_or(path, CStr::as_ptr);
+            let ours = redirect(path);
+            // The lab's directories are read here too, so that their devices have the right type.
+            if parent.is_none() && ours.is_none() {
                 return real!($scandir(*const c_char, *mut *mut *mut libc::$entry, Filter<libc::$entry>, Compare) -> c_int)(path, list, filter, compare);
             }
             let stream = libc::opendir(path);

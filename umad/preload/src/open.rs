@@ -1,25 +1,21 @@
 //! Opening sysfs files and devices.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint};
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::PathBuf;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use libc::{AT_FDCWD, FILE};
 use madlab_loader::INFINIBAND_MAJOR;
-use madlab_umad::device::{IfHeld, Opened, StandIn};
+use madlab_umad::device::{Access, IfHeld, Opened, StandIn};
 use rustix::fs::FileType;
 use rustix::io::{Errno, FdFlags};
 
-use crate::descriptors::{self, Device};
+use crate::descriptors::{self, Device, Kind};
 use crate::hook::{fail, without_cancellation};
-use crate::paths::{c_bytes, redirect, redirect_at, root};
-
-/// The device that a file below the lab's directory stands for.
-fn device(stand_in: &CStr) -> Option<StandIn> {
-    StandIn::at(root()?, Path::new(OsStr::from_bytes(stand_in.to_bytes())))
-}
+use crate::paths::{c_bytes, find_stand_in, redirect_at, root};
+use crate::status;
 
 /// Whether a path in `/dev` is another name for a real InfiniBand device, as those in `/dev/char`.
 unsafe fn is_real_device(path: *const c_char) -> bool {
@@ -31,24 +27,66 @@ unsafe fn is_real_device(path: *const c_char) -> bool {
     })
 }
 
-fn connect(stand_in: StandIn, flags: c_int, tracked: bool) -> Result<c_int, Errno> {
+/// How a descriptor will be closed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Closer {
+    Close,
+    /// `fclose`, which does not come by our hook.
+    Stream,
+}
+
+fn connect(found: (StandIn, PathBuf), flags: c_int, closer: Closer) -> Result<c_int, Errno> {
     let blocks = flags & libc::O_NONBLOCK == 0;
-    let (descriptor, umad) =
-        match stand_in.open(if blocks { IfHeld::Wait } else { IfHeld::Fail })? {
-            Opened::Issm(socket) => (socket, None),
-            // The program gets a duplicate, so that nothing it does to that one disturbs ours.
-            Opened::Umad(file) => {
-                (rustix::io::fcntl_dupfd_cloexec(file.backend.as_fd(), 0)?, Some(file))
-            }
-        };
+    let if_held = if blocks { IfHeld::Wait } else { IfHeld::Fail };
+    let (descriptor, kind) = match found.0.open(Access::of(flags), if_held)? {
+        // The program gets a duplicate, so that nothing it does to that one disturbs ours.
+        Opened::Umad(file) => {
+            (rustix::io::fcntl_dupfd_cloexec(file.backend.as_fd(), 0)?, Kind::Umad(file))
+        }
+        Opened::Issm(socket) => (socket, Kind::Issm),
+        Opened::File(file) => (file, Kind::File),
+        Opened::Counter(file) => (file, Kind::Counter),
+    };
     rustix::io::ioctl_fionbio(&descriptor, !blocks)?;
     if flags & libc::O_CLOEXEC == 0 {
         rustix::io::fcntl_setfd(&descriptor, FdFlags::empty())?;
     }
-    if tracked || !stand_in.is_issm() {
-        descriptors::insert(descriptor.as_raw_fd(), Arc::new(Device::new(stand_in, umad)))?;
+    let fd = descriptors::note_new(descriptor.as_raw_fd());
+    if closer == Closer::Close || matches!(kind, Kind::Umad(_) | Kind::Counter) {
+        let identity = status::identity_of(fd).ok_or(Errno::IO)?;
+        descriptors::insert(fd, Arc::new(Device::new(kind, found, identity)))?;
     }
     Ok(descriptor.into_raw_fd())
+}
+
+/// What is left to do for an `open`.
+enum Outcome {
+    Done(Result<c_int, Errno>),
+    /// libc opens the path, or else this one in its place.
+    PassOn(Option<CString>),
+}
+
+unsafe fn try_open(folder: c_int, path: *const c_char, flags: c_int, closer: Closer) -> Outcome {
+    // SAFETY: the caller passes a C string, or null.
+    let ours = unsafe { redirect_at(folder, path) };
+    let target = ours.as_deref().map_or(path, CStr::as_ptr);
+    let only_looks = flags & (libc::O_PATH | libc::O_DIRECTORY) != 0;
+    // SAFETY: as above.
+    if !only_looks && let Some(found) = unsafe { find_stand_in(folder, target) } {
+        return Outcome::Done(without_cancellation(|| connect(found, flags, closer)));
+    }
+    match &ours {
+        // SAFETY: as above.
+        None if unsafe { is_real_device(path) } => Outcome::Done(Err(Errno::NOENT)),
+        // What was written would change nothing in the lab.
+        Some(file)
+            if Access::of(flags) == Access::Write
+                && !file.to_string_lossy().contains("/dev/infiniband/") =>
+        {
+            Outcome::Done(Err(Errno::ACCESS))
+        }
+        Some(_) | None => Outcome::PassOn(ours),
+    }
 }
 
 unsafe fn open_with(
@@ -58,48 +96,48 @@ unsafe fn open_with(
     real: impl FnOnce(*const c_char) -> c_int,
 ) -> c_int {
     // SAFETY: the caller passes a C string, or null.
-    let Some(stand_in) = (unsafe { redirect_at(folder, path) }) else {
-        // SAFETY: as above.
-        if unsafe { is_real_device(path) } {
-            return fail(Errno::NOENT, -1);
+    match unsafe { try_open(folder, path, flags, Closer::Close) } {
+        Outcome::Done(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
+        Outcome::PassOn(ours) => {
+            descriptors::note_new(real(ours.as_deref().map_or(path, CStr::as_ptr)))
         }
-        return descriptors::note_new(real(path));
-    };
-    match without_cancellation(|| device(&stand_in).map(|device| connect(device, flags, true))) {
-        Some(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
-        // What was written would change nothing in the lab.
-        None if flags & libc::O_ACCMODE != libc::O_RDONLY
-            && !stand_in.to_string_lossy().contains("/dev/infiniband/") =>
-        {
-            fail(Errno::ACCESS, -1)
-        }
-        None => descriptors::note_new(real(stand_in.as_ptr())),
     }
 }
 
+/// `adopt` makes the stream for a stand-in's descriptor.
 unsafe fn open_stream(
     path: *const c_char,
     mode: *const c_char,
     real: impl FnOnce(*const c_char) -> *mut FILE,
+    adopt: impl FnOnce(c_int) -> *mut FILE,
 ) -> *mut FILE {
-    // SAFETY: the caller passes C strings.
-    let Some(stand_in) = (unsafe { redirect(path) }) else {
-        // SAFETY: as above.
-        let is_hidden = unsafe { is_real_device(path) };
-        return if is_hidden { fail(Errno::NOENT, std::ptr::null_mut()) } else { real(path) };
-    };
-    // `fclose` does not come by our hook, so an `issm` is not entered in the table.
-    match without_cancellation(|| device(&stand_in).map(|device| connect(device, 0, false))) {
-        // SAFETY: the descriptor is open, and the mode is the caller's.
-        Some(Ok(fd)) => unsafe { libc::fdopen(fd, mode) },
-        Some(Err(errno)) => fail(errno, std::ptr::null_mut()),
-        None => real(stand_in.as_ptr()),
+    // SAFETY: the caller passes a C string.
+    let mode = unsafe { c_bytes(mode) }.unwrap_or_default();
+    let only_reads = mode.starts_with(b"r") && !mode.contains(&b'+');
+    let access = if only_reads { libc::O_RDONLY } else { libc::O_RDWR };
+    let flags = access | if mode.contains(&b'e') { libc::O_CLOEXEC } else { 0 };
+    // SAFETY: the caller passes a C string, or null.
+    match unsafe { try_open(AT_FDCWD, path, flags, Closer::Stream) } {
+        Outcome::Done(opened) => opened.map_or_else(|errno| fail(errno, null_mut()), adopt),
+        Outcome::PassOn(ours) => real(ours.as_deref().map_or(path, CStr::as_ptr)),
     }
+}
+
+/// Moves a descriptor to the number of a stream's, unless the stream is null.
+unsafe fn move_under(stream: *mut FILE, fd: c_int) -> *mut FILE {
+    // SAFETY: the caller's stream is open, and the descriptor is its own.
+    unsafe {
+        if !stream.is_null() {
+            libc::dup2(fd, libc::fileno(stream));
+        }
+        libc::close(fd);
+    }
+    stream
 }
 
 // On Linux a variadic argument is passed as a fixed one is, so `mode` can be declared as one.
 macro_rules! openers {
-    ($($open:ident $checked:ident $at:ident $checked_at:ident $stream:ident;)*) => {$(hooks! {
+    ($($open:ident $checked:ident $at:ident $checked_at:ident $stream:ident $reopen:ident;)*) => {$(hooks! {
         fn $open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
             open_with(AT_FDCWD, path, flags, |path| real!($open(*const c_char, c_int; ...) -> c_int)(path, flags, mode))
         }
@@ -117,12 +155,17 @@ macro_rules! openers {
         }
 
         fn $stream(path: *const c_char, mode: *const c_char) -> *mut FILE {
-            open_stream(path, mode, |path| real!($stream(*const c_char, *const c_char) -> *mut FILE)(path, mode))
+            open_stream(path, mode, |path| real!($stream(*const c_char, *const c_char) -> *mut FILE)(path, mode), |fd| libc::fdopen(fd, mode))
+        }
+
+        fn $reopen(path: *const c_char, mode: *const c_char, stream: *mut FILE) -> *mut FILE {
+            let real = |path| real!($reopen(*const c_char, *const c_char, *mut FILE) -> *mut FILE)(path, mode, stream);
+            open_stream(path, mode, real, |fd| move_under(real(c"/dev/null".as_ptr()), fd))
         }
     })*};
 }
 
 openers! {
-    open __open_2 openat __openat_2 fopen;
-    open64 __open64_2 openat64 __openat64_2 fopen64;
+    open __open_2 openat __openat_2 fopen freopen;
+    open64 __open64_2 openat64 __openat64_2 fopen64 freopen64;
 }

@@ -1,6 +1,6 @@
 //! Leading the kernel's paths into the lab's directory.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,9 +8,11 @@ use std::sync::OnceLock;
 
 use libc::AT_FDCWD;
 use madlab_loader::{PREFIX, Parent, ROOT_VARIABLE};
+use madlab_umad::device::StandIn;
 use rustix::fs::{AtFlags, CWD, Stat};
 
 use crate::hook::without_cancellation;
+use crate::status::unchanged;
 
 /// The directory that stands for `/`, unless this process is not under `madlab exec`.
 pub fn root() -> Option<&'static Path> {
@@ -82,6 +84,31 @@ pub unsafe fn redirect_at(folder: c_int, path: *const c_char) -> Option<CString>
     None
 }
 
+/// The last step of a path.
+pub fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
+
+/// The stand-in that a path leads to, and where that is. The path has been redirected, or it may
+/// start from a directory of the lab's. Only a few names cost a system call or an allocation.
+pub unsafe fn find_stand_in(folder: c_int, path: *const c_char) -> Option<(StandIn, PathBuf)> {
+    // SAFETY: the caller passes a C string, or null.
+    let (path, root) = (unsafe { c_bytes(path) }?, root()?);
+    if !StandIn::may_have_name(file_name(path)) {
+        return None;
+    }
+    without_cancellation(|| {
+        let path = Path::new(OsStr::from_bytes(path));
+        let found = match folder {
+            AT_FDCWD => path.canonicalize(),
+            _ => Path::new(&format!("/proc/self/fd/{folder}")).join(path).canonicalize(),
+        };
+        let found = found.ok()?;
+        let root = root.canonicalize().ok()?;
+        Some((unchanged(|| StandIn::at(&root, &found))?, found))
+    })
+}
+
 /// `find` climbs back out of a deep tree by `..`, and checks that it is where it came from.
 fn parent_above(folder: c_int, root: &Path) -> Option<Parent> {
     let here = identity(folder, b"")?;
@@ -118,15 +145,9 @@ redirected! {
     scandirat | scandirat64 = ([folder: c_int] list: Out, filter: Out, compare: Out; at folder) -> c_int;
     ftw | ftw64 = ([] visit: Out, descriptors: c_int) -> c_int;
     nftw | nftw64 = ([] visit: Out, descriptors: c_int, flags: c_int) -> c_int;
-    freopen | freopen64 = ([] mode: Out, stream: Out) -> Out;
     access | eaccess | euidaccess = ([] mode: c_int) -> c_int;
     faccessat = ([folder: c_int] mode: c_int, flags: c_int; at folder) -> c_int;
-    stat | stat64 | lstat | lstat64 = ([] out: Out) -> c_int;
     statfs | statfs64 | statvfs | statvfs64 = ([] out: Out) -> c_int;
-    fstatat | fstatat64 = ([folder: c_int] out: Out, flags: c_int; at folder) -> c_int;
-    statx = ([folder: c_int] flags: c_int, mask: c_uint, out: Out; at folder) -> c_int;
-    __xstat | __xstat64 | __lxstat | __lxstat64 = ([version: c_int] out: Out) -> c_int;
-    __fxstatat | __fxstatat64 = ([version: c_int, folder: c_int] out: Out, flags: c_int; at folder) -> c_int;
     readlink = ([] out: Out, len: usize) -> isize;
     __readlink_chk = ([] out: Out, len: usize, room: usize) -> isize;
     readlinkat = ([folder: c_int] out: Out, len: usize; at folder) -> isize;

@@ -2,10 +2,12 @@
 //! a backend over the real one.
 
 pub mod abi;
+pub mod adapter;
+pub mod counter_files;
 mod emulated;
 mod real;
 mod stand_in;
 
 pub use emulated::DeviceFile;
 pub use real::Device;
-pub use stand_in::{IfHeld, Opened, StandIn};
+pub use stand_in::{Access, IfHeld, Opened, StandIn};

@@ -31,5 +31,5 @@ pub use head::HEAD_WORDS;
 pub use intake::{Intake, Received};
 pub use memory::Memory;
 pub use outbox::Outbox;
-pub use protocol::{Answer, Call, Hello, Welcome, decode, encode};
+pub use protocol::{Answer, Call, Hello, Question, Welcome, decode, encode};
 pub use spin::Spinner;

@@ -44,6 +44,29 @@ pub enum Hello {
         /// That process.
         pid: u32,
     },
+    /// To ask what a host knows without sending a MAD. The answer is all that the server sends.
+    Ask {
+        /// The port's name.
+        port: String,
+        /// What is asked.
+        question: Question,
+    },
+    /// To write a node's description. Each further message is a new one.
+    Describe {
+        /// The name of one of its ports.
+        port: String,
+    },
+}
+
+/// What a [`Hello::Ask`] asks about a port.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Question {
+    /// The text of the counter's file of this name.
+    Counter(String),
+    /// The text of its node's description.
+    Description,
+    /// Its [`Attributes`](crate::device::adapter::Attributes).
+    Attributes,
 }
 
 /// The server's answer to a [`Hello`]. The shared memory comes with it.

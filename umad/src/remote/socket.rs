@@ -110,6 +110,20 @@ impl Doorbell for Socket {
 impl Socket {
     /// Connects and greets. Gives the server's welcome, and the shared memory if it sent any.
     pub fn greet(path: &Path, hello: &Hello) -> Result<(Self, Welcome, Option<Memory>)> {
+        let (socket, welcome, file) = Self::exchange_greetings(path, hello)?;
+        let memory = file.map(|file| Memory::map(&file, words_for(RING_WORDS))).transpose()?;
+        Ok((socket, welcome, memory))
+    }
+
+    /// Connects for the answer to a [`Hello::Ask`].
+    pub fn ask<T: serde::de::DeserializeOwned>(path: &Path, hello: &Hello) -> Result<T> {
+        Self::exchange_greetings(path, hello).map(|(_, answer, _)| answer)
+    }
+
+    fn exchange_greetings<T: serde::de::DeserializeOwned>(
+        path: &Path,
+        hello: &Hello,
+    ) -> Result<(Self, T, Option<OwnedFd>)> {
         let socket = match Self::connect(path) {
             Err(error) if error.errno() == Errno::ACCESS.raw_os_error() => {
                 guest::ask_for_connection(path).ok_or(error)?
@@ -123,9 +137,7 @@ impl Socket {
         }
         let (answer, file) =
             socket.receive_greeting(hello).map_err(|errno| cannot_join(path, errno))?;
-        let welcome = decode_greeting::<Result<Welcome>>(&answer)??;
-        let memory = file.map(|file| Memory::map(&file, words_for(RING_WORDS))).transpose()?;
-        Ok((socket, welcome, memory))
+        Ok((socket, decode_greeting::<Result<T>>(&answer)??, file))
     }
 
     /// Connects to a server of this user.
@@ -185,6 +197,28 @@ impl Socket {
     pub fn answer(&self, answer: &Result<Welcome>) {
         // A client that has gone shows as such at the next poll.
         _ = self.send_greeting(answer, None);
+    }
+
+    /// The server's side: answers a [`Hello::Ask`].
+    pub fn answer_with(&self, answer: Result<impl serde::Serialize>) {
+        _ = self.send_greeting(&answer, None);
+    }
+
+    /// The server's side: the start of the next message after a [`Hello::Describe`], or `None` if
+    /// none waits.
+    pub fn receive_text<'a>(&self, room: &'a mut [u8]) -> Result<Option<&'a [u8]>> {
+        let has_ended = || {
+            let mut watched = [PollFd::new(self, PollFlags::RDHUP)];
+            rustix::event::poll(&mut watched, Some(&Timespec::default())) != Ok(0)
+                && !matches!(rustix::io::ioctl_fionread(self), Ok(1..))
+        };
+        match net::recv(self, &mut *room, RecvFlags::DONTWAIT) {
+            // An empty message reads as the end does.
+            Ok((0, _)) if has_ended() => Err(Error::Disconnected),
+            Ok((len, _)) => Ok(Some(&room[..len])),
+            Err(Errno::AGAIN | Errno::INTR) => Ok(None),
+            Err(_) => Err(Error::Disconnected),
+        }
     }
 
     /// The server's side: answers a greeting with a pair of rings.

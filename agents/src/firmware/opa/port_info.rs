@@ -1,6 +1,6 @@
 //! PortInfo and PortStateInfo, and the handshake by which Omni-Path's ports become Active.
 
-use madlab_fabric::PortId;
+use madlab_fabric::{Fabric, PortId};
 use madlab_mad::attr::opa::{LedInfo, PortInfo, PortStateInfo, stride};
 use madlab_mad::attr::{Mtu, PhysicalState, PortState, RateMask, Rates};
 use madlab_mad::wire::{Guid, Lid, Record, Status};
@@ -10,7 +10,7 @@ use crate::firmware::capabilities::OPA_CAPABILITY_MASK3;
 use crate::firmware::link::{self, check_lid, check_supported, enable_rates};
 use crate::firmware::port::PortFirmware;
 use crate::firmware::request::{Answer, KeyAccess, Request, require};
-use crate::firmware::state::Settings;
+use crate::firmware::state::{Firmware, Settings};
 
 /// In PortMode: an Armed port becomes Active when its neighbour does.
 const ACTIVE_OPTIMIZE: u16 = 1 << 6;
@@ -99,6 +99,19 @@ fn stored_fields(settings: &Settings) -> PortInfo {
         .set_neighbor_mtu(mtus)
 }
 
+impl Firmware {
+    /// The MTU of each lane of an Omni-Path port.
+    pub fn opa_mtus(&self, fabric: &Fabric, port: PortId) -> [Mtu; 32] {
+        let settings = self.settings(port);
+        let mut mtus = stored_fields(settings).neighbor_mtu().map(Mtu);
+        if settings.port_info.is_empty() {
+            // As in hfi1, VL 0 has the largest MTU until a manager sets another.
+            mtus[0] = fabric[port].mtu;
+        }
+        mtus
+    }
+}
+
 fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
     const FIXED_PORT: u8 = 2;
     const STANDARD_PORT: u8 = 4;
@@ -114,12 +127,7 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
     let speed = |rates: Rates| u16::from(rates.mask(RateMask::OPA_SPEED));
     let mut info = stored_fields(settings);
     let downgrade_enabled = info.downgrade_enabled();
-    if settings.port_info.is_empty() {
-        // As in hfi1, VL 0 has the largest MTU until a manager sets another.
-        let mut mtus = info.neighbor_mtu();
-        mtus[0] = port.mtu.0;
-        info.set_neighbor_mtu(mtus);
-    }
+    info.set_neighbor_mtu(sma.firmware.opa_mtus(sma.fabric, id).map(|mtu| mtu.0));
     info.set_state(port.state)
         .set_physical_state(port.physical_state())
         .set_offline_reason(0)

@@ -28,7 +28,7 @@ pub(super) const CLASS: ClassTable = ClassTable {
         Row::get::<NodeDescription>(node_description),
         Row::get_set::<SwitchInfo>(switch_info).on(Switches),
         Row::get_set::<PKeyTable>(pkey_table),
-        Row::get_set::<SlToScMappingTable>(tables::one_block::<SlToScMappingTable>),
+        Row::get_set::<SlToScMappingTable>(tables::sl_to_sc),
         Row::get_set::<ScToSlMappingTable>(tables::one_block::<ScToSlMappingTable>),
         Row::get_set::<ScToScMappingTable>(tables::sc_to_sc).on(Switches),
         Row::get_set::<ScToVlrMappingTable>(tables::sc_to_vl),

@@ -60,10 +60,21 @@ pub(super) fn block_per_port<R: Record>(
     access_blocks(sma, request, stride::<R>(), ports.into_iter().map(|port| (port, 0)))
 }
 
+/// A host shows this map and the next in sysfs, so it is told of a Set.
+pub(super) fn sl_to_sc(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
+    if request.is_set() {
+        sma.report_change(sma.port);
+    }
+    one_block::<SlToScMappingTable>(sma, request)
+}
+
 /// Each of the three maps from service channel to lane.
 pub(super) fn sc_to_vl(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     /// In a Set: the one map that is given is for every port from the first.
     const ALL_PORTS: u32 = 1 << 8;
+    if request.is_set() {
+        sma.report_change(sma.port);
+    }
     if !request.is_set() || request.modifier & ALL_PORTS == 0 {
         return block_per_port::<ScToVltMappingTable>(sma, request);
     }
@@ -135,6 +146,12 @@ fn switch_table<R: Record>(
 }
 
 impl Firmware {
+    /// An Omni-Path end port's channel for each service level, and its lane for each channel.
+    pub fn opa_maps(&self, port: PortId) -> ([u8; MAP_LEN], [u8; MAP_LEN]) {
+        let channels = self.blocks.attribute::<SlToScMappingTable>(port, 0).channels();
+        (channels, self.blocks.attribute::<ScToVltMappingTable>(port, 0).lanes())
+    }
+
     /// The lane on which an Omni-Path port transmits what the end port `source` sends on `sl`.
     pub fn opa_lane(&self, source: PortId, port: PortId, sl: u8) -> u8 {
         let channels = self.blocks.attribute::<SlToScMappingTable>(source, 0).channels();
