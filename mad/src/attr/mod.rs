@@ -82,6 +82,10 @@ mod tests {
         assert_eq!(bits::<ib::LftRecord>("LID BlockNum"), [0, 1]);
         assert_eq!(bits::<ib::SmInfoRecord>("LID GUID SMState"), [0, 2, 6]);
         assert_eq!(bits::<ib::LinkRecord>("FromLID ToLID"), [0, 3]);
+        let service = "ServiceID ServiceLease ServiceName ServiceData8.1 ServiceData64.2";
+        assert_eq!(bits::<ib::ServiceRecord>(service), [0, 4, 6, 7, 36]);
+        assert_eq!(bits::<ib::McMemberRecord>("MGID MLID Rate SL ProxyJoin"), [0, 3, 9, 12, 17]);
+        assert_eq!(bits::<ib::MftRecord>("LID Position BlockNum"), [0, 1, 3]);
         let path = "DGID RawTraffic FlowLabel P_Key SL PacketLifeTime";
         assert_eq!(bits::<ib::PathRecord>(path), [2, 6, 8, 13, 15, 21]);
     }

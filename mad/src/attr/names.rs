@@ -71,6 +71,14 @@ impl Kind {
     pub(super) const SELECTOR: Self =
         Self::Named(&[(0, "Greater"), (1, "Less"), (2, "Exactly"), (3, "Best")]);
 
+    /// The JoinState of an MCMemberRecord.
+    pub(super) const JOIN_STATE: Self = Self::Flags(&[
+        (1 << 0, "FullMember"),
+        (1 << 1, "NonMember"),
+        (1 << 2, "SendOnlyNonMember"),
+        (1 << 3, "SendOnlyFullMember"),
+    ]);
+
     /// The Rate of a PathRecord. A name's point is ignored when it is read, so 2.5 Gb/s is in Mb/s.
     pub(super) const PATH_RATE: Self = Self::Named(&[
         (2, "2500Mb"),

@@ -63,6 +63,15 @@ impl Lid {
     /// The highest unicast LID, and so their number.
     pub const MAX_UNICAST: Self = Self(0xbfff);
 
+    /// The lowest multicast LID.
+    pub const FIRST_MULTICAST: Self = Self(0xc000);
+
+    /// Whether a multicast group can have this LID.
+    #[inline]
+    pub fn is_multicast(self) -> bool {
+        (Self::FIRST_MULTICAST.0..Self::PERMISSIVE.0).contains(&self.0)
+    }
+
     /// Whether a port can have this LID.
     #[inline]
     pub fn is_unicast(self) -> bool {

@@ -1,7 +1,15 @@
-//! Subnet administration: class 0x03, version 0x80. Paths have InfiniBand's record.
+//! Subnet administration: class 0x03, version 0x80. Paths, services and multicast groups have
+//! InfiniBand's records.
 
-use super::{LinearForwardingTable, NodeDescription, NodeInfo, PortInfo, SmInfo, SwitchInfo};
-use crate::wire::{Components, attribute};
+use super::{
+    BufferControlTable, CongestionInfo, HfiCongestionControlTable, HfiCongestionSetting,
+    LinearForwardingTable, MulticastForwardingTable, NodeDescription, NodeInfo, Notice, PKeyTable,
+    PortGroupForwardingTable, PortGroupTable, PortInfo, ScToScMappingTable, ScToSlMappingTable,
+    ScToVlntMappingTable, ScToVlrMappingTable, ScToVltMappingTable, SlToScMappingTable, SmInfo,
+    SwitchCongestionSetting, SwitchInfo, SwitchPortCongestionSetting, VlArbitrationTable,
+};
+use crate::attr::{Mtu, NodeType, ib};
+use crate::wire::{Components, Description, Gid, Guid, Lid, PKey, attribute, record};
 
 // These are the bits of opa-fm's `stl_sa_types.h`. Bit 2 of a PortInfoRecord is for options, and
 // none is defined.
@@ -29,6 +37,40 @@ const SWITCH_INFO_COMPONENTS: Components = Components::Listed(&[
     (32, "MulticastMask"),
     (40, "CapabilityMask"),
     (41, "CapabilityMaskCollectives"),
+]);
+const PORT_GROUP_COMPONENTS: Components =
+    Components::Listed(&[(0, "LID"), (1, "Position"), (2, "BlockNum")]);
+const LID_AND_BLOCK: Components = Components::Listed(&[(0, "LID"), (1, "BlockNum")]);
+const VF_INFO_COMPONENTS: Components = Components::Listed(&[
+    (0, "VFIndex"),
+    (1, "P_Key"),
+    (3, "VFName"),
+    (4, "ServiceID"),
+    (5, "MGID"),
+    (7, "BaseSL"),
+]);
+const DEVICE_TREE_COMPONENTS: Components = Components::Listed(&[
+    (0, "LID"),
+    (1, "NumPorts"),
+    (2, "NodeType"),
+    (4, "ActivePortMask"),
+    (6, "GUID"),
+    (7, "SystemImageGUID"),
+    (8, "NodeString"),
+]);
+const INFORM_INFO_COMPONENTS: Components = Components::Listed(&[
+    (0, "SubscriberLID"),
+    (1, "Enum"),
+    (3, "GID"),
+    (4, "LIDRangeBegin"),
+    (5, "LIDRangeEnd"),
+    (6, "IsGeneric"),
+    (7, "Subscribe"),
+    (8, "Type"),
+    (10, "TrapNumber"),
+    (11, "QPN"),
+    (13, "RespTimeValue"),
+    (15, "ProducerType"),
 ]);
 const NO_COMPONENTS: Components = Components::Listed(&[]);
 
@@ -90,5 +132,351 @@ attribute! {
         degraded_isls "NumDegradedISLs": u32 @ 224,
         omitted_hfi_links "NumOmittedHFILinks": u32 @ 256,
         omitted_isls "NumOmittedISLs": u32 @ 288,
+    }
+
+    /// A switch's change of service channel between two ports.
+    ScToScMappingTableRecord = 0x0013, 40 bytes {
+        lid "LID": u32 @ 0,
+        input_port "InputPort": u8 @ 32,
+        output_port "OutputPort": u8 @ 40,
+        table "ScToScMappingTable": ScToScMappingTable @ 64,
+    }
+
+    /// One block of a switch's multicast forwarding table, for the 64 ports of one position.
+    MftRecord = 0x0017, 72 bytes {
+        lid "LID": u32 @ 0,
+        position "Position": u8 @ 32 + 2,
+        block "BlockNum": u32 @ 43 + 21,
+        table "MulticastForwardingTable": MulticastForwardingTable @ 64,
+    }
+
+    /// 32 of a port's partition keys.
+    PKeyTableRecord = 0x0033, 72 bytes {
+        lid "LID": u32 @ 0,
+        block "BlockNum": u16 @ 32,
+        port "PortNum": u8 @ 48,
+        table "P_KeyTable": PKeyTable @ 64,
+    }
+
+    /// One section of a port's arbitration table.
+    VlArbitrationTableRecord = 0x0036, 264 bytes {
+        lid "LID": u32 @ 0,
+        port "OutputPortNum": u8 @ 32,
+        block "BlockNum": u8 @ 40,
+        table "VLArbitrationTable": VlArbitrationTable @ 64,
+    }
+
+    /// An end port's service channel for each service level.
+    SlToScMappingTableRecord = 0x0080, 40 bytes {
+        lid "LID": u32 @ 0,
+        table "SlToScMappingTable": SlToScMappingTable @ 64,
+    }
+
+    /// An end port's service level for each service channel.
+    ScToSlMappingTableRecord = 0x0081, 40 bytes {
+        lid "LID": u32 @ 0,
+        table "ScToSlMappingTable": ScToSlMappingTable @ 64,
+    }
+
+    /// The lanes on which a port's neighbour transmits.
+    ScToVlntMappingTableRecord = 0x0082, 40 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        table "ScToVlntMappingTable": ScToVlntMappingTable @ 64,
+    }
+
+    /// The lanes on which a port transmits.
+    ScToVltMappingTableRecord = 0x0083, 40 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        table "ScToVltMappingTable": ScToVltMappingTable @ 64,
+    }
+
+    /// The lanes on which a port receives.
+    ScToVlrMappingTableRecord = 0x0084, 40 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        table "ScToVlrMappingTable": ScToVlrMappingTable @ 64,
+    }
+
+    /// The port groups of 64 LIDs at a switch.
+    PortGroupForwardingTableRecord = 0x0085, 72 bytes, LID_AND_BLOCK {
+        lid "LID": u32 @ 0,
+        block "BlockNum": u32 @ 46 + 18,
+        table "PortGroupForwardingTable": PortGroupForwardingTable @ 64,
+    }
+
+    /// The ports of 8 groups of a switch.
+    PortGroupTableRecord = 0x008b, 72 bytes, PORT_GROUP_COMPONENTS {
+        lid "LID": u32 @ 0,
+        position "Position": u8 @ 32 + 2,
+        block "BlockNum": u8 @ 43 + 5,
+        table "PortGroupTable": PortGroupTable @ 64,
+    }
+
+    /// How a port's buffer is shared out.
+    BufferControlTableRecord = 0x008c, 140 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        table "BufferControlTable": BufferControlTable @ 64,
+    }
+
+    /// What a node can do about congestion.
+    CongestionInfoRecord = 0x0091, 12 bytes {
+        lid "LID": u32 @ 0,
+        info "Info": CongestionInfo @ 64,
+    }
+
+    /// When a switch marks packets as congested.
+    SwitchCongestionRecord = 0x0092, 84 bytes {
+        lid "LID": u32 @ 0,
+        setting "SwitchCongestionSetting": SwitchCongestionSetting @ 64,
+    }
+
+    /// The same for one port of a switch.
+    SwitchPortCongestionRecord = 0x0093, 12 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        setting "SwitchPortCongestionSetting": SwitchPortCongestionSetting @ 64,
+    }
+
+    /// How a host slows down.
+    HfiCongestionRecord = 0x0094, 206 bytes {
+        lid "LID": u32 @ 0,
+        setting "HfiCongestionSetting": HfiCongestionSetting @ 64,
+    }
+
+    /// One block of a host's delays.
+    HfiCongestionControlRecord = 0x0095, 138 bytes {
+        lid "LID": u32 @ 0,
+        block "BlockNum": u16 @ 32,
+        table "HfiCongestionControlTable": HfiCongestionControlTable @ 64,
+    }
+
+    /// Bytes of the memory of a port's cable. Length is one less than their number. A request may
+    /// ask for up to 128, which come in records of 64.
+    CableInfoRecord = 0x0088, 72 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        length "Length": u8 @ 40 + 7,
+        address "Address": u16 @ 48 + 12,
+        port_type "PortType": u8 as PORT_TYPE @ 60 + 4,
+        data "Data": [u8; 64] as Hex @ 64,
+    }
+
+    /// One node on a path. GetTraceTable asks for them with a PathRecord. On the wire each ID is
+    /// XORed with 0x55555555, and NodeID is little-endian. `SaClient` undoes both.
+    TraceRecord = 0x0039, 40 bytes, NO_COMPONENTS {
+        id_generation "IDGeneration": u16 as Hex @ 0,
+        node_type "NodeType": NodeType @ 24,
+        entry_port "EntryPort": u8 @ 32,
+        exit_port "ExitPort": u8 @ 40,
+        node_id "NodeID": Guid @ 64,
+        chassis_id "ChassisID": Guid @ 128,
+        entry_port_id "EntryPortID": Guid @ 192,
+        exit_port_id "ExitPortID": Guid @ 256,
+    }
+
+    /// A virtual fabric. ServiceID and MGID are those of the request, which it is the one for.
+    VfInfoRecord = 0x0089, 128 bytes, VF_INFO_COMPONENTS {
+        index "VFIndex": u16 @ 0,
+        pkey "P_Key": PKey @ 16,
+        name "VFName": Description @ 64,
+        service_id "ServiceID": u64 as Hex @ 576,
+        mgid "MGID": Gid @ 640,
+        select_flags "SelectFlags": u8 as Hex @ 768 + 2,
+        base_sl "BaseSL": u8 @ 771 + 5,
+        mtu_specified "MTUSpecified": bool @ 776,
+        mtu "MTU": Mtu @ 778 + 6,
+        rate_specified "RateSpecified": bool @ 784,
+        rate "Rate": u8 as PATH_RATE @ 786 + 6,
+        life_time_specified "PktLifeSpecified": bool @ 792,
+        life_time_increment "PktLifeTimeInc": u8 @ 797 + 3,
+        option_flags "OptionFlags": u8 as Hex @ 800,
+        bandwidth_percent "BandwidthPercent": u8 @ 808,
+        priority "Priority": bool @ 823,
+        routing_sls "RoutingSLs": u8 @ 824,
+        preemption_rank "PreemptionRank": u8 @ 833 + 7,
+        hoq_life "HOQLife": u8 @ 843 + 5,
+        response_sl_specified "ResponseSLSpecified": bool @ 848,
+        response_sl "ResponseSL": u8 @ 851 + 5,
+        multicast_sl_specified "MulticastSLSpecified": bool @ 856,
+        multicast_sl "MulticastSL": u8 @ 859 + 5,
+    }
+
+    /// A node that the manager keeps out of the subnet, and the trusted port that it is cabled to.
+    QuarantinedNodeRecord = 0x0090, 216 bytes, NO_COMPONENTS {
+        trusted_lid "TrustedLID": u32 @ 0,
+        trusted_port "TrustedPortNum": u8 @ 32,
+        trusted_node_guid "TrustedNodeGUID": Guid @ 64,
+        trusted_neighbor_node_guid "TrustedNeighborNodeGUID": Guid @ 128,
+        description "NodeDescription": NodeDescription @ 192,
+        info "NodeInfo": NodeInfo @ 704,
+        reasons "QuarantineReasons": u32 as Hex @ 1056,
+        expected_description "ExpectedNodeString": Description @ 1088,
+        expected_node_guid "ExpectedNodeGUID": Guid @ 1600,
+        expected_port_guid "ExpectedPortGUID": Guid @ 1664,
+    }
+
+    /// A port's membership of a device group.
+    DeviceGroupMemberRecord = 0x009b, 144 bytes {
+        lid "LID": u32 @ 0,
+        port "PortNum": u8 @ 32,
+        group "DeviceGroupName": Description @ 64,
+        guid "GUID": Guid @ 576,
+        description "NodeDescription": NodeDescription @ 640,
+    }
+
+    /// A device group.
+    DeviceGroupNameRecord = 0x009c, 64 bytes {
+        name "DeviceGroupName": Description @ 0,
+    }
+
+    /// A node and its active ports. Port 0 is the lowest bit of a mask's last word.
+    DeviceTreeMemberRecord = 0x009d, 216 bytes, DEVICE_TREE_COMPONENTS {
+        lid "LID": u32 @ 0,
+        num_ports "NumPorts": u8 @ 32,
+        node_type "NodeType": NodeType @ 40,
+        active_ports "ActivePortMask": [u64; 4] as Hex @ 64,
+        link_mode_ports "PortLinkModeMask": [u64; 4] as Hex @ 576,
+        guid "GUID": Guid @ 832,
+        system_image_guid "SystemImageGUID": Guid @ 896,
+        description "NodeDescription": NodeDescription @ 960,
+    }
+
+    /// The cost of the cheapest route from a switch to each of up to 64 others. On the wire the
+    /// entries are little-endian, which `SaClient` undoes.
+    SwitchCostRecord = 0x00a3, 516 bytes {
+        slid "SLID": u32 @ 0,
+        costs "Costs": [SwitchCost; 64] @ 32,
+    }
+
+    /// Which events a port wants Reports of, as in [`ib::InformInfo`].
+    InformInfo = 0x0003, 40 bytes {
+        gid "GID": Gid @ 0,
+        lid_range_begin "LIDRangeBegin": u32 @ 128,
+        lid_range_end "LIDRangeEnd": u32 @ 160,
+        is_generic "IsGeneric": bool @ 199,
+        subscribe "Subscribe": bool @ 207,
+        kind "Type": u16 @ 208,
+        trap_number "TrapNumber": u16 @ 240,
+        qp "QPN": u32 @ 256 + 24,
+        response_time "RespTimeValue": u8 @ 283 + 5,
+        producer_type "ProducerType": u32 @ 296 + 24,
+    }
+
+    /// A subscription.
+    InformInfoRecord = 0x00f3, 48 bytes, INFORM_INFO_COMPONENTS {
+        subscriber_lid "SubscriberLID": u32 @ 0,
+        number "Enum": u16 @ 32,
+        info "InformInfo": InformInfo @ 64,
+    }
+
+    /// An event as a Report carries it. [`ib::SaNotice`] names the administrator's own traps.
+    SaNotice = 0x0002, 96 bytes {
+        notice "Notice": Notice @ 0,
+    }
+}
+
+record! {
+    /// An entry of a [`SwitchCostRecord`]. One that is not used has the DLID 0.
+    SwitchCost, 8 bytes {
+        dlid "DLID": u32 @ 0,
+        cost "Cost": u16 @ 32,
+    }
+}
+
+// The byte order that opa-fm and its tools use is wrong in these two records. They agree with each
+// other, though, so that order is the protocol.
+
+impl TraceRecord {
+    const ID_MASK: u64 = 0x5555_5555;
+
+    /// The record as it travels.
+    #[must_use]
+    pub fn to_wire(self) -> Self {
+        let mut record = self.with_mask_toggled();
+        *record.set_node_id(Guid(record.node_id().0.swap_bytes()))
+    }
+
+    /// The record that has travelled as this one.
+    #[must_use]
+    pub fn to_host(mut self) -> Self {
+        self.set_node_id(Guid(self.node_id().0.swap_bytes())).with_mask_toggled()
+    }
+
+    fn with_mask_toggled(mut self) -> Self {
+        let [node, chassis, entry, exit] =
+            [self.node_id(), self.chassis_id(), self.entry_port_id(), self.exit_port_id()]
+                .map(|id| Guid(id.0 ^ Self::ID_MASK));
+        *self
+            .set_node_id(node)
+            .set_chassis_id(chassis)
+            .set_entry_port_id(entry)
+            .set_exit_port_id(exit)
+    }
+}
+
+impl SwitchCostRecord {
+    /// The record with its entries in the other byte order: as it travels, or back from that.
+    #[must_use]
+    pub fn with_entries_swapped(mut self) -> Self {
+        let swapped = |mut entry: SwitchCost| {
+            let (dlid, cost) = (entry.dlid().swap_bytes(), entry.cost().swap_bytes());
+            *entry.set_dlid(dlid).set_cost(cost)
+        };
+        *self.set_costs(self.costs().map(swapped))
+    }
+}
+
+impl InformInfo {
+    /// A subscription to every generic trap of every port.
+    pub fn every_trap() -> Self {
+        ib::InformInfo::every_trap().into()
+    }
+}
+
+impl From<ib::InformInfo> for InformInfo {
+    fn from(info: ib::InformInfo) -> Self {
+        let wide = |lid: Lid| if lid == Lid::PERMISSIVE { u32::MAX } else { lid.0.into() };
+        *Self::default()
+            .set_gid(info.gid())
+            .set_lid_range_begin(wide(info.lid_range_begin()))
+            .set_lid_range_end(wide(info.lid_range_end()))
+            .set_is_generic(info.is_generic())
+            .set_subscribe(info.subscribe())
+            .set_kind(info.kind())
+            .set_trap_number(info.trap_number())
+            .set_qp(info.qp())
+            .set_response_time(info.response_time())
+            .set_producer_type(info.producer_type())
+    }
+}
+
+/// A LID that does not fit 16 bits becomes the permissive one.
+impl From<InformInfo> for ib::InformInfo {
+    fn from(info: InformInfo) -> Self {
+        let narrow = |lid: u32| lid.try_into().map_or(Lid::PERMISSIVE, Lid);
+        *Self::default()
+            .set_gid(info.gid())
+            .set_lid_range_begin(narrow(info.lid_range_begin()))
+            .set_lid_range_end(narrow(info.lid_range_end()))
+            .set_is_generic(info.is_generic())
+            .set_subscribe(info.subscribe())
+            .set_kind(info.kind())
+            .set_trap_number(info.trap_number())
+            .set_qp(info.qp())
+            .set_response_time(info.response_time())
+            .set_producer_type(info.producer_type())
+    }
+}
+
+impl SaNotice {
+    /// The port or the group that one of the traps 64 to 67 is about.
+    pub fn subject(&self) -> Option<Gid> {
+        let (notice, numbers) =
+            (self.notice(), ib::SaNotice::PORT_IN_SERVICE..=ib::SaNotice::GROUP_DELETED);
+        let has_gid = notice.is_generic() && numbers.contains(&notice.trap_number());
+        notice.details().first_chunk().filter(|_| has_gid).map(|&gid| Gid(gid))
     }
 }
