@@ -114,6 +114,7 @@ pub mod stats {
 #[doc = include_str!("../docs/connections.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/real-ports.md")]
+#[doc = include_str!("../docs/sa.md")]
 #[doc = include_str!("../docs/topologies.md")]
 #[cfg_attr(feature = "exec", doc = include_str!("../docs/tools.md"))]
 struct Manual;

@@ -12,4 +12,5 @@ pub mod cable;
 pub mod discovery;
 pub mod firmware;
 pub mod manager;
+mod multicast_table;
 mod pipeline;

@@ -45,7 +45,7 @@ pub struct Hop {
     pub input: u8,
 }
 
-fn lost<T>(at: PortId, reason: DropReason) -> Result<T, Loss> {
+pub(crate) fn lost<T>(at: PortId, reason: DropReason) -> Result<T, Loss> {
     Err(Loss { at, reason })
 }
 
@@ -61,7 +61,7 @@ impl Fabric {
     }
 
     #[inline]
-    fn apply_faults(
+    pub(crate) fn apply_faults(
         &mut self,
         port: PortId,
         passage: Passage,
@@ -73,15 +73,21 @@ impl Fabric {
         Ok(())
     }
 
+    /// Gives a packet its source LID, and the faults of its sender their try.
     #[inline]
-    fn travel(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
+    pub(crate) fn start_from(&mut self, from: PortId, packet: &mut Packet) -> Result<(), Loss> {
         let source = &self[from];
         let (envelope, _) = packet.parts();
         envelope.slid = match envelope.exit {
             Some(_) => Lid::PERMISSIVE,
             None => Lid(source.lid.0 | envelope.slid.0 & ((1 << source.lmc) - 1)),
         };
-        self.apply_faults(from, Passage::Sent, packet)?;
+        self.apply_faults(from, Passage::Sent, packet)
+    }
+
+    #[inline]
+    fn travel(&mut self, from: PortId, packet: &mut Packet) -> Result<Delivery, Loss> {
+        self.start_from(from, packet)?;
         let (source, envelope) = (&self[from], packet.envelope());
         // Omni-Path's tools reach their own PMA this way before the port has a LID.
         let to_itself = self.flavor == Flavor::Opa
@@ -202,7 +208,12 @@ impl Fabric {
 
     /// Sends a packet over the link of `exit`, and gives the port at its other end.
     #[inline]
-    fn cross(&mut self, exit: PortId, input: u8, packet: &mut Packet) -> Result<PortId, Loss> {
+    pub(crate) fn cross(
+        &mut self,
+        exit: PortId,
+        input: u8,
+        packet: &mut Packet,
+    ) -> Result<PortId, Loss> {
         let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
         let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
         if lane == Lane::Data {
@@ -247,7 +258,12 @@ impl Fabric {
     }
 
     #[inline]
-    fn deliver(&self, port: PortId, entry: u8, packet: &Packet) -> Result<Delivery, Loss> {
+    pub(crate) fn deliver(
+        &self,
+        port: PortId,
+        entry: u8,
+        packet: &Packet,
+    ) -> Result<Delivery, Loss> {
         if packet.is_smp() && self.flavor == Flavor::Ib {
             return Ok(Delivery { port, entry, pkey_index: 0 });
         }
@@ -289,7 +305,7 @@ impl Fabric {
     }
 
     #[cold]
-    fn relay_error<T>(
+    pub(crate) fn relay_error<T>(
         &mut self,
         at: PortId,
         cause: Counter,

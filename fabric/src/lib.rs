@@ -18,6 +18,7 @@ mod fault;
 mod hardware;
 mod hfi;
 mod link;
+mod multicast;
 mod names;
 mod node;
 mod partitions;
@@ -43,6 +44,7 @@ pub use fault::{
 pub use hardware::{FirmwareVersion, Hardware};
 pub use link::LinkChange;
 pub use madlab_mad::{InputError, InputErrorKind};
+pub use multicast::{Multicast, PortMask};
 pub use names::{Named, lid_in_name};
 pub use node::{ForwardingTable, Node, NodeId};
 pub use port::{Port, PortId};

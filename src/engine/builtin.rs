@@ -143,6 +143,7 @@ impl Engine {
         if let Holder::Builtin { has_updates, .. } = &mut self.files[key].holder {
             *has_updates = false;
         }
+        manager.set_now(self.subnet.now);
         let progress = manager.poll(&mut ManagerFile { engine: self, key });
         if !manager.is_pausing() {
             self.cancel_repeat();

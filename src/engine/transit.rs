@@ -4,8 +4,8 @@ use madlab_fabric::{Delivery, FaultEffects, Loss, PortId};
 use madlab_mad::DropReason;
 use madlab_mad::wire::{Header, Packet};
 
-use super::Engine;
 use super::observers::sighting;
+use super::{Engine, SubnetState};
 
 /// A packet that has crossed the fabric, and what faults did to it on the way.
 #[derive(Debug)]
@@ -21,6 +21,10 @@ impl Engine {
     /// keeps its slot of a send queue until the next step, and one that finds no slot waits.
     pub(super) fn carry_packets(&mut self) {
         while let Some((from, mut packet)) = self.wire.pop_front() {
+            if packet.envelope().dlid.is_multicast() && !packet.is_smp() {
+                self.carry_multicast(from, packet);
+                continue;
+            }
             let carried = self.subnet.fabric.carry(from, &mut packet);
             self.observers.packet_carried(&self.subnet, &packet);
             match carried {
@@ -30,6 +34,46 @@ impl Engine {
                 },
                 Err(loss) => self.lose(from, &packet, loss),
             }
+        }
+    }
+
+    /// Gives a copy of a packet to each port that the multicast forwarding tables lead to.
+    #[cold]
+    fn carry_multicast(&mut self, from: PortId, mut packet: Packet) {
+        let started = self.subnet.fabric.start_multicast(from, &mut packet);
+        self.observers.packet_carried(&self.subnet, &packet);
+        let mut multicast = match started {
+            Ok(multicast) => multicast,
+            Err(loss) => return self.lose(from, &packet, loss),
+        };
+        loop {
+            let SubnetState { fabric, firmware, .. } = &mut self.subnet;
+            let exits = |fabric: &_, switch, mlid| firmware.multicast_exits(fabric, switch, mlid);
+            match fabric.carry_next_copy(&mut multicast, &mut packet, exits) {
+                Some(Ok(delivery)) => self.deliver_copy(from, &packet, delivery),
+                Some(Err(loss)) => self.lose(from, &packet, loss),
+                None => return,
+            }
+        }
+    }
+
+    fn deliver_copy(&mut self, from: PortId, packet: &Packet, delivery: Delivery) {
+        let Ok(mad) = self.cx.pools.copy(&packet.mad) else {
+            return self.lose(
+                from,
+                packet,
+                Loss { at: delivery.port, reason: DropReason::PoolEmpty },
+            );
+        };
+        let mut copy = Packet { mad };
+        // A core answers from the GID that a MAD is addressed to, and nobody sends from an MGID.
+        if let Some(grh) = &mut copy.parts().0.grh {
+            let own = self.subnet.firmware.gid(&self.subnet.fabric, delivery.port, 0);
+            grh.dgid = own.unwrap_or(grh.dgid);
+        }
+        match self.subnet.fabric.last_effects() {
+            None => self.arrive(from, copy, delivery, false),
+            Some(effects) => self.apply_effects(from, copy, delivery, effects),
         }
     }
 

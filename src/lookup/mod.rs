@@ -55,14 +55,15 @@ pub fn find_among(
         ("sl2vl", _) => "SlToVlMappingTable",
         ("vlarb", _) => "VlArbitrationTable",
         ("lft", _) if is_wanted(MgmtClass::SUBNET) => "LinearForwardingTable",
-        ("mft", _) => "MulticastForwardingTable",
+        ("mft", _) if is_wanted(MgmtClass::SUBNET) => "MulticastForwardingTable",
         ("portcounters", Flavor::Opa) => "PortStatus",
         _ => name,
     };
-    // Omni-Path has InfiniBand's PathRecord, and its connection management.
+    // Omni-Path has these of InfiniBand's records, and its connection management.
+    let shared = ["PathRecord", "ServiceRecord", "McMemberRecord"];
     let is_candidate = |schema: &&Schema| {
         let is_shared =
-            schema.layout.name == "PathRecord" || schema.class == MgmtClass::COMMUNICATION;
+            shared.contains(&schema.layout.name) || schema.class == MgmtClass::COMMUNICATION;
         is_wanted(schema.class) && (schema.flavor == flavor || is_shared)
     };
     let named = |name: &str| {

@@ -154,3 +154,75 @@ fn a_large_table_arrives_whole_at_two_percent_loss() {
         assert!(lab.now().unwrap() - start > ms(4000));
     }
 }
+
+#[test]
+fn a_filter_is_written_with_the_records_own_setters() {
+    let (_lab, sa) = client_of(builder());
+    let switches = Query::<ib::NodeRecord>::all()
+        .having(|node| node.set_info(*node.info().set_node_type(madlab::attr::NodeType::SWITCH)));
+    assert_eq!(sa.table(&switches).unwrap().len(), 12);
+}
+
+#[test]
+fn a_table_that_no_sweep_reads_is_what_the_node_has_now() {
+    let (lab, sa) = client_of(builder());
+    let (leaf, table) =
+        (lab.lid("leaf003").unwrap(), *ib::SlToVlMappingTable::default().set_lanes([2; 16]));
+    let smp = lab.open_default().unwrap().register(Class::subnet()).unwrap();
+    smp.set(leaf, 1 << 8 | 5, &table).unwrap();
+    let query =
+        Query::<ib::SlToVlMappingTableRecord>::all().having(|record| record.set_table(table));
+    let found = sa.get(&query).unwrap();
+    assert_eq!((found.lid(), found.input_port(), found.output_port()), (leaf, 1, 5));
+}
+
+#[test]
+fn such_a_table_leaves_out_a_node_that_does_not_answer() {
+    let (lab, sa) = client_of(builder());
+    let lids = || {
+        let query = Query::<ib::GuidInfoRecord>::all().having(|record| record.set_block(0));
+        sa.table(&query).unwrap().iter().map(|record| record.lid()).collect::<Vec<_>>()
+    };
+    let mut expected = lids();
+    assert!(expected.len() == 44 && expected.is_sorted());
+    lab.add_fault(madlab::Fault::new(madlab::Effect::Drop).at("node0020")).unwrap();
+    expected.retain(|&lid| lid != lab.lid("node0020").unwrap());
+    assert_eq!(lids(), expected);
+}
+
+#[test]
+fn a_trace_follows_the_forwarding_tables() {
+    let (lab, sa) = client_of(builder().flavor(Flavor::Opa));
+    let hops = sa.trace(&paths(&lab, "node0001", "node0020")).unwrap();
+    let route = lab.route("node0001", "node0020").unwrap();
+    assert_eq!(hops.len(), route.hops.len() + 1);
+    assert_eq!(hops[4].entry_port_id(), lab.open("node0020").unwrap().status().unwrap().gid.guid());
+}
+
+#[test]
+fn a_service_is_found_until_its_lease_is_over() {
+    for flavor in FLAVORS {
+        let (lab, sa) = client_of(builder().flavor(flavor));
+        let gid = lab.open_default().unwrap().status().unwrap().gid;
+        let service = Query::<ib::ServiceRecord>::all().having(|it| it.set_id(5).set_gid(gid));
+        sa.set(&service.clone().having(|it| it.set_lease(60).set_data32_2(7))).unwrap();
+        lab.advance(ms(59_000));
+        assert_eq!(sa.get(&service).map(|it| (it.lease(), it.data32_2())), Ok((1, 7)));
+        lab.advance(ms(1000));
+        assert_eq!(sa.get(&service), Err(Error::Status(Status::SA_NO_RECORDS)));
+    }
+}
+
+#[test]
+fn only_4096_queries_wait_for_tables_from_the_nodes() {
+    let lab = builder().generate("star:2").unwrap().start().unwrap();
+    // No read of a table ends while the clock stands still.
+    lab.add_fault(madlab::Fault::new(madlab::Effect::Drop).class(madlab::MgmtClass::SUBNET))
+        .unwrap();
+    let port = lab.open_default().unwrap();
+    let agent = port.register(Class::subnet_admin().flow_control(false)).unwrap();
+    let (to, get) = (port.sm_address().unwrap().unwrap(), madlab::Mad::get::<ib::GuidInfoRecord>());
+    let mut pending: Vec<_> = (0..4097).map(|_| agent.send(to, get).unwrap()).collect();
+    assert_eq!(pending.pop().unwrap().wait().unwrap().status(), Status::BUSY);
+    assert!(!pending.pop().unwrap().is_done(ms(0)));
+}

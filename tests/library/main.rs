@@ -12,6 +12,7 @@ mod extending;
 mod faults;
 mod limits;
 mod managers;
+mod multicast;
 mod pipelines;
 mod properties;
 mod remote;
@@ -19,6 +20,7 @@ mod reports;
 mod rmpp;
 mod sends;
 mod subnet;
+mod subscriptions;
 mod topologies;
 mod virtual_tasks;
 

@@ -82,8 +82,10 @@ fn check_every_filter(port: &Port, schema: Schema) {
         };
         let mut values: Vec<_> = all.iter().map(|record| text_of(record)).collect();
         let field = layout.field(name).unwrap();
-        // No record has the highest value of most fields, so a filter that is ignored shows.
-        if field.number(&all[0]).is_some() && !["MTU", "Rate", "P_Key"].contains(&name) {
+        // No record has the highest value of most fields, so a filter that is ignored shows. OpenSM
+        // never ends its search of the SL-to-VL tables for port 255.
+        let is_spared = ["MTU", "Rate", "P_Key", "InputPortNum", "OutputPortNum"].contains(&name);
+        if field.number(&all[0]).is_some() && !is_spared {
             values.push(field.max().to_string());
         }
         values.sort();
@@ -154,6 +156,9 @@ fn survey(lab: &Lab) -> Vec<(String, Status, Table)> {
         (ib::SwitchInfoRecord::SCHEMA, 4),
         (ib::LftRecord::SCHEMA, 4),
         (ib::SmInfoRecord::SCHEMA, 0),
+        (ib::SlToVlMappingTableRecord::SCHEMA, 4),
+        (ib::VlArbitrationTableRecord::SCHEMA, 4),
+        (ib::GuidInfoRecord::SCHEMA, usize::MAX),
     ];
     for (schema, compared) in records {
         check_every_filter(&port, schema);
@@ -174,6 +179,23 @@ fn survey(lab: &Lab) -> Vec<(String, Status, Table)> {
     answers
 }
 
+/// Has OpenSM take over on node0008. It runs until what this gives is dropped.
+pub fn start_opensm(lab: &Lab) -> impl Sized + use<> {
+    let bench = Bench::new();
+    let mut opensm = madlab::exec::Command::new("/usr/sbin/opensm");
+    opensm.args(["-d", "2", "-f", "osm.log"]).on("node0008");
+    opensm.current_dir(bench.path("")).env("OSM_CACHE_DIR", ".").env("OSM_TMP_DIR", ".");
+    let running = opensm.stdout(Stdio::null()).spawn(lab).unwrap();
+    let is_up = || {
+        std::thread::sleep(Duration::from_millis(100));
+        std::fs::read_to_string(bench.path("osm.log")).is_ok_and(|log| log.contains("SUBNET UP"))
+    };
+    assert!((0..1200).any(|_| is_up()), "OpenSM did not bring the subnet up");
+    let sm_lid = lab.open("node0001").unwrap().status().unwrap().sm_lid;
+    assert_eq!(sm_lid, lab.lid("node0008").unwrap());
+    (running, bench)
+}
+
 #[test]
 #[ignore = "needs opensm"]
 fn both_administrators_give_the_same_records_for_every_filter() {
@@ -183,22 +205,25 @@ fn both_administrators_give_the_same_records_for_every_filter() {
     }
     let ours = survey(&lab);
 
-    let bench = Bench::new();
-    let mut opensm = madlab::exec::Command::new("/usr/sbin/opensm");
-    opensm.args(["-d", "2", "-f", "osm.log"]).on("node0008");
-    opensm.current_dir(bench.path("")).env("OSM_CACHE_DIR", ".").env("OSM_TMP_DIR", ".");
-    let _running = opensm.stdout(Stdio::null()).spawn(&lab).unwrap();
-    let is_up = || {
-        std::thread::sleep(Duration::from_millis(100));
-        std::fs::read_to_string(bench.path("osm.log")).is_ok_and(|log| log.contains("SUBNET UP"))
-    };
-    assert!((0..1200).any(|_| is_up()), "OpenSM did not bring the subnet up");
-    let sm_lid = lab.open("node0001").unwrap().status().unwrap().sm_lid;
-    assert_eq!(sm_lid, lab.lid("node0008").unwrap());
-
+    let _running = start_opensm(&lab);
     let opensms = survey(&lab);
     for (ours, opensms) in ours.iter().zip(&opensms) {
         assert_eq!(ours, opensms);
     }
     assert_eq!(ours.len(), opensms.len());
+}
+
+#[test]
+fn a_group_is_joined_and_left_from_the_command_line() {
+    let fields = "MGID=ff12:401b:ffff::ffff:ffff PortGID=fe80::2:c903:10:3 JoinState=FullMember";
+    let members = "madlab sa mc-member --sm-key 1 --json | wc -l";
+    let change = |how| format!("madlab sa mc-member --{how} {fields} >/dev/null && {members}");
+    let line = format!("madlab exec -- sh -c '{} && {}'", change("set"), change("delete"));
+    assert_eq!(Bench::new().ok(&line), "1\n0\n");
+}
+
+#[test]
+fn a_join_that_lacks_fields_says_which_it_needs() {
+    let line = "madlab sa mc-member --set MGID=ff12::1";
+    Bench::new().fails(line, 1, "a join needs MGID, PortGID and JoinState");
 }

@@ -17,6 +17,7 @@ mod firmware;
 mod from_rust;
 mod logs;
 mod outside;
+mod registry;
 mod serving;
 mod sysfs;
 

@@ -35,6 +35,9 @@ scripts! {
     every_option_of_ibccquery_and_ibccconfig, "needs infiniband-diags": "--generate star:36", "ib/congestion.sh";
     opensm_and_congestion_control, "needs opensm and infiniband-diags": "--sm none", "ib/opensm-congestion.sh";
     osmtest_and_ibdiagnet, "needs opensm and ibutils": "--sm none", "ib/osmtest.sh";
+    osmtest_against_the_built_in_administrator, "needs opensm": "--generate fat-tree:4,2", "ib/osmtest-builtin.sh";
+    every_option_of_saquery, "needs infiniband-diags": "--generate fat-tree:4,2", "ib/saquery.sh";
+    every_query_of_opasaquery, "needs opa-fm and its tools": "--opa --generate fat-tree:4,2", "opa/saquery.sh";
     opensm_and_a_pulled_cable, "needs opensm and infiniband-diags": "--sm none", "ib/pulled-cable.sh";
     opensm_and_a_standby, "needs opensm and infiniband-diags": "--sm none", "ib/standby.sh";
     opensm_after_the_built_in_manager, "needs opensm and infiniband-diags": "", "ib/takeover.sh";

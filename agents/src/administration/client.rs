@@ -1,10 +1,11 @@
-//! Asking a subnet administrator for records.
+//! Asking a subnet administrator for records, and setting and deleting them.
 
 use std::borrow::Cow;
 
-use madlab_mad::attr::opa::FabricInfoRecord;
+use madlab_mad::attr::ib::PathRecord;
+use madlab_mad::attr::opa::{FabricInfoRecord, SwitchCostRecord, TraceRecord};
 use madlab_mad::wire::rmpp::{self, HEADER_END};
-use madlab_mad::wire::{Attribute, Method, Record, SaHeader, Status};
+use madlab_mad::wire::{Attribute, Method, Record, SaHeader, Schema, Status};
 use madlab_umad::{Agent, Class, Error, Mad, Port, Response, Result};
 
 use super::query::{Query, RawQuery};
@@ -63,13 +64,58 @@ impl SaClient {
         self.records(if has_table { Method::GET_TABLE } else { Method::GET }, query, read)
     }
 
+    /// Joins a multicast group, registers a service, or subscribes to events or stops doing so:
+    /// a Set of an MCMemberRecord, a ServiceRecord or InformInfo. It gives the record as the
+    /// administrator has it. A refusal is [`Error::Status`].
+    pub fn set<R: Attribute>(&self, fields: &Query<R>) -> Result<R> {
+        self.raw_change(Method::SET, &fields.0).map(|record| R::from_bytes(&record))
+    }
+
+    /// Leaves a multicast group, or removes a service. It gives what is left of the membership, or
+    /// the service as it was.
+    pub fn delete<R: Attribute>(&self, fields: &Query<R>) -> Result<R> {
+        self.raw_change(Method::DELETE, &fields.0).map(|record| R::from_bytes(&record))
+    }
+
+    /// The bytes of the record that answers a Set or a Delete.
+    #[doc(hidden)]
+    pub fn raw_change(&self, method: Method, fields: &RawQuery) -> Result<Vec<u8>> {
+        let response = self.ask(method, &fields.schema, fields)?;
+        match response.status() {
+            Status::OK => Ok(padded(response.data(), fields.schema.layout.size).into()),
+            status => Err(Error::Status(status)),
+        }
+    }
+
+    /// On Omni-Path, the nodes along the path whose two ends are given, with their IDs unmasked.
+    pub fn trace(&self, path: &Query<PathRecord>) -> Result<Vec<TraceRecord>> {
+        self.raw_trace(&path.0)
+    }
+
+    /// The same, for a query that is known to be of paths.
+    #[doc(hidden)]
+    pub fn raw_trace(&self, path: &RawQuery) -> Result<Vec<TraceRecord>> {
+        let response = self.ask(Method::GET_TRACE_TABLE, &TraceRecord::SCHEMA, path)?;
+        let read = |record: &[u8]| TraceRecord::from_bytes(record).to_host();
+        self.read(&response, &RawQuery::all(TraceRecord::SCHEMA), read)
+    }
+
     fn records<T>(
         &self,
         method: Method,
         query: &RawQuery,
         read: impl Fn(&[u8]) -> T,
     ) -> Result<Vec<T>> {
-        let response = self.ask(method, query)?;
+        self.read(&self.ask(method, &query.schema, query)?, query, read)
+    }
+
+    /// The records of a response that match the query.
+    fn read<T>(
+        &self,
+        response: &Response,
+        query: &RawQuery,
+        read: impl Fn(&[u8]) -> T,
+    ) -> Result<Vec<T>> {
         match response.status() {
             Status::OK => {}
             Status::SA_NO_RECORDS => return Ok(Vec::new()),
@@ -79,31 +125,38 @@ impl SaClient {
         let stride = usize::from(SaHeader::from_bytes(class_header).attribute_offset()) * 8;
         let (data, size) = (response.data(), query.schema.layout.size);
         let records: Vec<_> = match stride {
-            _ if method == Method::GET => vec![data],
+            _ if response.header().method() == Method::GET_RESP => vec![data],
             0 => Vec::new(),
             // Without RMPP nothing tells records from padding.
             _ if !rmpp::is_active(response.bytes()) => vec![data],
             _ => data.chunks(stride).filter(|record| record.len() >= stride.min(size)).collect(),
         };
         // An older administrator's records may end before the newest fields, which are then zero.
-        let whole: Vec<_> = records.into_iter().map(|record| padded(record, size)).collect();
+        let mut whole: Vec<_> = records.into_iter().map(|record| padded(record, size)).collect();
+        if query.schema == SwitchCostRecord::SCHEMA {
+            for record in &mut whole {
+                SwitchCostRecord::from_bytes(record)
+                    .with_entries_swapped()
+                    .write_to(record.to_mut());
+            }
+        }
         let mut records = whole.iter().map(|record| &**record).collect();
-        query.filter(&mut records);
+        query.filter(&mut records, self.sm_key);
         Ok(records.into_iter().map(read).collect())
     }
 
-    fn ask(&self, method: Method, query: &RawQuery) -> Result<Response> {
+    fn ask(&self, method: Method, attribute: &Schema, query: &RawQuery) -> Result<Response> {
         let Some(administrator) = self.agent.port().sm_address()? else {
             return Err(Error::Unreachable(
                 "this port knows of no subnet administrator, because no subnet manager has run"
                     .into(),
             ));
         };
-        let mut header = SaHeader::default();
-        header.set_sm_key(self.sm_key).set_component_mask(query.mask);
-        header.set_attribute_offset(query.template.len().div_ceil(8) as u16);
-        let mad = Mad::new(method).schema(&query.schema).modifier(query.modifier());
-        let mad = mad.sa_header(header).data(&query.template);
+        let (mut header, (mask, template)) = (SaHeader::default(), query.mask_and_template(method));
+        header.set_sm_key(self.sm_key).set_component_mask(mask);
+        header.set_attribute_offset(template.len().div_ceil(8) as u16);
+        let mad = Mad::new(method).schema(attribute).modifier(query.modifier());
+        let mad = mad.sa_header(header).data(&template);
         self.agent.send(administrator, mad)?.wait()
     }
 }

@@ -7,15 +7,14 @@ use madlab_mad::attr::Mtu;
 use madlab_mad::attr::ib::{PathRecord, PortInfo as IbPortInfo};
 use madlab_mad::wire::{Flavor, Gid, Lid, Method, PKey, Record, Status};
 
+use super::policy::has_partition;
 use super::selection::Selection;
-use super::selectors::{Demand, EXACTLY, Quantity, rank_of_megabits, rate_of_rank};
+use super::selectors::{Demand, EXACTLY, checked_demands, rank_of_megabits, rate_of_rank};
 use super::view::{End, View};
 use crate::discovery::{NodePort, PortInfo};
 
 /// About a second, as a power of two of 4.096 µs.
-const LIFE_TIME: u8 = 18;
-/// The partition that every Omni-Path port has for data, beside the default one for management.
-const OPA_DATA_PARTITION: u16 = 1;
+pub(super) const LIFE_TIME: u8 = 18;
 
 /// One end of the paths that are asked for.
 struct Terminal {
@@ -27,7 +26,7 @@ struct Terminal {
 
 /// What a request asks of each path.
 struct Wanted {
-    /// For each of [`Quantity::ALL`].
+    /// For the MTU, the rate and the lifetime.
     demands: [Option<Demand>; 3],
     must_be_reversible: bool,
     /// The fields that are the same in every record.
@@ -86,27 +85,13 @@ fn read_request(
     asked: &PathRecord,
     selection: &Selection,
 ) -> Result<Option<Wanted>, Status> {
-    // A value without its selector asks for nothing, and so does a selector without its value.
-    let demands @ [mtu, rate, _] = Quantity::ALL.map(|quantity| {
-        let (value, selector) = quantity.names();
-        (selection.gives(value) && selection.gives(selector)).then(|| quantity.demand(asked))
-    });
-    let largest_mtu = if flavor == Flavor::Opa { Mtu::B10240 } else { Mtu::B4096 };
-    if mtu.is_some_and(|mtu| !(Mtu::B256.0..=largest_mtu.0).contains(&mtu.level))
-        || rate.is_some_and(|rate| rate.level == 0)
-    {
-        return Err(Status::SA_REQUEST_INVALID);
-    }
+    let demands = checked_demands::<PathRecord>(flavor, selection)?;
     if selection.gives("ServiceID8MSB") != selection.gives("ServiceID56LSB") {
         return Err(Status::SA_INSUFFICIENT_COMPONENTS);
     }
-    let has_partition = |key: PKey| {
-        key.partition() == PKey::DEFAULT.partition()
-            || (flavor == Flavor::Opa && key.partition() == OPA_DATA_PARTITION)
-    };
     let pkey = match selection.gives("P_Key") {
         _ if selection.given("RawTraffic") == Some(1) => PKey(0),
-        true if has_partition(asked.pkey()) => asked.pkey(),
+        true if has_partition(flavor, asked.pkey()) => asked.pkey(),
         true => return Ok(None),
         false => PKey::DEFAULT,
     };
@@ -125,15 +110,7 @@ fn read_request(
 
 /// The end port that a LID or a GID names, or all of them if neither is given.
 fn terminals(view: &View, lid: Option<Lid>, gid: Option<Gid>) -> Result<Vec<Terminal>, Status> {
-    let gid_of = |end| {
-        let port = view.subnet.port(end);
-        Some(Gid::new(port.info.as_ref()?.gid_prefix(), port.guid?))
-    };
-    let owner_of_gid = |gid: Gid| {
-        let is_it = |own: Gid| own == gid || Gid::new(Gid::DEFAULT_PREFIX, own.guid()) == gid;
-        view.subnet.end_ports().find(|&end| gid_of(end).is_some_and(is_it))
-    };
-    let ends = match (lid.map(|lid| view.owner_of(lid)), gid.map(owner_of_gid)) {
+    let ends = match (lid.map(|lid| view.owner_of(lid)), gid.map(|gid| view.port_with_gid(gid))) {
         (None, None) => view.subnet.end_ports().collect(),
         (Some(None), _) | (_, Some(None)) => Vec::new(),
         (Some(Some(one)), Some(Some(other))) if one != other => {
@@ -145,7 +122,7 @@ fn terminals(view: &View, lid: Option<Lid>, gid: Option<Gid>) -> Result<Vec<Term
         let port = view.subnet.port(end);
         let (first, count) = lid.map_or((port.lid(), 1 << port.lmc()), |lid| (lid, 1));
         let first = Some(first).filter(|lid| lid.is_unicast())?.0;
-        Some(Terminal { end, gid: gid.or_else(|| gid_of(end))?, lids: first..first + count })
+        Some(Terminal { end, gid: gid.or_else(|| view.gid_of(end))?, lids: first..first + count })
     };
     Ok(ends.into_iter().filter_map(terminal).collect())
 }
@@ -194,7 +171,7 @@ fn path(
     Some(*record.set_mtu(Mtu(mtu)).set_rate(rate_of_rank(rank).0).set_life_time(life_time))
 }
 
-/// The level of each of [`Quantity::ALL`] that one direction of a path is offered with.
+/// The levels of MTU, rate and lifetime that one direction of a path is offered with.
 fn offered_levels(
     view: &mut View,
     wanted: &Wanted,
@@ -258,18 +235,12 @@ fn rank_known_to(port: &NodePort, rank: u8) -> u8 {
 
 #[cfg(test)]
 mod tests {
-    use madlab_mad::wire::Attribute;
-
+    use super::super::testing::request;
     use super::*;
 
     /// What comes of a request that gives these fields.
     fn read(conditions: &[&str]) -> Result<Option<Wanted>, Status> {
-        let mut selection = Selection::new(&PathRecord::SCHEMA, &[], 0, 0);
-        for condition in conditions {
-            PathRecord::LAYOUT.assign(&mut selection.template, condition).unwrap();
-            let name = condition.split('=').next().unwrap();
-            selection.fields.push(PathRecord::LAYOUT.field(name).unwrap());
-        }
+        let selection = request::<PathRecord>(&conditions.join(" "));
         read_request(Flavor::Ib, &PathRecord::from_bytes(&selection.template), &selection)
     }
 

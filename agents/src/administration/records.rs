@@ -33,6 +33,18 @@ pub(super) fn use_base_lids(view: &View, selection: &mut Selection) {
     }
 }
 
+/// Has port 0 of a host stand for the port that has the request's LID, as it does in an SMP.
+pub(super) fn use_own_port(view: &View, selection: &mut Selection) {
+    let owner = selection.given("LID").and_then(|lid| view.owner_of(Lid(lid.try_into().ok()?)));
+    if owner.is_some_and(|(node, _)| !view.subnet.nodes[node].is_switch()) {
+        for name in ["PortNum", "OutputPortNum"] {
+            if selection.given(name) == Some(0) {
+                selection.ignore(&[name]);
+            }
+        }
+    }
+}
+
 pub(super) fn nodes(view: &View, selection: &mut Selection) -> Result<(), Status> {
     let version = view.subnet.flavor.base_version();
     view.subnet.end_ports().try_for_each(|end @ (index, number)| {
@@ -75,18 +87,38 @@ pub(super) fn ports(view: &View, selection: &mut Selection) -> Result<(), Status
                         .set_info(*info.set_m_key(0)),
                 )?,
                 // opa-fm has no records of ports that are down, though OpenSM has.
-                Some(PortInfo::Opa(mut info)) if info.state() != PortState::DOWN => selection
+                Some(PortInfo::Opa(info)) if info.state() == PortState::DOWN => {}
+                Some(PortInfo::Opa(info)) if selection.schema.flavor == Flavor::Ib => selection
                     .offer(
-                        opa::PortInfoRecord::default()
-                            .set_end_port_lid(lid.0.into())
+                        ib::PortInfoRecord::default()
+                            .set_end_port_lid(lid)
                             .set_port(number)
-                            .set_info(*info.set_m_key(0)),
+                            .set_info(as_infiniband(&info)),
                     )?,
-                Some(PortInfo::Opa(_)) | None => {}
+                Some(PortInfo::Opa(mut info)) => selection.offer(
+                    opa::PortInfoRecord::default()
+                        .set_end_port_lid(lid.0.into())
+                        .set_port(number)
+                        .set_info(*info.set_m_key(0)),
+                )?,
+                None => {}
             }
         }
     }
     Ok(())
+}
+
+/// The address and the state of an Omni-Path port, for software that knows only InfiniBand.
+fn as_infiniband(info: &opa::PortInfo) -> ib::PortInfo {
+    *ib::PortInfo::default()
+        .set_gid_prefix(info.subnet_prefix())
+        .set_lid(Lid(info.lid() as u16))
+        .set_lmc(info.lmc())
+        .set_sm_lid(Lid(info.sm_lid() as u16))
+        .set_capability_mask(info.capability_mask())
+        .set_local_port(info.local_port())
+        .set_state(info.state())
+        .set_physical_state(info.physical_state())
 }
 
 pub(super) fn switches(view: &View, selection: &mut Selection) -> Result<(), Status> {

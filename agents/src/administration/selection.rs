@@ -1,7 +1,7 @@
 //! The records that match a request.
 
 use madlab_mad::attr::{ib, opa};
-use madlab_mad::wire::{Attribute, Field, Record, Schema, Status};
+use madlab_mad::wire::{Attribute, Field, Flavor, Method, Record, Schema, Status};
 
 /// The most bytes of records in one answer.
 const MAX_TABLE: usize = 64 << 20;
@@ -26,13 +26,27 @@ pub(super) fn is_base_lid(schema: &Schema, field: &Field) -> bool {
     is_key || field.name == "ToLID"
 }
 
+/// Whether a field of a request says what is to be read, and is not compared with the records.
+pub(super) fn steers_read(schema: &Schema, field: &Field) -> bool {
+    (schema.flavor, schema.id) == (Flavor::Opa, opa::CableInfoRecord::ID)
+        && ["Address", "Length"].contains(&field.name)
+}
+
+/// Refuses a request as invalid, unless this holds.
+pub(super) fn valid_if(holds: bool) -> Result<(), Status> {
+    if holds { Ok(()) } else { Err(Status::SA_REQUEST_INVALID) }
+}
+
 /// A request, and the records that have matched it so far.
+#[derive(Debug)]
 pub(super) struct Selection {
     pub schema: &'static Schema,
     pub template: Vec<u8>,
     /// The fields that the component mask names.
     pub fields: Vec<Field>,
     at_least_capabilities: bool,
+    /// Whether the request has an SM_Key.
+    pub is_trusted: bool,
     pub records: Vec<u8>,
 }
 
@@ -47,6 +61,7 @@ impl Selection {
             template,
             fields: named.filter_map(|(_, field)| field).collect(),
             at_least_capabilities: modifier & AT_LEAST_CAPABILITIES != 0,
+            is_trusted: false,
             records: Vec::new(),
         }
     }
@@ -61,22 +76,69 @@ impl Selection {
         self.fields.iter().find(|field| field.name == name)?.number(&self.template)
     }
 
+    /// Leaves these fields out of what is compared.
+    pub fn ignore(&mut self, names: &[&str]) {
+        self.fields.retain(|field| !names.contains(&field.name));
+    }
+
+    fn compared_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| !steers_read(self.schema, field))
+    }
+
+    pub fn matches(&self, record: &[u8]) -> bool {
+        self.compared_fields().all(|field| {
+            if self.at_least_capabilities && is_capability_mask(self.schema, field) {
+                has_bits(field, record, &self.template)
+            } else {
+                field.agrees(record, &self.template)
+            }
+        })
+    }
+
+    /// Whether a record that starts with these bytes can match.
+    pub fn may_match(&self, start: &[u8]) -> bool {
+        self.compared_fields().all(|field| {
+            field.number(start).is_none_or(|value| Some(value) == field.number(&self.template))
+        })
+    }
+
     /// Adds a record if it matches.
     pub fn offer(&mut self, record: &impl Record) -> Result<(), Status> {
-        let matches = |field: &Field| {
-            if self.at_least_capabilities && is_capability_mask(self.schema, field) {
-                has_bits(field, record.as_bytes(), &self.template)
-            } else {
-                field.agrees(record.as_bytes(), &self.template)
-            }
-        };
-        if self.fields.iter().all(matches) { self.add(record) } else { Ok(()) }
+        if self.matches(record.as_bytes()) { self.add(record) } else { Ok(()) }
     }
 
     /// Adds a record that the caller has found to match.
     pub fn add(&mut self, record: &impl Record) -> Result<(), Status> {
-        opa::push_record(&mut self.records, record);
-        if self.records.len() > MAX_TABLE { Err(Status::SA_NO_RESOURCES) } else { Ok(()) }
+        self.add_bytes(record.as_bytes())
+    }
+
+    pub fn add_bytes(&mut self, record: &[u8]) -> Result<(), Status> {
+        let end = self.records.len() + self.stride();
+        self.records.extend_from_slice(record);
+        self.records.resize(end, 0);
+        if end > MAX_TABLE { Err(Status::SA_NO_RESOURCES) } else { Ok(()) }
+    }
+
+    fn stride(&self) -> usize {
+        self.schema.layout.size.next_multiple_of(8)
+    }
+
+    /// Puts the records in the order of their first fields.
+    pub fn sort(&mut self) {
+        let mut records: Vec<_> = self.records.chunks(self.stride()).collect();
+        records.sort();
+        self.records = records.concat();
+    }
+
+    /// The distance between the records that answer a request of this method, and the records.
+    pub fn finish(self, method: Method) -> Result<(usize, Vec<u8>), Status> {
+        match self.records.len() / self.stride() {
+            0 if method == Method::GET => Err(Status::SA_NO_RECORDS),
+            2.. if method == Method::GET => Err(Status::SA_TOO_MANY_RECORDS),
+            // An empty table has no attribute offset, as under OpenSM.
+            0 => Ok((0, Vec::new())),
+            _ => Ok((self.stride(), self.records)),
+        }
     }
 
     /// Refuses a table of this many records before the work of making it, if it would be too large.

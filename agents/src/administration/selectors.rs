@@ -1,6 +1,10 @@
-//! How a PathRecord asks for an MTU, a rate and a packet lifetime.
+//! How a PathRecord or an MCMemberRecord asks for an MTU, a rate and a packet lifetime.
 
-use madlab_mad::attr::ib::PathRecord;
+use madlab_mad::attr::Mtu;
+use madlab_mad::attr::ib::{McMemberRecord, PathRecord};
+use madlab_mad::wire::{Flavor, Record, Status};
+
+use super::selection::{Selection, valid_if};
 
 /// The codes of Rate with their names in Mb/s, by the data that they carry, as OpenSM orders them.
 /// SDR, DDR and QDR are named by their signalling rate, a fifth of which is encoding, so 120 Gb/s
@@ -51,7 +55,51 @@ const GREATER: u8 = 0;
 const LESS: u8 = 1;
 pub(super) const EXACTLY: u8 = 2;
 
-/// A field of a PathRecord that has a selector.
+/// A record with an MTU, a rate and a packet lifetime.
+pub(super) trait HasSelectors: Record {
+    /// A quantity's selector, and its code.
+    fn selector_and_code(&self, quantity: Quantity) -> (u8, u8);
+}
+
+macro_rules! has_selectors {
+    ($($record:ty),*) => {$(
+        impl HasSelectors for $record {
+            fn selector_and_code(&self, quantity: Quantity) -> (u8, u8) {
+                match quantity {
+                    Quantity::Mtu => (self.mtu_selector(), self.mtu().0),
+                    Quantity::Rate => (self.rate_selector(), self.rate()),
+                    Quantity::LifeTime => (self.life_time_selector(), self.life_time()),
+                }
+            }
+        }
+    )*};
+}
+
+has_selectors!(PathRecord, McMemberRecord);
+
+/// What a request asks of each of [`Quantity::ALL`]. A value without its selector asks for nothing,
+/// and so does a selector without its value.
+pub(super) fn demands<R: HasSelectors>(request: &Selection) -> [Option<Demand>; 3] {
+    Quantity::ALL.map(|quantity| {
+        let (value, selector) = quantity.names();
+        let is_given = request.gives(value) && request.gives(selector);
+        is_given.then(|| quantity.demand(&R::from_bytes(&request.template)))
+    })
+}
+
+/// The same, unless one has a code that has no meaning.
+pub(super) fn checked_demands<R: HasSelectors>(
+    flavor: Flavor,
+    request: &Selection,
+) -> Result<[Option<Demand>; 3], Status> {
+    let demands @ [mtu, rate, _] = demands::<R>(request);
+    let largest_mtu = if flavor == Flavor::Opa { Mtu::B10240 } else { Mtu::B4096 };
+    valid_if(mtu.is_none_or(|mtu| (Mtu::B256.0..=largest_mtu.0).contains(&mtu.level)))?;
+    valid_if(rate.is_none_or(|rate| rate.level != 0))?;
+    Ok(demands)
+}
+
+/// A field that has a selector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Quantity {
     Mtu,
@@ -76,22 +124,20 @@ impl Quantity {
         Self::ALL.into_iter().find(|quantity| quantity.names().0 == name)
     }
 
+    /// Whether this is the name of a quantity's field or of its selector.
+    pub fn has_field(name: &str) -> bool {
+        Self::ALL.iter().any(|quantity| <[_; 2]>::from(quantity.names()).contains(&name))
+    }
+
     /// Its value in a record, as a number that grows with it.
-    pub fn level(self, record: &PathRecord) -> u8 {
-        match self {
-            Self::Mtu => record.mtu().0,
-            Self::Rate => rank_of_code(record.rate()),
-            Self::LifeTime => record.life_time(),
-        }
+    pub fn level(self, record: &impl HasSelectors) -> u8 {
+        let (_, code) = record.selector_and_code(self);
+        if self == Self::Rate { rank_of_code(code) } else { code }
     }
 
     /// What a request asks of it.
-    pub fn demand(self, request: &PathRecord) -> Demand {
-        let selector = match self {
-            Self::Mtu => request.mtu_selector(),
-            Self::Rate => request.rate_selector(),
-            Self::LifeTime => request.life_time_selector(),
-        };
+    pub fn demand(self, request: &impl HasSelectors) -> Demand {
+        let (selector, _) = request.selector_and_code(self);
         Demand { quantity: self, selector, level: self.level(request) }
     }
 }
@@ -125,6 +171,21 @@ impl Demand {
                 Some(self.level)
             }
             _ => None,
+        }
+    }
+
+    /// The same for a new multicast group, which may be slower than its first member's link, and
+    /// have any lifetime.
+    pub fn offer_to_group(self, available: u8) -> Option<u8> {
+        const LONGEST_LIFE: u8 = 63;
+        match (self.quantity, self.selector) {
+            (Quantity::Rate, EXACTLY) => Some(self.level).filter(|&level| level <= available),
+            (Quantity::LifeTime, EXACTLY) => Some(self.level),
+            (Quantity::LifeTime, LESS) => self.level.checked_sub(1).map(|most| most.min(available)),
+            (Quantity::LifeTime, GREATER) => {
+                Some(available.max(self.level + 1)).filter(|&level| level <= LONGEST_LIFE)
+            }
+            _ => self.offer(available),
         }
     }
 }

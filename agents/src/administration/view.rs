@@ -1,6 +1,8 @@
 //! The subnet as the last sweep left it.
 
-use madlab_mad::wire::Lid;
+use std::cell::OnceCell;
+
+use madlab_mad::wire::{Gid, Guid, Lid};
 use rustc_hash::FxHashMap;
 
 use crate::discovery::Subnet;
@@ -14,18 +16,27 @@ pub(super) type End = (usize, u8);
 
 /// What the administrator answers from.
 #[derive(Debug)]
-pub(super) struct View {
+pub(crate) struct View {
     pub subnet: Subnet,
     /// The manager's own SMInfo.
     pub sm_info: Vec<u8>,
     /// The manager does not keep its tables, so they are computed again when a request needs them.
     router: Option<Router>,
     tables: FxHashMap<usize, Vec<u8>>,
+    /// It is made for the first request that needs it, and costs a sweep nothing.
+    index: OnceCell<Index>,
+}
+
+#[derive(Debug)]
+struct Index {
+    by_guid: FxHashMap<Guid, End>,
+    by_lid: FxHashMap<Lid, End>,
+    multicast_capacity: u16,
 }
 
 impl View {
     pub fn new(subnet: Subnet, sm_info: Vec<u8>) -> Self {
-        Self { subnet, sm_info, router: None, tables: FxHashMap::default() }
+        Self { subnet, sm_info, router: None, tables: FxHashMap::default(), index: OnceCell::new() }
     }
 
     /// The forwarding table that the switch with this node index was given.
@@ -40,11 +51,53 @@ impl View {
         self.tables.entry(node).or_insert_with(table)
     }
 
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let (mut by_guid, mut by_lid) = (FxHashMap::default(), FxHashMap::default());
+            for end in self.subnet.end_ports() {
+                let port = self.subnet.port(end);
+                by_guid.entry(port.guid.unwrap_or_default()).or_insert(end);
+                let first = port.lid().0 >> port.lmc() << port.lmc();
+                for bits in (0..1 << port.lmc()).filter(|_| port.lid().is_unicast()) {
+                    by_lid.entry(Lid(first | bits)).or_insert(end);
+                }
+            }
+            let switches = self.subnet.nodes.iter().filter_map(|node| node.switch_info.as_ref());
+            let all = u32::from(Lid::PERMISSIVE.0 - Lid::FIRST_MULTICAST.0);
+            let least = switches.map(|info| info.multicast_capacity()).fold(all, u32::min);
+            Index { by_guid, by_lid, multicast_capacity: least as u16 }
+        })
+    }
+
     /// The end port that has this among its LIDs.
     pub fn owner_of(&self, lid: Lid) -> Option<End> {
-        self.subnet.end_ports().find(|&end| {
-            let port = self.subnet.port(end);
-            port.lid().is_unicast() && port.lid().0 >> port.lmc() == lid.0 >> port.lmc()
-        })
+        self.index().by_lid.get(&lid).copied()
+    }
+
+    pub fn port_with_guid(&self, guid: Guid) -> Option<End> {
+        self.index().by_guid.get(&guid).copied()
+    }
+
+    /// A port is also found by its link-local GID, whatever the subnet's prefix is.
+    pub fn port_with_gid(&self, gid: Gid) -> Option<End> {
+        let has_prefix =
+            |&end: &End| gid.prefix() == Gid::DEFAULT_PREFIX || self.gid_of(end) == Some(gid);
+        self.port_with_guid(gid.guid()).filter(has_prefix)
+    }
+
+    pub fn gid_of(&self, end: End) -> Option<Gid> {
+        let port = self.subnet.port(end);
+        Some(Gid::new(port.info.as_ref()?.gid_prefix(), port.guid?))
+    }
+
+    /// The GIDs of its ports that `other` does not have.
+    pub fn gids_missing_from(&self, other: &Self) -> impl Iterator<Item = Gid> {
+        let gids = self.subnet.end_ports().filter_map(|end| self.gid_of(end));
+        gids.filter(|gid| other.port_with_guid(gid.guid()).is_none())
+    }
+
+    /// How many multicast LIDs every switch can forward.
+    pub fn multicast_capacity(&self) -> u16 {
+        self.index().multicast_capacity
     }
 }

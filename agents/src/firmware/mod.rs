@@ -23,6 +23,7 @@ mod forwarding;
 mod ib;
 mod keys;
 mod link;
+mod multicast;
 mod opa;
 mod open_traps;
 mod partitions;

@@ -2,11 +2,14 @@
 
 mod addressing;
 mod configure;
+mod multicast;
 pub(crate) mod routing;
 mod tables;
+mod trees;
 
 use std::time::Duration;
 
+use madlab_mad::Time;
 use madlab_mad::attr::{SmState, ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Guid, Method, MgmtClass, Record, Status};
 use madlab_umad::file::{Message, Notice};
@@ -16,6 +19,7 @@ use crate::administration::Administrator;
 use crate::discovery::{Job, Subnet, Walk};
 use crate::pipeline::Pipeline;
 use configure::{Configuration, Memory, Step};
+use multicast::MulticastRouting;
 
 const WINDOW: usize = 32;
 const TIMEOUT: Duration = Duration::from_millis(200);
@@ -33,6 +37,9 @@ pub struct Manager {
     walking: Pipeline<Job>,
     setting: Pipeline<Step>,
     administrator: Administrator,
+    multicast: MulticastRouting,
+    /// How many of the joins and leaves that wait are answered when the present trees are written.
+    joins_in_trees: usize,
     phase: Phase,
     memory: Memory,
     guid: Guid,
@@ -40,6 +47,8 @@ pub struct Manager {
     stale: bool,
     /// How long it waits if the present sweep has to be repeated.
     pause: Duration,
+    /// A pause that begins as soon as it has nothing else to do.
+    coming_pause: Option<Duration>,
     sweeps: u32,
     problems: Vec<String>,
 }
@@ -69,21 +78,35 @@ impl Manager {
             ],
             walking: Pipeline::new(Endpoint::register(file, sender)?, window),
             setting: Pipeline::new(Endpoint::register(file, sender)?, window),
-            administrator: Administrator::new(file)?,
+            administrator: Administrator::new(file, window, buffers)?,
+            multicast: MulticastRouting::new(Pipeline::new(
+                Endpoint::register(file, sender)?,
+                window,
+            )),
+            joins_in_trees: 0,
             phase: Phase::Discovering(Walk::new(flavor, 0)),
             memory: Memory::default(),
             guid: Guid(0),
             stale: false,
             pause: FIRST_PAUSE,
+            coming_pause: None,
             sweeps: 0,
             problems: Vec::new(),
         })
     }
 
-    /// Takes over the LIDs that another manager has given out, as a standby manager has them.
+    /// Takes over the LIDs that another manager has given out, and what its clients have set, as a
+    /// standby manager has them.
     pub fn take_over_from(&mut self, other: Self) {
         self.memory.addresses = other.memory.addresses;
         self.sweeps = other.sweeps;
+        self.administrator.take_over_from(other.administrator);
+        self.multicast.take_over_from(other.multicast, self.flavor);
+    }
+
+    /// Tells it the time, by which leases end.
+    pub fn set_now(&mut self, now: Time) {
+        self.administrator.now = now;
     }
 
     /// What it is doing and how far it has come, unless it is between sweeps.
@@ -91,7 +114,9 @@ impl Manager {
         match &self.phase {
             Phase::Discovering(walk) => Some(format!("discovering: {} nodes", walk.found())),
             Phase::Configuring(configuration) => Some(configuration.activity()),
-            Phase::Pausing | Phase::Idle => None,
+            Phase::Pausing | Phase::Idle => {
+                self.multicast.is_busy().then(|| "routing multicast".into())
+            }
         }
     }
 
@@ -117,6 +142,7 @@ impl Manager {
                 if calls_for_sweep(self.flavor, request.data()) {
                     (self.stale, self.pause) = (true, FIRST_PAUSE);
                 }
+                self.administrator.forward_trap(file, request.data());
                 (Status::OK, request.data().to_vec())
             }
             (Method::GET, ib::SmInfo::ID) => {
@@ -133,22 +159,57 @@ impl Manager {
         );
     }
 
-    fn finish_sweep(&mut self, subnet: Option<Subnet>, problems: Vec<String>) -> Progress {
+    fn finish_sweep(
+        &mut self,
+        file: &mut dyn File,
+        subnet: Option<Subnet>,
+        problems: Vec<String>,
+    ) -> Progress {
         self.sweeps += 1;
         let nodes = subnet.as_ref().map_or(0, |subnet| subnet.nodes.len());
         tracing::info!(sweep = self.sweeps, nodes, problems = problems.len(), "a sweep has ended");
         problems.iter().for_each(|problem| tracing::debug!("the sweep's {problem}"));
+        let trees_had_failed = self.multicast.has_failed();
         if let Some(subnet) = subnet {
-            self.administrator.learn(subnet, sm_info(self.flavor, self.guid, self.sweeps));
+            self.administrator.learn(file, subnet, sm_info(self.flavor, self.guid, self.sweeps));
+            self.multicast.follow_sweep();
+            self.plan_trees();
         }
         self.problems = problems;
-        if self.problems.is_empty() || self.stale {
-            (self.phase, self.pause) = (Phase::Idle, FIRST_PAUSE);
-            return Progress::Busy;
+        if self.stale || (self.problems.is_empty() && !trees_had_failed) {
+            self.pause = FIRST_PAUSE;
         }
-        let pause = self.pause;
-        (self.phase, self.pause) = (Phase::Pausing, LONGEST_PAUSE.min(pause * 2));
-        Progress::Sleeping(pause)
+        Progress::Busy
+    }
+
+    fn plan_trees(&mut self) {
+        self.joins_in_trees = self.administrator.unrouted();
+        if let Some((view, groups)) = self.administrator.view_and_groups() {
+            self.multicast.plan(view, groups);
+        }
+    }
+
+    /// Keeps the multicast trees up to date. It is done when a sweep has to begin.
+    fn poll_between_sweeps(&mut self, file: &mut dyn File) -> Result<Progress> {
+        // A change of links comes before new joins, whose trees the sweep works out anyway.
+        if !self.multicast.is_busy() && !self.stale {
+            self.plan_trees();
+        }
+        if let Some((view, _)) = self.administrator.view_and_groups() {
+            let progress = self.multicast.poll(file, view, &mut self.problems)?;
+            if progress != Progress::Done {
+                return Ok(progress);
+            }
+        }
+        self.administrator.answer_routed(file, std::mem::take(&mut self.joins_in_trees));
+        if self.stale {
+            return Ok(Progress::Done);
+        }
+        if !self.problems.is_empty() && !self.is_pausing() {
+            (self.phase, self.coming_pause) = (Phase::Pausing, Some(self.pause));
+            self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        }
+        Ok(if self.administrator.unrouted() > 0 { Progress::Busy } else { Progress::Waiting })
     }
 }
 
@@ -191,17 +252,20 @@ impl Task for Manager {
                 self.serve(file, listener, &request);
             }
         }
-        let more_queries = self.administrator.serve_one(file)?;
+        let more_queries = self.administrator.poll(file)?;
         let progress = match &mut self.phase {
             Phase::Discovering(walk) => walk.poll(file, &mut self.walking)?,
             Phase::Configuring(configuration) => {
                 configuration.poll(file, &mut self.setting, &mut self.memory)?
             }
-            Phase::Idle | Phase::Pausing if self.stale => Progress::Done,
-            Phase::Idle | Phase::Pausing => Progress::Waiting,
+            Phase::Idle | Phase::Pausing => self.poll_between_sweeps(file)?,
         };
-        if progress != Progress::Done {
-            return Ok(if more_queries { Progress::Busy } else { progress });
+        match progress {
+            Progress::Done => {}
+            Progress::Waiting if !more_queries => {
+                return Ok(self.coming_pause.take().map_or(progress, Progress::Sleeping));
+            }
+            _ => return Ok(Progress::Busy),
         }
         Ok(match std::mem::replace(&mut self.phase, Phase::Idle) {
             Phase::Discovering(walk) => match walk.finish() {
@@ -211,14 +275,15 @@ impl Task for Manager {
                         Phase::Configuring(Box::new(Configuration::new(subnet, &mut self.memory)));
                     Progress::Busy
                 }
-                Err(error) => self.finish_sweep(None, vec![error.to_string()]),
+                Err(error) => self.finish_sweep(file, None, vec![error.to_string()]),
             },
             Phase::Configuring(configuration) => {
                 let (subnet, problems) = configuration.finish();
-                self.finish_sweep(Some(subnet), problems)
+                self.finish_sweep(file, Some(subnet), problems)
             }
             Phase::Idle | Phase::Pausing => {
                 tracing::info!(sweep = self.sweeps + 1, "a sweep begins");
+                self.coming_pause = None;
                 (self.phase, self.stale) = (Phase::Discovering(Walk::new(self.flavor, 0)), false);
                 Progress::Busy
             }

@@ -9,7 +9,7 @@ use madlab_mad::wire::MgmtClass;
 use serde::{Deserialize, Serialize};
 
 pub use table::Delays;
-pub(crate) use table::{Faults, Passage};
+pub(crate) use table::{FaultHistory, Faults, Passage};
 
 /// The most faults that a lab has at once.
 pub const MAX_FAULTS: usize = 4096;

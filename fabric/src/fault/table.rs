@@ -228,6 +228,36 @@ impl Delays {
     }
 }
 
+/// What faults have done to a packet so far, from which each copy of it goes on.
+#[derive(Debug)]
+pub(crate) struct FaultHistory {
+    effects: Option<FaultEffects>,
+    delays: Delays,
+    /// The faults that have had their one try.
+    tried: Vec<FaultId>,
+}
+
+impl Faults {
+    pub fn history(&self) -> FaultHistory {
+        let tried = self.entries.iter().filter(|(_, entry)| entry.last_packet == self.packet);
+        let tried = tried.map(|(&id, _)| id).collect();
+        FaultHistory { effects: self.effects, delays: self.delays.clone(), tried }
+    }
+
+    /// Starts on a copy of the packet that has this history.
+    pub fn resume(&mut self, history: &FaultHistory) {
+        if !self.is_empty() {
+            self.packet += 1;
+        }
+        (self.effects, self.delays) = (history.effects, history.delays.clone());
+        for id in &history.tried {
+            if let Some(entry) = self.entries.get_mut(id) {
+                entry.last_packet = self.packet;
+            }
+        }
+    }
+}
+
 impl Fabric {
     /// Applies the faults at a port to a packet. The port counts a packet that it loses as a
     /// discard if it was to send it, and as a damaged packet if it was to receive it.
