@@ -17,8 +17,8 @@ pub struct Files {
     draft: PathBuf,
     /// What the files that can change hold, so that only those that do are written.
     written: FxHashMap<PathBuf, String>,
-    /// For a text, a file that has it. Most files are the empty entries of a table, and a hard link
-    /// takes less than half the time that a new file does.
+    /// For a text, a file that has it for good. Many hold the same, and a hard link takes less than
+    /// half the time that a new file does.
     with_text: FxHashMap<String, PathBuf>,
 }
 
@@ -68,7 +68,7 @@ impl Files {
         Self { draft, written: FxHashMap::default(), with_text: FxHashMap::default() }
     }
 
-    /// Makes a file that holds a line.
+    /// Makes a file that holds a line, and never changes.
     pub fn add(&mut self, path: PathBuf, text: &str) -> io::Result<()> {
         if let Some(same) = self.with_text.get(text)
             && in_directory(&path, || fs::hard_link(same, &path)).is_ok()
@@ -93,14 +93,13 @@ impl Files {
     pub fn replace(&mut self, path: PathBuf, text: &str, mode: u32) -> io::Result<Option<String>> {
         match self.written.get(&path) {
             Some(old) if old == text => return Ok(None),
-            Some(old) => {
-                self.with_text.remove(old);
+            Some(_) => {
                 // A draft is left behind if it could not be written or moved.
                 _ = fs::remove_file(&self.draft);
                 create_line(&self.draft, text, mode)?;
                 fs::rename(&self.draft, &path)?;
             }
-            None if mode == READ_ONLY => self.add(path.clone(), text)?,
+            // It gets an inode of its own, since a program may watch it with inotify.
             None => create_line(&path, text, mode)?,
         }
         // A file that could not be written is tried again at the port's next change.
@@ -116,9 +115,10 @@ mod tests {
     fn a_new_text_does_not_reach_the_files_that_had_the_same() {
         let root = tempfile::tempdir().unwrap();
         let mut files = Files::new(root.path(), 0);
-        for (name, text) in [("a", "0"), ("b", "0"), ("a", "1"), ("c", "0")] {
-            files.replace(root.path().join(name), text, READ_ONLY).unwrap();
+        for text in ["0", "1"] {
+            files.replace(root.path().join("a"), text, READ_ONLY).unwrap();
         }
+        files.add_all(root.path(), [("b", "0"), ("c", "0")]).unwrap();
         let read = |name| fs::read_to_string(root.path().join(name)).unwrap();
         assert_eq!(["a", "b", "c"].map(read), ["1\n", "0\n", "0\n"]);
     }
