@@ -36,12 +36,13 @@ received() { opapmaquery -o getportstatus -l "$other" -m 1 | awk '/Rcv Pkts/ { p
 before=$(received)
 for _ in $(seq 20); do madlab send node-info --to node0002 >/dev/null; done
 [ "$(received)" -ge $((before + 20)) ] || fail "the counters do not follow traffic"
+# The manager rightly warns of these errors once it has swept the counters.
+no_complaints node0001
 madlab counters set leaf001:3 PortRcvErrors=77
 expect 'Rcv Errors +77' opapmaquery -o getportstatus -l "$leaf" -m 3
 expect 'Rcv Errors +77' opapmaquery -o geterrorcounters -l "$leaf" -n 0x8
 expect 'Xmit Pkts +[1-9]' opapmaquery -o getdatacounters -l "$leaf" -n 0x6
 expect 'Port Number +3' opapmaquery -o geterrorinfo -l "$leaf" -n 0x8
-no_complaints node0001
 # The manager warns of each query that comes before its first sweep of the counters.
 await 'Rcv Errors +77' opapaquery -o portCounters -l "$leaf" -P 3
 expect 'HFI Ports: +32' opapaquery -o imageInfo
