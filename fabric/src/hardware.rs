@@ -42,23 +42,28 @@ pub struct FirmwareVersion {
     pub minor: u16,
     /// The third number.
     pub sub_minor: u16,
+    /// The least digits that the third is written with. mlx5 has four, as in `14.32.0012`.
+    digits: u8,
 }
 
 impl FirmwareVersion {
     const fn new(major: u16, minor: u16, sub_minor: u16) -> Self {
-        Self { major, minor, sub_minor }
+        Self { major, minor, sub_minor, digits: 1 }
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.splitn(3, '.').map(str::parse);
         let mut next = || numbers.next()?.ok();
-        Some(Self::new(next()?, next()?, next()?))
+        let last = text.rsplit('.').next()?;
+        let digits = if last.starts_with('0') { last.len().min(5) as u8 } else { 1 };
+        Some(Self { digits, ..Self::new(next()?, next()?, next()?) })
     }
 }
 
 impl fmt::Display for FirmwareVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.major, self.minor, self.sub_minor)
+        let Self { major, minor, sub_minor, digits } = *self;
+        write!(f, "{major}.{minor}.{sub_minor:0digits$}", digits = digits.into())
     }
 }
 
@@ -155,6 +160,13 @@ mod tests {
         let profile = Profile::from_toml("fw_ver = '20.39.1002'\nboard_id = 'X1'").unwrap();
         let Hardware { firmware_version, board_id, .. } = Hardware::of(Flavor::Ib, &profile);
         assert_eq!((firmware_version, &*board_id), (FirmwareVersion::new(20, 39, 1002), "X1"));
+    }
+
+    #[test]
+    fn a_firmware_version_keeps_the_zeros_before_its_third_number() {
+        for text in ["14.32.0012", "1.27.0", "2.7.700"] {
+            assert_eq!(FirmwareVersion::parse(text).unwrap().to_string(), text);
+        }
     }
 
     #[test]

@@ -54,6 +54,13 @@ fn the_built_in_manager_brings_a_strict_adapter_up() {
 }
 
 #[test]
+fn a_strict_adapter_refuses_active_together_with_link_up() {
+    let set = "madlab send port-info --to node0002 --set PortState=4 --set PortPhysicalState=5";
+    Bench::new().ok(set);
+    Bench::new().fails(&format!("{set} --profile node0002=qib"), 1, "invalid value");
+}
+
+#[test]
 fn send_changes_one_field_of_a_congestion_setting() {
     let bench = Bench::new();
     let _server = bench.serve("");

@@ -36,7 +36,7 @@ fn class_port_info(_: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answe
 
 fn general_info(port: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     let hardware = port.fabric.hardware(port.port);
-    let FirmwareVersion { major, minor, sub_minor } = hardware.firmware_version;
+    let FirmwareVersion { major, minor, sub_minor, .. } = hardware.firmware_version;
     let mut info = GeneralInfo::default();
     // A version that is cut to three bytes would be another version, so those stay 0 unless it fits.
     if let [Ok(major), Ok(minor), Ok(sub_minor)] = [major, minor, sub_minor].map(u8::try_from) {
