@@ -198,6 +198,8 @@ attribute! {
 impl PortInfo {
     /// In CapabilityMask: a subnet manager runs on this port.
     pub const IS_SM: u32 = 1 << 1;
+    /// In CapabilityMask: no subnet manager can run here, as on a device that has no QP0.
+    pub const IS_SM_DISABLED: u32 = 1 << 10;
     /// In CapabilityMask: the LinkSpeedExt fields are in use.
     pub const HAS_EXTENDED_SPEEDS: u32 = 1 << 14;
     /// In CapabilityMask: CapabilityMask2 is in use.

@@ -1,6 +1,7 @@
 //! An open file's rules over a real device file, which then tells what a lab's would.
 
 use std::borrow::Cow;
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use madlab_mad::wire::{Flavor, Header, MadSize, Method, PKey, Record, Status};
 use madlab_mad::{Limits, Time};
 
 use super::Device;
-use super::kernel::Kernel;
 use super::sends::{Requests, Send, Transaction};
+use super::split::DeviceFiles;
 use crate::device::abi::UserHeader;
 use crate::file::{
     AgentId, Ending, Inbox, Ledger, MAX_AGENTS, Message, Order, SendId, Submission, Update,
@@ -23,8 +24,9 @@ const PKEYS_KEPT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub(super) struct File {
-    device: Device,
-    kernel: Arc<Kernel>,
+    /// They are the same device, unless the port is split.
+    devices_by_qp: [Device; 2],
+    kernel: Arc<DeviceFiles>,
     flavor: Flavor,
     pub now: Time,
     pub ledger: Ledger,
@@ -41,9 +43,9 @@ fn serves(registration: &Registration, method: Method) -> bool {
 }
 
 impl File {
-    pub fn new(device: Device, kernel: Arc<Kernel>, kind: PortKind) -> Self {
+    pub fn new(devices_by_qp: [Device; 2], kernel: Arc<DeviceFiles>, kind: PortKind) -> Self {
         Self {
-            device,
+            devices_by_qp,
             kernel,
             flavor: kind.flavor,
             now: Time::ZERO,
@@ -68,11 +70,13 @@ impl File {
             .or_else(|_| self.kernel.register(&registration))
             .map_err(|error| {
                 let cause = match (registration.qp, registration.methods) {
-                    (0, 0) => " (an Ethernet port has no QP0)",
+                    _ if error.kind() == ErrorKind::PermissionDenied => "",
+                    (0, 0) => " (Ethernet has no QP0, and XDR has it only on an SMI device)",
                     (_, 0) => "",
                     _ => " (another agent may serve its methods already)",
                 };
-                Error::system(format!("{} refused the agent{cause}", self.device), error)
+                let device = &self.devices_by_qp[usize::from(registration.qp != 0)];
+                Error::system(format!("{device} refused the agent{cause}"), error)
             })?;
         self.registrations = self.registrations % u32::MAX + 1;
         let agent = AgentId { slot, high_tid: self.registrations };
@@ -119,9 +123,9 @@ impl File {
         };
         let bytes = [&header.to_bytes(true), outgoing.head, outgoing.data].concat();
         let written = if send.expects_response() {
-            self.requests.add(self.now, id, send, bytes).map_or(Ok(()), |bytes| self.write(&bytes))
+            self.requests.add(self.now, id, send, bytes).map_or(Ok(()), |bytes| self.write(bytes))
         } else {
-            self.write(&bytes).inspect(|()| {
+            self.write(bytes).inspect(|()| {
                 let until = &mut self.busy_until[usize::from(agent.slot)];
                 *until = (*until).max(self.now + send.transfer_time());
                 self.report(id, Ok(None));
@@ -134,9 +138,10 @@ impl File {
         written.map(|()| id)
     }
 
-    fn write(&self, bytes: &[u8]) -> Result<()> {
-        let refused = |error| Error::system(format!("{} refused the MAD", self.device), error);
-        self.kernel.write(bytes).map_err(refused)
+    fn write(&self, mut bytes: Vec<u8>) -> Result<()> {
+        let refused =
+            |error| Error::system(format!("{} refused the MAD", self.devices_by_qp[1]), error);
+        self.kernel.write(&mut bytes).map_err(refused)
     }
 
     fn pkey_index(&mut self, choice: PKeyChoice) -> Result<PKeyChoice> {
@@ -151,7 +156,7 @@ impl File {
     pub fn pkey_table(&mut self) -> &[PKey] {
         let now = self.now;
         self.pkeys.take_if(|(read, _)| now - *read > PKEYS_KEPT);
-        &self.pkeys.get_or_insert_with(|| (now, self.device.pkeys())).1
+        &self.pkeys.get_or_insert_with(|| (now, self.devices_by_qp[1].pkeys())).1
     }
 
     /// The kernel cannot be told, so it goes on with its retries; what comes of them is dropped.
@@ -170,7 +175,7 @@ impl File {
         let Some(send) = self.requests.remove(id) else { return };
         self.report(id, ending(&send));
         while let Some((next, bytes)) = self.requests.release(self.now, send.agent.slot) {
-            if let Err(error) = self.write(&bytes) {
+            if let Err(error) = self.write(bytes) {
                 self.requests.remove(next);
                 self.report(next, Err(error));
             }
@@ -216,6 +221,6 @@ impl File {
         RmppHeader::default().put(&mut mad);
         let head = UserHeader { agent: head.agent, peer: head.peer, ..UserHeader::default() };
         // The requester then times out.
-        _ = self.kernel.write(&[&head.to_bytes(true)[..], &mad].concat());
+        _ = self.kernel.write(&mut [&head.to_bytes(true)[..], &mad].concat());
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use madlab_mad::stack::Registration;
 use madlab_mad::wire::MadSize;
+use smallvec::SmallVec;
 
 use crate::device::abi::{self, UserHeader};
 use crate::file::DEVICE_HEADER;
@@ -33,15 +34,15 @@ impl Kernel {
         }
     }
 
-    /// Gives the new agent's slot. The first one also selects the long header.
+    /// Gives the new agent's id. The first one also selects the long header.
     pub fn register(&self, registration: &Registration) -> io::Result<u8> {
         let mut request = abi::write_request(registration);
         self.ioctl(abi::REGISTER_AGENT2, &mut request)?;
         Ok(u32::from_ne_bytes([request[0], request[1], request[2], request[3]]) as u8)
     }
 
-    pub fn unregister(&self, slot: u8) -> io::Result<()> {
-        self.ioctl(abi::UNREGISTER_AGENT, &mut u32::from(slot).to_ne_bytes())
+    pub fn unregister(&self, id: u8) -> io::Result<()> {
+        self.ioctl(abi::UNREGISTER_AGENT, &mut u32::from(id).to_ne_bytes())
     }
 
     /// Sends a header and its MAD, which the kernel takes whole or not at all.
@@ -74,20 +75,23 @@ impl Kernel {
         }
     }
 
-    /// Sleeps until it or `alarm` is readable, or `timeout` is over. Fails if the device has gone.
-    pub fn sleep(&self, alarm: BorrowedFd<'_>, timeout: Option<Duration>) -> io::Result<()> {
-        let mut entries = [self.0.as_raw_fd(), alarm.as_raw_fd()].map(|fd| libc::pollfd {
-            fd,
-            events: libc::POLLIN,
-            revents: 0,
-        });
+    /// Sleeps until one of `files` or `alarm` is readable, or `timeout` is over. Fails if a device
+    /// has gone.
+    pub fn sleep(
+        files: &[Self],
+        alarm: BorrowedFd<'_>,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        let descriptors = files.iter().map(|file| file.0.as_raw_fd()).chain([alarm.as_raw_fd()]);
+        let mut entries: SmallVec<[_; 3]> =
+            descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
         let milliseconds =
             timeout.map_or(-1, |span| span.as_micros().div_ceil(1000).min(i32::MAX as u128) as i32);
-        // SAFETY: there are two entries. If a signal ends the call, the caller only looks again.
-        unsafe { libc::poll(entries.as_mut_ptr(), 2, milliseconds) };
-        match entries[0].revents & !libc::POLLIN {
-            0 => Ok(()),
-            _ => Err(io::Error::from_raw_os_error(libc::ENODEV)),
+        // SAFETY: the count is that of the entries. If a signal ends the call, the caller only looks again.
+        unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, milliseconds) };
+        if entries[..files.len()].iter().any(|entry| entry.revents & !libc::POLLIN != 0) {
+            return Err(io::Error::from_raw_os_error(libc::ENODEV));
         }
+        Ok(())
     }
 }

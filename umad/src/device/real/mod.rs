@@ -3,6 +3,7 @@
 mod file;
 mod kernel;
 mod sends;
+mod split;
 mod sysfs;
 
 use std::os::fd::{AsFd, OwnedFd};
@@ -21,13 +22,14 @@ pub use sysfs::Device;
 use crate::file::{AgentId, Inbox, SendId, Submission};
 use crate::{Backend, Error, PortStatus, Result};
 use file::File;
-use kernel::Kernel;
+use split::DeviceFiles;
 
 /// How many MADs the reader takes in before others get the lock.
 const BATCH: usize = 64;
 
 /// An open real port. A thread reads it, so that held-back requests go out while nobody waits.
 struct Real {
+    /// The one that has QP1, whose LID, P_Keys and subnet manager are the port's.
     device: Device,
     kind: PortKind,
     shared: Arc<Shared>,
@@ -50,10 +52,11 @@ struct State {
 }
 
 impl Real {
-    fn open(device: Device, kind: PortKind) -> Result<Self> {
-        let fail = |error| Error::system(format!("cannot open {}", device.path().display()), error);
-        let kernel = Arc::new(Kernel::open(device.path()).map_err(fail)?);
-        let file = File::new(device.clone(), Arc::clone(&kernel), kind);
+    fn open(named: &Device, devices_by_qp: [Device; 2], kind: PortKind) -> Result<Self> {
+        let fail = |error| Error::system(format!("cannot open {}", named.path().display()), error);
+        let kernel = Arc::new(DeviceFiles::open(named, &devices_by_qp).map_err(fail)?);
+        let device = devices_by_qp[1].clone();
+        let file = File::new(devices_by_qp, Arc::clone(&kernel), kind);
         let alarm = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
         let shared = Arc::new(Shared {
             state: Mutex::new(State { file, ended: None, reader_wakes: None }),
@@ -95,7 +98,7 @@ impl Shared {
         result
     }
 
-    fn read(&self, kernel: &Kernel) -> std::io::Result<()> {
+    fn read(&self, kernel: &DeviceFiles) -> std::io::Result<()> {
         loop {
             let mut state = self.state.lock();
             if state.ended.is_some() {

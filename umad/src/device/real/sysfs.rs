@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
+use madlab_mad::attr::ib::PortInfo;
 use madlab_mad::attr::{PhysicalState, PortState};
 use madlab_mad::stack::PortKind;
-use madlab_mad::wire::{Flavor, Lid, PKey};
+use madlab_mad::wire::{Flavor, Gid, Guid, Lid, PKey};
 
 use super::Real;
 use crate::{Error, Port, PortStatus, Result};
@@ -68,8 +69,7 @@ impl Device {
         let named = all.iter().filter(|device| {
             device.adapter == name || device.to_string() == name || device.path.ends_with(name)
         });
-        let is_active =
-            |device: &&Self| read(device.folder().join("state"), number) == Ok(PortState::ACTIVE.0);
+        let is_active = |device: &&Self| device.state() == Some(PortState::ACTIVE);
         let mut named = named.filter(|_| !name.is_empty());
         named.clone().find(is_active).or(named.next()).cloned().ok_or_else(|| {
             let names: Vec<_> = all.iter().map(Self::to_string).collect();
@@ -127,11 +127,43 @@ impl Device {
     }
 
     /// Opens it, which usually takes root.
+    ///
+    /// An XDR port is two devices with one port GUID: an SMI device for SMPs, and a GSI device for
+    /// all other MADs. Whichever of them this is, the [`Port`] gives each agent the right one.
     pub fn open(&self) -> Result<Port> {
-        let flavor = self.flavor();
+        let (flavor, devices_by_qp) = (self.flavor(), self.devices_by_qp());
+        // A directed route starts with the number of the port that has QP0.
+        let number = devices_by_qp[0].number;
         // Only a switch's own port needs the count, which the kernel checks again.
-        let kind = PortKind { flavor, subnet: flavor, number: self.number, node_ports: u8::MAX };
-        Ok(Port::new(Arc::new(Real::open(self.clone(), kind)?)))
+        let kind = PortKind { flavor, subnet: flavor, number, node_ports: u8::MAX };
+        Ok(Port::new(Arc::new(Real::open(self, devices_by_qp, kind)?)))
+    }
+
+    /// The devices that have this port's QP0 and its QP1. As libibumad does, this knows a pair by
+    /// their port GUID, and the GSI device by IsSMDisabled. An SMI device has a port for each
+    /// plane, of which the first that has a link is taken.
+    fn devices_by_qp(&self) -> [Self; 2] {
+        let Some((guid, lacks_qp0)) = self.guid_and_lack_of_qp0() else {
+            return [self.clone(), self.clone()];
+        };
+        let mut others = Self::list().unwrap_or_default();
+        others.retain(|other| {
+            other.adapter != self.adapter
+                && other.guid_and_lack_of_qp0() == Some((guid, !lacks_qp0))
+        });
+        let is_down = |device: &Self| device.state().is_none_or(|state| state == PortState::DOWN);
+        let other = others.into_iter().min_by_key(is_down).unwrap_or_else(|| self.clone());
+        if lacks_qp0 { [other, self.clone()] } else { [self.clone(), other] }
+    }
+
+    fn guid_and_lack_of_qp0(&self) -> Option<(Guid, bool)> {
+        let gid: Gid = read(self.folder().join("gids/0"), |text| text.parse().ok()).ok()?;
+        let capabilities: u32 = read(self.folder().join("cap_mask"), number).ok()?;
+        (gid.guid().0 != 0).then_some((gid.guid(), capabilities & PortInfo::IS_SM_DISABLED != 0))
+    }
+
+    fn state(&self) -> Option<PortState> {
+        read(self.folder().join("state"), number).ok().map(PortState)
     }
 
     /// This reads two files, where [`Device::status`] also reads one for each P_Key.
