@@ -49,6 +49,7 @@ pub enum Command {
     TakeTrace(usize),
     StopTrace(usize),
     Mirror(Option<String>, PathBuf, u8),
+    HostDirectory,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,6 +70,7 @@ pub enum Reply {
     AnswerId(AnswerId),
     Answers(Vec<(AnswerId, StoredAnswer)>),
     ServedPorts(Vec<ServedPort>),
+    HostDirectory(Option<PathBuf>),
     Trace(usize),
     Sightings((Vec<Sighting>, u64)),
 }
@@ -130,6 +132,8 @@ impl Engine {
                 let feed = owner.and_then(|owner| self.files[owner].traces.try_remove(key));
                 feed.map(|_| Reply::Done).ok_or_else(no_trace)?
             }
+            // Only a server has such directories, and it answers this itself.
+            Command::HostDirectory => Reply::HostDirectory(None),
             // A fuzzer would have it write wherever it liked.
             #[cfg(fuzzing)]
             Command::Mirror(..) => Reply::Done,

@@ -46,7 +46,7 @@ pub enum ExecError {
     Lab(#[from] Error),
     /// The lab's server did not write the host's sysfs here, so it has other mounts than we do.
     #[error(
-        "the lab's server does not see {}, as if one of the two were in a container; set TMPDIR to a directory that both have at the same path",
+        "the lab's server does not see {}, as if one of the two were in a container; set TMPDIR to a directory that both have at the same path, or open the lab to a group",
         .0.display()
     )]
     NotShared(PathBuf),

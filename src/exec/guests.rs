@@ -51,7 +51,7 @@ fn listen(listener: &OwnedFd, socket: &Path) {
 }
 
 fn answer(caller: OwnedFd, socket: &Path) {
-    let Ok(Credentials { user, pid }) = Credentials::of_peer(&caller) else { return };
+    let Ok(Credentials { user, pid, .. }) = Credentials::of_peer(&caller) else { return };
     if !is_descendant(pid, user) {
         tracing::info!(pid, "refused another user's process, which the program did not start");
     } else if let Err(error) = admit(caller, pid, socket) {

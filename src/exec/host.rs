@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use madlab_loader::{ROOT_VARIABLE, is_noexec};
-use rustix::io::Errno;
 use rustix::process::geteuid;
 use tempfile::TempDir;
 
@@ -36,6 +35,8 @@ pub(super) struct Host {
     /// Serves a lab of this process. A lab of another process has a server already.
     _server: Option<Server>,
     pub library: Library,
+    /// The directory that stands for `/`: `directory`, or one of the server's.
+    root: PathBuf,
     directory: TempDir,
 }
 
@@ -56,17 +57,12 @@ impl Host {
         };
         // A guest is admitted only beside the lab's own socket, and not beside the link.
         let connection = Lab::connect(lab.socket().unwrap_or(&socket))?;
-        match connection.mirror(node, root, 0) {
-            Err(error) if error.errno() == Errno::NOENT.raw_os_error() => {
-                return Err(ExecError::NotShared(root.into()));
-            }
-            written => written?,
-        }
+        let mirror = super::group::mirror(&connection, node, root)?;
         let guests = geteuid().is_root().then(|| GuestListener::start(&socket)).transpose();
         let guests = guests.map_err(ExecError::system("listen for other users"))?;
         let library =
             Library::install(root).map_err(ExecError::system("install the preload library"))?;
-        tracing::debug!(directory = ?root, "wrote the host's sysfs and devices");
+        tracing::debug!(directory = ?mirror, "wrote the host's sysfs and devices");
         let node = node.map(Into::into);
         Ok(Self {
             node,
@@ -74,6 +70,7 @@ impl Host {
             _connection: connection,
             _server: server,
             library,
+            root: mirror,
             directory,
         })
     }
@@ -83,7 +80,7 @@ impl Host {
     }
 
     pub fn set_variables(&self, command: &mut Command) {
-        command.env(ROOT_VARIABLE, self.directory.path()).env(SOCKET_VARIABLE, self.socket());
+        command.env(ROOT_VARIABLE, &self.root).env(SOCKET_VARIABLE, self.socket());
         // A `madlab` command inside attaches to the same host, unless it says otherwise.
         command.env(HOST_VARIABLE, self.node.as_deref().unwrap_or_default()).env_remove("SIM_HOST");
     }

@@ -19,6 +19,7 @@
 mod child;
 mod command;
 mod error;
+mod group;
 mod guests;
 mod host;
 mod preload;

@@ -75,6 +75,22 @@ impl Lab {
         Server::start(Arc::clone(self.here("be served from here")?), socket.as_ref())
     }
 
+    /// The same, for the members of a group too. `group` is a name or a number.
+    ///
+    /// A member can do all that this user can with the lab. It believes the socket only at a path
+    /// that not just anybody could have made, so not in `/tmp`; [`Server::warnings`] tells of that.
+    pub fn serve_to_group(&self, socket: impl AsRef<Path>, group: &str) -> Result<Server> {
+        let running = Arc::clone(self.here("be served from here")?);
+        Server::start_for_group(running, socket.as_ref(), group)
+    }
+
+    /// Has a server that is open to a group write this handle's sysfs in a directory of its own,
+    /// whatever root is named from now on. Gives its path from the socket's directory.
+    #[doc(hidden)]
+    pub fn host_directory(&self) -> Result<Option<PathBuf>> {
+        ask!(self, Command::HostDirectory, HostDirectory)
+    }
+
     /// The socket that it was joined at, unless it runs in this process.
     pub fn socket(&self) -> Option<&Path> {
         match &self.0 {

@@ -15,6 +15,7 @@ use madlab_umad::{Error, Result};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use slab::Slab;
 
+use super::host_directories::HostDirectories;
 use super::session::{Session, User};
 use crate::engine::{Engine, Holder};
 use crate::lab::runtime::{Shared, State};
@@ -32,6 +33,8 @@ pub(super) struct Clients {
     pub now: Instant,
     /// The CPU that a client last rang the doorbell from.
     pub doorbell_cpu: Option<u64>,
+    /// Only a server that is open to a group has these.
+    hosts: Option<Arc<HostDirectories>>,
 }
 
 #[derive(Debug)]
@@ -85,7 +88,7 @@ fn take_descriptions(engine: &mut Engine, socket: &Socket, port: PortId) -> Resu
 }
 
 impl Clients {
-    pub fn new(epoll: OwnedFd) -> Self {
+    pub fn new(epoll: OwnedFd, hosts: Option<HostDirectories>) -> Self {
         Self {
             epoll,
             all: Slab::new(),
@@ -93,16 +96,15 @@ impl Clients {
             issm_queue: VecDeque::new(),
             now: Instant::now(),
             doorbell_cpu: None,
+            hosts: hosts.map(Arc::new),
         }
     }
 
     /// Takes on a connection that has just been accepted.
-    pub fn add(&mut self, socket: Socket, pid: u32) {
+    pub fn add(&mut self, socket: Socket, pid: u32, user: User) {
         let data = EventData::new_u64(self.all.vacant_key() as u64);
         match epoll::add(&self.epoll, &socket, data, EventFlags::IN) {
-            Ok(()) => {
-                _ = self.all.insert(Client { pid, user: User::Owner, role: Role::New(socket) })
-            }
+            Ok(()) => _ = self.all.insert(Client { pid, user, role: Role::New(socket) }),
             Err(errno) => tracing::warn!(pid, "hung up on a client: cannot watch it: {errno}"),
         }
     }
@@ -195,7 +197,13 @@ impl Clients {
         let channel = Arc::new(socket.welcome(welcome(engine, port))?);
         let outbox = Outbox::new(Arc::clone(&channel), engine.limits());
         let file = engine.open(port, Holder::Client { outbox, connection: key, pid: opener });
-        let session = Session::new(Intake::new(channel, engine.limits()), file, order, user);
+        let session = Session::new(
+            Intake::new(channel, engine.limits()),
+            file,
+            order,
+            user,
+            self.hosts.clone(),
+        );
         let mut open = Box::new(Open { session, last_busy: None, has_backlog: false });
         open.start_polling(key, self.now, &mut self.polled);
         self.all[key].role = Role::Open(open);

@@ -1,15 +1,20 @@
-//! The socket's file: only its owner's, replaced if it is stale, and removed at the end.
+//! The socket's file: only its owner's or a group's, replaced if it is stale, and removed at the end.
 
 use std::fs;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use madlab_umad::remote::group;
 use madlab_umad::remote::socket::{Credentials, Socket, unconnected};
 use madlab_umad::{Error, Result};
-use rustix::fs::Mode;
+use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{self, SocketFlags};
+use rustix::process::{Gid, geteuid};
+
+use super::host_directories::path_of;
+use super::session::User;
 
 #[derive(Debug)]
 pub(super) struct Listener {
@@ -17,6 +22,7 @@ pub(super) struct Listener {
     path: PathBuf,
     /// Tells our file from one that another server has put in its place.
     inode: u64,
+    group: Option<Gid>,
 }
 
 impl Listener {
@@ -50,18 +56,43 @@ impl Listener {
         net::bind(&socket, &address).map_err(fail)?;
         net::listen(&socket, 4096).map_err(fail)?;
         let inode = rustix::fs::lstat(path).map_err(fail)?.st_ino;
-        Ok(Self { socket, path: std::path::absolute(path).unwrap_or_else(|_| path.into()), inode })
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        Ok(Self { socket, path, inode, group: None })
     }
 
-    /// The next client and its process id. Another user's is hung up on, root's included.
-    pub fn accept(&self) -> Result<Option<(Socket, u32)>, Errno> {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Lets the members of a group connect too. Unless this process is root's, it must be one.
+    pub fn open_to(&mut self, group: Gid) -> Result<(), Errno> {
+        // Others may be able to put a link in the file's place, which must not be followed.
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let file = rustix::fs::open(&self.path, flags, Mode::empty())?;
+        let status = rustix::fs::fstat(&file)?;
+        if status.st_ino != self.inode || !FileType::from_raw_mode(status.st_mode).is_socket() {
+            return Err(Errno::NOENT);
+        }
+        rustix::fs::chown(path_of(&file), None, Some(group))?;
+        rustix::fs::chmod(path_of(&file), group::SOCKET_MODE)?;
+        self.group = Some(group);
+        Ok(())
+    }
+
+    /// The next client, its process id, and whose it is. One that is neither this user's nor in
+    /// the group is hung up on, root's included.
+    pub fn accept(&self) -> Result<Option<(Socket, u32, User)>, Errno> {
         let client = net::accept_with(&self.socket, SocketFlags::CLOEXEC)?;
         let peer = Credentials::of_peer(&client)?;
-        if peer.user != rustix::process::geteuid() {
-            tracing::warn!(pid = peer.pid, "hung up on a client: it is another user's");
-            return Ok(None);
-        }
-        Ok(Some((client.into(), peer.pid)))
+        let user = match self.group {
+            _ if peer.user == geteuid() => User::Owner,
+            Some(group) if group::has_peer(group, &client)? => User::Member,
+            Some(_) | None => {
+                tracing::warn!(pid = peer.pid, "hung up on a client: it is another user's");
+                return Ok(None);
+            }
+        };
+        Ok(Some((client.into(), peer.pid, user)))
     }
 }
 

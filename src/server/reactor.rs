@@ -13,6 +13,7 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::Errno;
 
 use super::clients::Clients;
+use super::host_directories::HostDirectories;
 use super::listener::Listener;
 use super::placement::Placement;
 use crate::lab::runtime::Running;
@@ -34,12 +35,17 @@ pub(super) struct Reactor {
 }
 
 impl Reactor {
-    pub fn new(lab: Arc<Running>, listener: Listener, stop: Arc<OwnedFd>) -> Result<Self, Errno> {
+    pub fn new(
+        lab: Arc<Running>,
+        listener: Listener,
+        hosts: Option<HostDirectories>,
+        stop: Arc<OwnedFd>,
+    ) -> Result<Self, Errno> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         epoll::add(&epoll, &listener.socket, EventData::new_u64(LISTENER), EventFlags::IN)?;
         epoll::add(&epoll, &stop, EventData::new_u64(STOP), EventFlags::IN)?;
         let spare = stop.try_clone().ok();
-        Ok(Self { lab, listener, _stop: stop, clients: Clients::new(epoll), spare })
+        Ok(Self { lab, listener, _stop: stop, clients: Clients::new(epoll, hosts), spare })
     }
 
     pub fn run(mut self) {
@@ -84,12 +90,12 @@ impl Reactor {
 
     fn accept(&mut self) {
         match self.listener.accept() {
-            Ok(Some((socket, pid))) => self.clients.add(socket, pid),
+            Ok(Some((socket, pid, user))) => self.clients.add(socket, pid, user),
             Ok(None) => {}
             Err(Errno::MFILE | Errno::NFILE) => {
                 tracing::warn!("refused a client: {}", Error::ServerFull);
                 self.spare = None;
-                if let Ok(Some((socket, _))) = self.listener.accept() {
+                if let Ok(Some((socket, ..))) = self.listener.accept() {
                     socket.answer(&Err(Error::ServerFull));
                 }
                 self.spare = self.clients.epoll.try_clone().ok();

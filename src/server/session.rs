@@ -1,10 +1,14 @@
 //! Carrying out what one client has written into its ring.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use madlab_umad::file::{Order, SendId, Submission};
 use madlab_umad::remote::{Answer, Call, Intake, Outbox, Received, decode, encode};
 use madlab_umad::{Error, Result};
 use rustix::io::Errno;
 
+use super::host_directories::{HostDirectories, HostDirectory};
 use crate::engine::Engine;
 use crate::engine::control::{Command, Reply};
 use crate::lab::runtime::{Shared, State};
@@ -24,6 +28,8 @@ pub(super) struct Session {
 pub(super) enum User {
     /// The server's own user's.
     Owner,
+    /// Another user's, who is in the group that the socket is open to.
+    Member,
     /// Another user's, whom a process of the owner has admitted.
     Guest,
 }
@@ -34,13 +40,22 @@ pub(super) struct ClientFile {
     pub key: usize,
     order: Order,
     user: User,
+    hosts: Option<Arc<HostDirectories>>,
+    /// The directory that the server has made for its host's sysfs.
+    host: Option<HostDirectory>,
     /// The core's id for the last send that each slot of the client's ledger has held.
     sends: Vec<Option<SendId>>,
 }
 
 impl Session {
-    pub fn new(intake: Intake, key: usize, order: Order, user: User) -> Self {
-        Self { intake, file: ClientFile { key, order, user, sends: Vec::new() } }
+    pub fn new(
+        intake: Intake,
+        key: usize,
+        order: Order,
+        user: User,
+        hosts: Option<Arc<HostDirectories>>,
+    ) -> Self {
+        Self { intake, file: ClientFile { key, order, user, hosts, host: None, sends: Vec::new() } }
     }
 
     /// Carries out a batch of frames. True if anything came out of the ring. An error says how the
@@ -94,13 +109,29 @@ impl ClientFile {
         Ok(())
     }
 
-    fn control(&self, engine: &mut Engine, command: Command) -> Result<Reply> {
-        // The files would be written with the owner's rights, wherever the guest asked.
-        if self.user == User::Guest && matches!(command, Command::Mirror(..)) {
-            let what = "only the lab's own user can start a program on one of its hosts";
-            return Err(Error::system(what, Errno::PERM));
+    fn control(&mut self, engine: &mut Engine, mut command: Command) -> Result<Reply> {
+        match (&mut command, &self.host) {
+            (Command::HostDirectory, _) => return self.host_directory().map(Reply::HostDirectory),
+            (Command::Mirror(_, root, _), Some(host)) => *root = host.path(),
+            // The files would be written with the owner's rights, wherever the client asked.
+            (Command::Mirror(..), None) if self.user != User::Owner => {
+                let what = "only the lab's own user can start a program on one of its hosts";
+                return Err(Error::system(what, Errno::PERM));
+            }
+            _ => {}
         }
         engine.control(command, Some(self.key)).map_err(Error::in_server)
+    }
+
+    /// The way from the socket to this client's directory, if the server has such directories.
+    fn host_directory(&mut self) -> Result<Option<PathBuf>> {
+        if let (Some(hosts), None, User::Owner | User::Member) =
+            (&self.hosts, &self.host, self.user)
+        {
+            let fail = |error| Error::system("cannot make a directory beside the socket", error);
+            self.host = Some(hosts.add().map_err(fail).map_err(Error::in_server)?);
+        }
+        Ok(self.host.as_ref().map(HostDirectory::relative_path))
     }
 
     fn send(&mut self, engine: &mut Engine, send: &Submission<'_>, confirm: bool) -> Result<()> {

@@ -15,6 +15,7 @@ mod exec;
 mod failures;
 mod firmware;
 mod from_rust;
+mod groups;
 mod logs;
 mod outside;
 mod registry;

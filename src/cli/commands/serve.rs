@@ -8,10 +8,13 @@ use signal_hook::iterator::Signals;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
-use crate::output::Output;
+use crate::output::{Output, warn};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Let the members of this group join too: a name or a number
+    #[arg(long, value_name = "GROUP")]
+    group: Option<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -25,7 +28,11 @@ impl Args {
         let lab = self.options.start()?;
         // A shell ignores SIGINT for what it starts with `&`, but scripts still stop servers by it.
         let mut signals = Signals::new(unless_ignored([SIGHUP]).chain([SIGINT, SIGTERM]))?;
-        let _server = lab.serve(&socket)?;
+        let server = match &self.group {
+            Some(group) => lab.serve_to_group(&socket, group)?,
+            None => lab.serve(&socket)?,
+        };
+        server.warnings().iter().for_each(warn);
         // Scripts wait for this word, with --json too.
         let mut output = Output::new(false);
         output.heading(format_args!(

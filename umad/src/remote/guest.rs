@@ -1,9 +1,10 @@
 //! Joining root's lab as another user.
 //!
-//! A server takes connections from its own user only. But a program that root runs under `exec` may
-//! go on as another user, as daemons do. So `exec` listens at a second socket, which is open to all.
-//! If a caller there is one of its descendants, `exec` connects to the server, says that the
-//! connection is a guest's, and hands it over. The guest then greets as any client does.
+//! A server takes connections from its own user only, and from its group if it has one. But a
+//! program that root runs under `exec` may go on as another user, as daemons do. So `exec` listens
+//! at a second socket, which is open to all. If a caller there is one of its descendants, `exec`
+//! connects to the server, says that the connection is a guest's, and hands it over. The guest then
+//! greets as any client does.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};

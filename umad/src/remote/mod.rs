@@ -9,12 +9,13 @@
 //! | `memory`, `channel` | The shared words, and the rules by which the two ends sleep and wake |
 //! | `ring` | Frames, written into a ring and read out of it |
 //! | `protocol`, `head` | What the frames say, and the layout of their heads |
-//! | `socket`, `guest` | Connecting and greeting, as the server's user or as another |
+//! | `socket`, `group`, `guest` | Connecting and greeting, as the server's user or as another |
 //! | `client` | The client's end, [`Connection`] |
 //! | `intake`, `outbox` | The server's end |
 
 pub mod channel;
 mod client;
+pub mod group;
 pub mod guest;
 mod head;
 mod intake;

@@ -15,11 +15,11 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
-use rustix::process::{Uid, geteuid};
+use rustix::process::{Gid, Uid, geteuid};
 
 use super::channel::{Channel, Doorbell, End, RING_WORDS, words_for};
 use super::protocol::GREETING;
-use super::{Hello, Memory, Welcome, decode, encode, guest};
+use super::{Hello, Memory, Welcome, decode, encode, group, guest};
 use crate::{Error, Result};
 
 /// A server that is still loading a large subnet answers well within this.
@@ -49,6 +49,8 @@ fn cannot_join(path: &Path, errno: Errno) -> Error {
 pub struct Credentials {
     /// Its effective user.
     pub user: Uid,
+    /// Its effective group.
+    pub group: Gid,
     /// Its process id, or 0 if it is outside our PID namespace.
     pub pid: u32,
 }
@@ -63,7 +65,11 @@ impl Credentials {
         // SAFETY: the call writes no more than `len` bytes to `peer`, which has only integers.
         match unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut len) }
         {
-            0 => Ok(Self { user: Uid::from_raw_unchecked(peer.uid), pid: peer.pid as u32 }),
+            0 => Ok(Self {
+                user: Uid::from_raw_unchecked(peer.uid),
+                group: Gid::from_raw_unchecked(peer.gid),
+                pid: peer.pid as u32,
+            }),
             _ => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
         }
     }
@@ -140,14 +146,14 @@ impl Socket {
         Ok((socket, decode_greeting::<Result<T>>(&answer)??, file))
     }
 
-    /// Connects to a server of this user.
+    /// Connects to a server of this user, or to one that is open to a group of this process.
     pub(super) fn connect(path: &Path) -> Result<Self> {
         let fail = |errno| cannot_join(path, errno);
         let (descriptor, address) = unconnected(path).map_err(fail)?;
         retry_on_intr(|| net::connect(&descriptor, &address)).map_err(fail)?;
-        if Credentials::of_peer(&descriptor).map_err(fail)?.user != geteuid() {
-            let what = format!("the lab at {} is another user's", path.display());
-            return Err(Error::system(what, Errno::ACCESS));
+        let server = Credentials::of_peer(&descriptor).map_err(fail)?.user;
+        if server != geteuid() {
+            group::check_server(path, server)?;
         }
         Ok(descriptor.into())
     }
