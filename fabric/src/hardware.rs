@@ -31,6 +31,8 @@ pub struct Hardware {
     pub board_id: Box<str>,
     /// Whether it refuses a Set of PortInfo that writes back a physical state such as LinkUp.
     pub strict_port_states: bool,
+    /// Whether its host has QP0 and QP1 on two devices.
+    pub split_devices: bool,
 }
 
 /// A firmware's version, which is written as `16.35.2000`.
@@ -107,6 +109,7 @@ impl Hardware {
             firmware_version: profile.firmware_version().unwrap_or(standard.firmware_version),
             board_id: profile.board_id.as_deref().map_or(standard.board_id, Into::into),
             strict_port_states: profile.strict_port_states,
+            split_devices: profile.split_devices,
         }
     }
 
@@ -130,6 +133,7 @@ impl Hardware {
             firmware_version,
             board_id: board_id.into(),
             strict_port_states: false,
+            split_devices: false,
         }
     }
 

@@ -14,11 +14,12 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The longest board id that one of Linux's drivers shows.
 const MAX_BOARD_ID_BYTES: usize = 64;
 
-const BUILT_IN: [(&str, &str); 6] = [
+const BUILT_IN: [(&str, &str); 7] = [
     ("infinihost-iii", include_str!("../profiles/infinihost-iii.toml")),
     ("connectx", include_str!("../profiles/connectx.toml")),
     ("connectx-2k", include_str!("../profiles/connectx-2k.toml")),
     ("connectx-7", include_str!("../profiles/connectx-7.toml")),
+    ("connectx-8", include_str!("../profiles/connectx-8.toml")),
     ("qib", include_str!("../profiles/qib.toml")),
     ("omni-path-hfi", include_str!("../profiles/omni-path-hfi.toml")),
 ];
@@ -63,6 +64,10 @@ pub struct Profile {
     /// Linux's `qib` driver does.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub strict_port_states: bool,
+    /// Whether a host shows it as two devices, as Linux does an XDR adapter: an SMI device that
+    /// has only QP0, and a GSI device that has only QP1.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub split_devices: bool,
 }
 
 record! {
@@ -195,6 +200,7 @@ impl Profile {
                 self.pkeys.is_none_or(|pkeys| (1..=2048).contains(&pkeys)),
                 "pkeys runs from 1 to 2048",
             ),
+            (!(self.switch && self.split_devices), "split_devices is for hosts, not for switches"),
             (self.gids != Some(0), "gids runs from 1 to 255"),
             (self.max_mad.is_none() || self.mad_size().is_some(), "max_mad is 256 or 2048"),
             (self.ack_delay.is_none_or(|delay| delay < 32), "ack_delay runs from 0 to 31"),
@@ -274,9 +280,14 @@ mod tests {
 
     #[test]
     fn a_value_that_no_hardware_has_is_refused() {
-        for toml in
-            ["ports = 0", "data_vls = 3", "mtu = 1500", "rate = 'fast'", "pcie_payload = 100"]
-        {
+        for toml in [
+            "ports = 0",
+            "data_vls = 3",
+            "mtu = 1500",
+            "rate = 'fast'",
+            "pcie_payload = 100",
+            "switch = true\nsplit_devices = true",
+        ] {
             assert_eq!(Profile::from_toml(toml).unwrap_err().kind(), InvalidValue, "{toml}");
         }
     }

@@ -28,7 +28,8 @@ impl Engine {
         let fabric = &self.subnet.fabric;
         let name = if fabric.flavor() == Flavor::Opa { "hfi1_0" } else { "mlx5_0" }.into();
         let (id, kind) = (fabric[node].id.to_string(), fabric[node].kind);
-        let adapter = Adapter { name, index: 0, lab, node: id, kind };
+        let interfaces = sysfs::split::interfaces_of(fabric, node);
+        let adapter = Adapter { name, index: 0, lab, node: id, kind, interfaces };
         let placement = Placement { root, node, adapter, numa_node: 0 };
         let tree = Mirror::create(&mut self.subnet, &placement, owner)
             .map_err(|error| Error::system(format!("cannot write {}", root.display()), error))?;

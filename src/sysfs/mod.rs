@@ -7,6 +7,7 @@ pub(crate) mod counters;
 mod files;
 mod pci;
 pub(crate) mod port;
+pub(crate) mod split;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use madlab_fabric::{NodeId, PortId};
 use madlab_mad::attr::NodeType;
 use madlab_mad::wire::Flavor;
+use madlab_umad::device::Interfaces;
 use madlab_umad::device::adapter::Adapter;
 use madlab_umad::remote::encode;
 use rustc_hash::FxHashMap;
@@ -40,6 +42,9 @@ pub(crate) struct Mirror {
     files: Files,
     /// How often each port had been told to reregister when it was last looked at.
     reregistrations: FxHashMap<PortId, u32>,
+    interfaces: Interfaces,
+    /// The second device of an adapter that is split.
+    smi: Option<Box<Mirror>>,
 }
 
 /// Which adapter to show, and where.
@@ -70,6 +75,24 @@ impl Mirror {
         let &Placement { root, node, ref adapter, numa_node } = placement;
         // A client that has other mounts may name a directory that is not here. It must be told.
         root.metadata()?;
+        let mut mirror = Self::with_identity(subnet, placement, owner)?;
+        let hardware = (subnet.fabric.flavor(), &subnet.fabric[node]);
+        let function = pci::create(&mut mirror.files, root, &adapter.name, hardware, numa_node)?;
+        link_with_function(&mirror.directory, &function)?;
+        mirror.create_verbs_device(subnet.fabric.flavor(), placement, &function)?;
+        mirror.create_ports(subnet, placement, &function)?;
+        if adapter.interfaces == Interfaces::Gsi {
+            mirror.smi = Some(Box::new(Self::create_smi(subnet, placement, &function)?));
+        }
+        Ok(mirror)
+    }
+
+    /// Starts a device, with its record and the files that say what it is.
+    fn with_identity(
+        subnet: &mut SubnetState,
+        &Placement { root, node, ref adapter, .. }: &Placement<'_>,
+        owner: Option<usize>,
+    ) -> io::Result<Self> {
         let mut mirror = Self {
             node,
             owner,
@@ -77,20 +100,25 @@ impl Mirror {
             events: adapter.events(root),
             files: Files::new(root, adapter.lab),
             reregistrations: FxHashMap::default(),
+            interfaces: adapter.interfaces,
+            smi: None,
         };
         let record = encode(adapter).map_err(io::Error::other)?;
         files::create(&Adapter::record(root, &adapter.name), &record, READ_ONLY)?;
         files::make_directory(&mirror.events)?;
-        mirror.create_identity(subnet)?;
-        let hardware = (subnet.fabric.flavor(), &subnet.fabric[node]);
-        let function = pci::create(&mut mirror.files, root, &adapter.name, hardware, numa_node)?;
-        link_with_function(&mirror.directory, &function)?;
-        mirror.create_verbs_device(subnet.fabric.flavor(), placement, &function)?;
-        for port in subnet.fabric[node].end_ports() {
-            mirror.create_mad_devices(subnet.fabric[port].number, placement, &function)?;
-            mirror.create_port(subnet, port)?;
-        }
-        Ok(mirror)
+        mirror.create_identity(subnet).map(|()| mirror)
+    }
+
+    fn create_ports(
+        &mut self,
+        subnet: &mut SubnetState,
+        placement: &Placement<'_>,
+        function: &Path,
+    ) -> io::Result<()> {
+        subnet.fabric[self.node].end_ports().try_for_each(|port| {
+            self.create_mad_devices(subnet.fabric[port].number, placement, function)?;
+            self.create_port(subnet, port)
+        })
     }
 
     /// The files of the adapter's own directory that never change.
@@ -154,7 +182,9 @@ impl Mirror {
     ) -> io::Result<()> {
         let class = root.join(MAD_CLASS);
         let index = (0..).take_while(|index| class.join(format!("umad{index}")).exists()).count();
-        for (kind, first_minor) in MAD_DEVICES {
+        // No subnet manager can run without QP0, so Linux then makes no `issm`.
+        let exists = |&(kind, _): &(&str, usize)| kind != "issm" || adapter.interfaces.has_qp(0);
+        for (kind, first_minor) in MAD_DEVICES.into_iter().filter(exists) {
             let directory = class.join(format!("{kind}{index}"));
             self.files
                 .add_all(&directory, [("ibdev", &adapter.name), ("port", &port.to_string())])?;
@@ -187,6 +217,7 @@ impl Mirror {
             self.files.replace(self.directory.join(file), &text, READ_ONLY)?;
         }
         self.files.replace(self.directory.join("node_desc"), &node.description.text(), WRITABLE)?;
+        self.smi.iter_mut().try_for_each(|smi| smi.update(subnet, port))?;
         self.update_port(subnet, port)
     }
 }

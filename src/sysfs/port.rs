@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use madlab_fabric::PortId;
 use madlab_mad::attr::{PhysicalState, PortState, Rate, Speed};
 use madlab_mad::wire::{Flavor, Gid};
+use madlab_umad::device::Interfaces;
 
 use super::files::{READ_ONLY, make_directory};
-use super::{Mirror, counters, grouped};
+use super::{Mirror, counters, grouped, split};
 use crate::engine::SubnetState;
 
 /// The `ibv_event_type` of a Set of ClientReregister, which changes no file.
@@ -82,10 +83,16 @@ impl Mirror {
         let directory = self.port_directory(subnet, port);
         let mut events = Vec::new();
         // A reader that sees the new state must find the new keys too.
-        for (file, text) in table_files(subnet, port).into_iter().chain(state_files(subnet, port)) {
+        for (file, text) in
+            table_files(subnet, port).into_iter().chain(state_files(subnet, port, self.interfaces))
+        {
             if let Some(old) = self.files.replace(directory.join(&file), &text, READ_ONLY)? {
                 events.extend(event(&file, &old, &text).filter(|event| !events.contains(event)));
             }
+        }
+        // Events come through verbs, which an SMI device lacks.
+        if self.interfaces == Interfaces::Smi {
+            return Ok(());
         }
         let count = subnet.firmware.reregistrations(port);
         if self.reregistrations.insert(port, count).is_some_and(|before| before != count) {
@@ -100,7 +107,11 @@ impl Mirror {
 }
 
 /// The files in a port's own directory, each with its text.
-fn state_files(subnet: &SubnetState, port: PortId) -> [(String, String); 9] {
+fn state_files(
+    subnet: &SubnetState,
+    port: PortId,
+    interfaces: Interfaces,
+) -> [(String, String); 9] {
     let SubnetState { fabric, firmware, .. } = subnet;
     let status = firmware.status(fabric, port);
     let files = [
@@ -111,7 +122,7 @@ fn state_files(subnet: &SubnetState, port: PortId) -> [(String, String); 9] {
         ("state", format!("{}: {}", status.state.0, status.state.to_string().to_uppercase())),
         ("phys_state", physical_state_text(status.physical_state)),
         ("rate", rate_text(fabric.flavor(), status.state, fabric[port].rate())),
-        ("cap_mask", format!("{:#010x}", status.capability_mask)),
+        ("cap_mask", format!("{:#010x}", status.capability_mask | split::capabilities(interfaces))),
         ("link_layer", "InfiniBand".into()),
     ];
     files.map(|(file, text)| (file.into(), text))

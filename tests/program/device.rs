@@ -135,7 +135,7 @@ fn a_request_has_its_oui_and_its_senders_pkey(Pair { server, client, to, .. }: P
 }
 
 /// Has `launcher` run this same test again, which then finds a device to work on.
-fn relaunched(launcher: &str, test: impl Fn(&Device)) {
+pub fn relaunched(launcher: &str, test: impl Fn(&Device)) {
     if std::env::args().any(|argument| argument == "relaunched") {
         return test(&Device::list().unwrap()[0]);
     }
@@ -163,6 +163,13 @@ fn it_works_on_a_device() {
 #[test]
 fn it_works_on_an_omni_path_device() {
     relaunched("madlab exec --opa --", exercise_device);
+}
+
+#[test]
+fn it_works_on_the_smi_device_of_a_pair() {
+    relaunched("madlab exec --profile connectx-8 --", |_| {
+        exercise_device(&Device::find("smi0").unwrap());
+    });
 }
 
 #[test]

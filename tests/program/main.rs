@@ -20,6 +20,7 @@ mod logs;
 mod outside;
 mod registry;
 mod serving;
+mod split_devices;
 mod sysfs;
 
 use std::ffi::OsStr;

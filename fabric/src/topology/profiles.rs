@@ -66,6 +66,9 @@ pub(super) fn check_suits_omni_path(profile: &Profile) -> Result<(), InputError>
                      cannot join it";
         return Err(InputError::new(InvalidValue, cause));
     }
+    if profile.split_devices {
+        return Err(InputError::new(InvalidValue, "Omni-Path has no split devices"));
+    }
     Ok(())
 }
 
@@ -109,6 +112,13 @@ mod tests {
         let mut topology = read(IBNETDISCOVER);
         let error = topology.apply_profile("*", &profile("ports = 1")).unwrap_err();
         assert_eq!((error.kind(), topology), (NoSuchPort, read(IBNETDISCOVER)));
+    }
+
+    #[test]
+    fn an_omni_path_adapter_cannot_be_split() {
+        let mut topology = read(IBNETDISCOVER).into_omni_path().unwrap();
+        let error = topology.apply_profile("*", &profile("split_devices = true")).unwrap_err();
+        assert_eq!(error.kind(), InvalidValue);
     }
 
     #[test]

@@ -14,6 +14,7 @@ use madlab_mad::attr::{Mtu, NodeType, Rate};
 use madlab_mad::wire::Guid;
 use serde::{Deserialize, Serialize};
 
+use super::Interfaces;
 use crate::remote::socket::Socket;
 use crate::remote::{Hello, Question, decode};
 use crate::{PortStatus, Result};
@@ -34,6 +35,8 @@ pub struct Adapter {
     pub node: String,
     /// What its node is.
     pub kind: NodeType,
+    /// Its queue pairs. An SMI device has the index of its GSI device, and no `uverbs`.
+    pub interfaces: Interfaces,
 }
 
 /// What verbs tell of a port and of its adapter.
@@ -81,11 +84,12 @@ impl Adapter {
         decode(&fs::read(Self::record(root, name)).ok()?).ok()
     }
 
-    /// All of a host's adapters, in the order of their indexes.
+    /// All of a host's adapters, in the order of their indexes. SMI devices are left out.
     pub fn all(root: &Path) -> Vec<Self> {
         let records = fs::read_dir(root.join(RECORDS)).into_iter().flatten().flatten();
         let mut all: Vec<Self> =
             records.filter_map(|entry| decode(&fs::read(entry.path()).ok()?).ok()).collect();
+        all.retain(|adapter| adapter.interfaces != Interfaces::Smi);
         all.sort_by_key(|adapter| adapter.index);
         all
     }

@@ -9,6 +9,7 @@ use madlab_mad::stack::{Outgoing, Registration};
 use madlab_mad::wire::rmpp::HEADER_END;
 use madlab_mad::wire::{Header, MadSize, Record};
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 
 use super::abi::{self, UserHeader};
 use crate::file::{AgentId, DEVICE_HEADER, MAX_AGENTS, Notice, Report, Submission};
@@ -18,11 +19,31 @@ use crate::{Backend, Error};
 const USED: u8 = 1;
 const LONG_HEADER: u8 = 2;
 
+/// Which of a port's two queue pairs a device has. An XDR port has a device for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Interfaces {
+    /// QP0 and QP1.
+    #[default]
+    Both,
+    /// Only QP0, the subnet management interface.
+    Smi,
+    /// Only QP1, the general services interface.
+    Gsi,
+}
+
+impl Interfaces {
+    /// Whether they include this queue pair.
+    pub fn has_qp(self, qp: u8) -> bool {
+        matches!((self, qp), (Self::Both | Self::Smi, 0) | (Self::Both | Self::Gsi, 1))
+    }
+}
+
 /// An open `/dev/infiniband/umadN`. Its backend keeps what arrives in order of arrival.
 #[derive(Debug)]
 pub struct DeviceFile<B> {
     /// The way to the port.
     pub backend: B,
+    interfaces: Interfaces,
     flags: AtomicU8,
 }
 
@@ -33,7 +54,12 @@ fn errno(error: Error) -> Errno {
 impl<B: Backend> DeviceFile<B> {
     /// A file that has just been opened.
     pub fn new(backend: B) -> Self {
-        Self { backend, flags: AtomicU8::new(0) }
+        Self { backend, interfaces: Interfaces::Both, flags: AtomicU8::new(0) }
+    }
+
+    /// The same, on a device that has these queue pairs.
+    pub fn with_interfaces(self, interfaces: Interfaces) -> Self {
+        Self { interfaces, ..self }
     }
 
     #[inline]
@@ -161,6 +187,10 @@ impl<B: Backend> DeviceFile<B> {
     ) -> Result<(), Errno> {
         if registration.qp > 1 {
             return Err(Errno::INVAL);
+        }
+        // Linux checks the request itself before it looks for the queue pair.
+        if !self.interfaces.has_qp(registration.qp) && registration.check().is_ok() {
+            return Err(Errno::PROTONOSUPPORT);
         }
         let agent = self.backend.register(registration).map_err(|error| match error {
             Error::Disconnected => Errno::PIPE,

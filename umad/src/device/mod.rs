@@ -8,6 +8,6 @@ mod emulated;
 mod real;
 mod stand_in;
 
-pub use emulated::DeviceFile;
+pub use emulated::{DeviceFile, Interfaces};
 pub use real::Device;
 pub use stand_in::{Access, IfHeld, Opened, StandIn};

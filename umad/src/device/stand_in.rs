@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::net::Shutdown;
 
 use super::adapter::{Adapter, socket_of_lab};
-use super::{DeviceFile, counter_files};
+use super::{DeviceFile, Interfaces, counter_files};
 use crate::Error;
 use crate::file::Order;
 use crate::remote::socket::Socket;
@@ -26,6 +26,7 @@ pub struct StandIn {
     /// The name by which the lab knows its port.
     port: String,
     kind: Kind,
+    interfaces: Interfaces,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,7 +124,12 @@ impl StandIn {
             _ => return None,
         };
         let adapter = Adapter::named(root, &adapter)?;
-        Some(Self { socket: socket_of_lab(root, adapter.lab), port: adapter.port_name(port), kind })
+        Some(Self {
+            socket: socket_of_lab(root, adapter.lab),
+            port: adapter.port_name(port),
+            kind,
+            interfaces: adapter.interfaces,
+        })
     }
 
     /// Whether it is an `issm` device.
@@ -142,7 +148,7 @@ impl StandIn {
             (Kind::Umad, _) => {
                 let hello = Hello::Open { port: Some(port), order: Order::Arrival };
                 let connection = Connection::open(&self.socket, &hello).map_err(errno)?;
-                Ok(Opened::Umad(DeviceFile::new(connection)))
+                Ok(Opened::Umad(DeviceFile::new(connection).with_interfaces(self.interfaces)))
             }
             (Kind::Issm, _) => {
                 greet(Hello::Issm { port, wait: if_held == IfHeld::Wait }).map(Opened::Issm)
