@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use madlab::attr::TrapNumber;
 use madlab::attr::ib::{InformInfo, McMemberRecord, SaNotice, ServiceRecord};
 use madlab::{Attribute, Class, Lab, Mad, Method, Query, SaClient};
 
@@ -94,7 +95,7 @@ fn requests(lab: &Lab) -> Vec<String> {
 fn multicast_and_report(lab: &Lab) -> (u16, u8, Option<madlab::Gid>) {
     let ports = ["node0001", "node0006"].map(|node| lab.open(node).unwrap());
     let reports = ports[0].register(Class::subnet_admin().serving([Method::REPORT])).unwrap();
-    let subscription = *InformInfo::every_trap().set_trap_number(SaNotice::GROUP_CREATED);
+    let subscription = *InformInfo::every_trap().set_trap_number(TrapNumber::GROUP_CREATED.0);
     SaClient::new(&ports[0]).unwrap().set(&subscription.into()).unwrap();
     let [group, _] = ports.each_ref().map(|port| {
         let gid = port.status().unwrap().gid;

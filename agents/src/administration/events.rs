@@ -1,12 +1,13 @@
 //! What subscribers are told of: the traps of nodes, and the administrator's own.
 
-use madlab_mad::attr::{ib, opa};
+use madlab_mad::attr::{NodeType, TrapNumber, ib, opa};
 use madlab_mad::wire::{Flavor, Gid, Lid, Record};
 
 use super::view::View;
 
-/// The Type of the administrator's own traps.
+/// The Type and the ProducerType of the administrator's own traps.
 const SUBNET_MANAGEMENT: u8 = 3;
+const CLASS_MANAGER: NodeType = NodeType(4);
 
 /// An event in each layout that a subscriber may have asked in.
 #[derive(Clone, Copy, Debug)]
@@ -17,17 +18,17 @@ pub(super) struct Event {
 
 impl Event {
     /// One of the traps 64 to 67, about a port or a group.
-    pub fn about(view: &View, trap_number: u16, subject: Gid) -> Self {
+    pub fn about(view: &View, number: TrapNumber, subject: Gid) -> Self {
         let own = (0, view.subnet.origin);
         let mut notice = *opa::Notice::default()
             .set_is_generic(true)
             .set_kind(SUBNET_MANAGEMENT)
-            .set_producer_type(ib::SaNotice::CLASS_MANAGER)
-            .set_trap_number(trap_number)
+            .set_producer_type(CLASS_MANAGER)
+            .set_trap_number(number.0)
             .set_issuer_lid(view.subnet.port(own).lid().0.into())
             .set_issuer_gid(view.gid_of(own).unwrap_or_default());
-        notice.set_details(padded(&subject.0));
-        Self::in_both_layouts(notice, ib::GidDetails::default().set_gid(subject).as_bytes())
+        notice.set_details(padded(opa::Trap64::default().set_gid(subject).as_bytes()));
+        Self::in_both_layouts(notice, ib::Trap64::default().set_gid(subject).as_bytes())
     }
 
     /// The trap that has this data.
@@ -66,14 +67,11 @@ fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
 
 /// The details of an Omni-Path trap of a link or of capabilities, as InfiniBand lays them out.
 fn details_for_ib(notice: &opa::Notice) -> Vec<u8> {
-    let details = notice.details();
-    match notice.trap_number() {
-        128 if notice.is_generic() => {
-            let lid = Lid(opa::Trap128::from_bytes(&details).lid() as u16);
-            ib::Trap128::default().set_lid(lid).as_bytes().into()
+    match notice.trap() {
+        Some(opa::Trap::LinkStateChanged(trap)) => {
+            ib::Trap128::default().set_lid(Lid(trap.lid() as u16)).as_bytes().into()
         }
-        144 if notice.is_generic() => {
-            let trap = opa::Trap144::from_bytes(&details);
+        Some(opa::Trap::LocalChanges(trap)) => {
             let mut narrow = *ib::Trap144::default().set_lid(Lid(trap.lid() as u16));
             narrow.set_capability_mask(trap.capability_mask()).as_bytes().into()
         }
@@ -89,7 +87,7 @@ mod tests {
     #[test]
     fn both_layouts_name_the_port_that_has_gone() {
         let gid = "fe80::9".parse().unwrap();
-        let event = Event::about(&star(), 65, gid);
+        let event = Event::about(&star(), TrapNumber::GID_OUT_OF_SERVICE, gid);
         assert_eq!([event.ib.subject(), event.opa.subject()], [Some(gid); 2]);
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use madlab_mad::attr::Mtu;
-use madlab_mad::attr::ib::{McMemberRecord, PathRecord, SaNotice};
+use madlab_mad::attr::ib::{McMemberRecord, PathRecord};
+use madlab_mad::attr::{Mtu, TrapNumber};
 use madlab_mad::wire::{Flavor, Gid, Guid, Lid, Record, Status};
 use rustc_hash::FxHashMap;
 
@@ -47,7 +47,7 @@ pub(crate) struct Groups {
     /// The groups whose members have changed since the manager last took this.
     pub changed: BTreeSet<Lid>,
     /// The trap number and the MGID of each group that has come or gone, until that is reported.
-    pub(super) news: Vec<(u16, Gid)>,
+    pub(super) news: Vec<(TrapNumber, Gid)>,
 }
 
 impl Group {
@@ -122,7 +122,7 @@ impl Groups {
     pub(super) fn create(&mut self, mut record: McMemberRecord) -> &mut Group {
         record.set_mtu_selector(EXACTLY).set_rate_selector(EXACTLY).set_life_time_selector(EXACTLY);
         self.mlids.insert(record.mgid(), record.mlid());
-        self.news.push((SaNotice::GROUP_CREATED, record.mgid()));
+        self.news.push((TrapNumber::GROUP_CREATED, record.mgid()));
         let group = Group { record, is_permanent: false, members: BTreeMap::new() };
         self.by_mlid.entry(record.mlid()).or_insert(group)
     }
@@ -149,7 +149,7 @@ impl Groups {
         if group.members.values().all(|member| member.join_state & FULL == 0) {
             self.memberships -= group.members.len();
             self.mlids.remove(&group.record.mgid());
-            self.news.push((SaNotice::GROUP_DELETED, group.record.mgid()));
+            self.news.push((TrapNumber::GROUP_DELETED, group.record.mgid()));
             self.by_mlid.remove(&mlid);
         }
     }

@@ -319,7 +319,7 @@ mod tests {
     fn a_group_goes_with_its_last_full_member() {
         let mut groups = with_two_members();
         groups.leave(&star(), &membership(2, 1, ""), Guid(2)).unwrap();
-        let numbers: Vec<_> = groups.news.iter().map(|&(number, _)| number).collect();
+        let numbers: Vec<_> = groups.news.iter().map(|&(number, _)| number.0).collect();
         assert_eq!((numbers, groups.memberships), (vec![66, 67], 0));
     }
 

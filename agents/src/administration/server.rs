@@ -1,7 +1,7 @@
 //! The built-in subnet administrator: from a request to those who answer it, and back.
 
 use madlab_mad::Time;
-use madlab_mad::attr::{self, ib, opa};
+use madlab_mad::attr::{self, TrapNumber, ib, opa};
 use madlab_mad::wire::rmpp::HEADER_END;
 use madlab_mad::wire::{Attribute, Flavor, Header, Lid, Method, Record, SaHeader, Status, Tid};
 use madlab_umad::file::{Message, Notice};
@@ -106,9 +106,8 @@ impl Administrator {
         let Registry { groups, subscriptions, .. } = &mut self.registry;
         if let Some(before) = before.as_ref().filter(|_| !subscriptions.is_empty()) {
             let gone =
-                before.gids_missing_from(view).map(|gid| (ib::SaNotice::PORT_OUT_OF_SERVICE, gid));
-            let new =
-                view.gids_missing_from(before).map(|gid| (ib::SaNotice::PORT_IN_SERVICE, gid));
+                before.gids_missing_from(view).map(|gid| (TrapNumber::GID_OUT_OF_SERVICE, gid));
+            let new = view.gids_missing_from(before).map(|gid| (TrapNumber::GID_IN_SERVICE, gid));
             for (number, gid) in gone.chain(new) {
                 self.reports.send(file, view, subscriptions, &Event::about(view, number, gid));
             }

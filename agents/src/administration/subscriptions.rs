@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use madlab_mad::attr::ib::{self, InformInfo, SaNotice};
-use madlab_mad::attr::opa;
+use madlab_mad::attr::{TrapNumber, opa};
 use madlab_mad::wire::{Flavor, Gid, Guid, Lid, Record, Status};
 
 use super::selection::{Selection, valid_if};
@@ -13,7 +13,8 @@ use super::view::View;
 /// Each event is compared with every subscription, and a sweep can bring thousands of events.
 const MAX_SUBSCRIPTIONS: usize = 1 << 14;
 /// The traps about keys, which show the key that was tried.
-const SECURITY_TRAPS: RangeInclusive<u16> = 256..=259;
+const SECURITY_TRAPS: RangeInclusive<u16> =
+    TrapNumber::BAD_M_KEY.0..=TrapNumber::SWITCH_BAD_P_KEY.0;
 const ANY_PRODUCER: u32 = 0xff_ffff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,10 +2,10 @@
 
 use super::{
     GuidInfo, LinearForwardingTable, MulticastForwardingTable, NodeDescription, NodeInfo, Notice,
-    PKeyTable, PortInfo, SlToVlMappingTable, SmInfo, SwitchInfo, VlArbitrationTable,
+    PKeyTable, PortInfo, SlToVlMappingTable, SmInfo, SwitchInfo, Trap, VlArbitrationTable,
 };
-use crate::attr::{Mtu, NodeType};
-use crate::wire::{Components, Description, Gid, Lid, PKey, Record, attribute, record};
+use crate::attr::Mtu;
+use crate::wire::{Components, Description, Gid, Lid, PKey, attribute};
 
 const GUID_INFO_COMPONENTS: Components = Components::Listed(&[(0, "LID"), (1, "BlockNum")]);
 const INFORM_INFO_COMPONENTS: Components = Components::Listed(&[
@@ -228,13 +228,6 @@ attribute! {
     }
 }
 
-record! {
-    /// The DataDetails of the traps 64 to 67.
-    GidDetails, 22 bytes {
-        gid "GIDADDR": Gid @ 48,
-    }
-}
-
 impl ServiceRecord {
     /// The ServiceLease that never ends.
     pub const INDEFINITE_LEASE: u32 = u32::MAX;
@@ -272,22 +265,14 @@ impl InformInfo {
 }
 
 impl SaNotice {
-    /// The trap number for a port that has become reachable.
-    pub const PORT_IN_SERVICE: u16 = 64;
-    /// The trap number for a port that is no longer reachable.
-    pub const PORT_OUT_OF_SERVICE: u16 = 65;
-    /// The trap number for a multicast group that has been created.
-    pub const GROUP_CREATED: u16 = 66;
-    /// The trap number for a multicast group that has been deleted.
-    pub const GROUP_DELETED: u16 = 67;
-    /// The ProducerType of those four.
-    pub const CLASS_MANAGER: NodeType = NodeType(4);
-
-    /// The port or the group that one of those four traps is about.
+    /// The port or the group that one of the traps 64 to 67 is about.
     pub fn subject(&self) -> Option<Gid> {
-        let notice = self.notice();
-        let has_gid = notice.is_generic()
-            && (Self::PORT_IN_SERVICE..=Self::GROUP_DELETED).contains(&notice.trap_number());
-        has_gid.then(|| GidDetails::from_bytes(&notice.details()).gid())
+        match self.notice().trap()? {
+            Trap::GidInService(details)
+            | Trap::GidOutOfService(details)
+            | Trap::GroupCreated(details)
+            | Trap::GroupDeleted(details) => Some(details.gid()),
+            _ => None,
+        }
     }
 }

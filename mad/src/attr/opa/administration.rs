@@ -6,7 +6,7 @@ use super::{
     LinearForwardingTable, MulticastForwardingTable, NodeDescription, NodeInfo, Notice, PKeyTable,
     PortGroupForwardingTable, PortGroupTable, PortInfo, ScToScMappingTable, ScToSlMappingTable,
     ScToVlntMappingTable, ScToVlrMappingTable, ScToVltMappingTable, SlToScMappingTable, SmInfo,
-    SwitchCongestionSetting, SwitchInfo, SwitchPortCongestionSetting, VlArbitrationTable,
+    SwitchCongestionSetting, SwitchInfo, SwitchPortCongestionSetting, Trap, VlArbitrationTable,
 };
 use crate::attr::{Mtu, NodeType, ib};
 use crate::wire::{Components, Description, Gid, Guid, Lid, PKey, attribute, record};
@@ -372,7 +372,7 @@ attribute! {
         info "InformInfo": InformInfo @ 64,
     }
 
-    /// An event as a Report carries it. [`ib::SaNotice`] names the administrator's own traps.
+    /// An event as a Report carries it.
     SaNotice = 0x0002, 96 bytes {
         notice "Notice": Notice @ 0,
     }
@@ -474,9 +474,12 @@ impl From<InformInfo> for ib::InformInfo {
 impl SaNotice {
     /// The port or the group that one of the traps 64 to 67 is about.
     pub fn subject(&self) -> Option<Gid> {
-        let (notice, numbers) =
-            (self.notice(), ib::SaNotice::PORT_IN_SERVICE..=ib::SaNotice::GROUP_DELETED);
-        let has_gid = notice.is_generic() && numbers.contains(&notice.trap_number());
-        notice.details().first_chunk().filter(|_| has_gid).map(|&gid| Gid(gid))
+        match self.notice().trap()? {
+            Trap::GidInService(details)
+            | Trap::GidOutOfService(details)
+            | Trap::GroupCreated(details)
+            | Trap::GroupDeleted(details) => Some(details.gid()),
+            _ => None,
+        }
     }
 }
