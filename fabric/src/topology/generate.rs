@@ -23,7 +23,7 @@ pub(super) fn invalid(cause: impl ToString) -> InputError {
 }
 
 pub(super) fn check_radix(radix: usize) -> Result<(), InputError> {
-    if radix % 2 != 0 || !(2..=MAX_PORTS.into()).contains(&radix) {
+    if !radix.is_multiple_of(2) || !(2..=MAX_PORTS.into()).contains(&radix) {
         return Err(invalid("the radix is the ports of a switch: an even number from 2 to 254"));
     }
     Ok(())

@@ -36,7 +36,7 @@ impl LeafPorts {
 /// The most cables that can go from each of some switches to each switch above them, if every
 /// switch above is to get the same number. More of them take fewer switches.
 fn parallel_cables(switches_below: usize, uplinks: usize, radix: usize) -> usize {
-    let fits = |&cables: &usize| uplinks % cables == 0 && switches_below * cables <= radix;
+    let fits = |&cables: &usize| uplinks.is_multiple_of(cables) && switches_below * cables <= radix;
     (1..=uplinks).rfind(fits).unwrap_or(1)
 }
 
