@@ -67,7 +67,7 @@ pub use madlab_umad::{
     Address, Agent, Class, Device, Error, HandOver, Limit, Mad, NodeRequest, Pending, Pipeline,
     Port, PortId, PortStatus, Reply, Request, Response, Result, Rmpp,
 };
-pub use report::{Hop, NodeSummary, PortSummary, Route, Sighting};
+pub use report::{Hop, HostSlot, HostSummary, NodeSummary, PortSummary, Route, Sighting};
 pub use server::Server;
 
 /// The attributes of the management classes, and their codes.

@@ -188,6 +188,31 @@ pub struct NodeSummary {
     pub guid: Guid,
     /// Its ports: on a switch, from 0.
     pub ports: Vec<PortSummary>,
+    /// The host that it is an adapter of.
+    #[serde(default)]
+    pub host: Option<HostSlot>,
+}
+
+/// An adapter's place in its host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostSlot {
+    /// The host's name.
+    pub name: String,
+    /// The name that a program on the host knows the adapter by, such as `mlx5_4`.
+    pub device: String,
+    /// How many adapters the host has, this one included.
+    pub adapter_count: usize,
+}
+
+/// A machine, with its adapters as they are now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostSummary {
+    /// Its name.
+    pub name: String,
+    /// Its adapters, each after the name of its device, in the order of those names.
+    pub adapters: Vec<(String, NodeSummary)>,
 }
 
 /// A port as it is now.

@@ -34,7 +34,7 @@ impl Fabric {
     /// The hardware of a topology, with every cabled port in Init.
     pub fn new(topology: Topology) -> Self {
         let origin = topology.default_port();
-        let Topology { flavor, nodes: specs, links, profiles, .. } = topology;
+        let Topology { flavor, nodes: specs, links, profiles, stated_claims, .. } = topology;
         let limits: Vec<Option<Rate>> =
             specs.iter().map(|spec| profiles[spec.profile?].best_rate()).collect();
         let within_limit =
@@ -49,6 +49,7 @@ impl Fabric {
             models,
             origin: PortId(0),
             names: Default::default(),
+            stated_claims,
             changes: VecDeque::new(),
             faults: Faults::new(0),
             growths: Default::default(),

@@ -98,6 +98,7 @@ impl Fabric {
 
     /// Gives a node another description, and with it other names.
     pub fn set_description(&mut self, node: NodeId, description: Description) {
+        self.keep_host_of(node);
         self[node].description = description;
         self.names.clear();
     }

@@ -17,6 +17,7 @@ mod counters;
 mod fault;
 mod hardware;
 mod hfi;
+mod hosts;
 mod link;
 mod multicast;
 mod names;
@@ -42,6 +43,7 @@ pub use fault::{
     ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_LOCATIONS, MAX_FAULTS,
 };
 pub use hardware::{FirmwareVersion, Hardware};
+pub use hosts::{Host, numbered_device};
 pub use link::LinkChange;
 pub use madlab_mad::{InputError, InputErrorKind};
 pub use multicast::{Multicast, PortMask};
@@ -62,6 +64,7 @@ pub struct Fabric {
     models: Vec<Hardware>,
     origin: PortId,
     names: names::NameCache,
+    stated_claims: hosts::StatedClaims,
     /// Links that have gone up or down, until the firmware has been told.
     changes: VecDeque<LinkChange>,
     faults: fault::Faults,

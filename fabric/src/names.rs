@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::InputErrorKind::{Ambiguous, Cabling, NoSuchNode, NoSuchPort};
+use crate::hosts::Hosts;
 use crate::pattern::{Pattern, first_word, switch_name};
 use crate::{Fabric, InputError, Node, NodeId, PortId};
 
@@ -30,12 +31,15 @@ enum NameKind {
 /// The index of a fabric's names, which is built when a name is first looked up. It follows from
 /// the nodes, so it does not count when two fabrics are compared.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct NameCache(OnceLock<Names>);
+pub(crate) struct NameCache {
+    nodes: OnceLock<Names>,
+    pub hosts: OnceLock<Hosts>,
+}
 
 impl NameCache {
     /// Forgets the index, after a name or a GUID has changed.
     pub fn clear(&mut self) {
-        self.0.take();
+        *self = Self::default();
     }
 }
 
@@ -215,7 +219,7 @@ impl Fabric {
 
     /// What a name stands for, if it is taken whole and not as a pattern.
     fn find_exact(&self, name: &str) -> Result<Option<Named>, InputError> {
-        let names = self.names.0.get_or_init(|| Names::new(self));
+        let names = self.names.nodes.get_or_init(|| Names::new(self));
         let name = name.trim();
         if let Some(namesakes) = names.words.get(name.to_lowercase().as_str()) {
             return self.best_namesake(name, namesakes).map(|node| Some((node, None)));

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use madlab::exec::{HOST_VARIABLE, SOCKET_VARIABLE};
+use madlab::exec::{HOST_VARIABLE, NODE_VARIABLE, SOCKET_VARIABLE};
 use madlab::{Device, Flavor, Lab, Limits, Port, Profile, Rate, SubnetManager, Topology};
 
 use crate::failure::{self, Failure, Outcome};
@@ -40,7 +40,7 @@ pub struct Options {
         "cable_rate", "small_buffers", "jumbo_buffers",
     ])]
     pub device: Option<String>,
-    /// Where to attach [default: where the file was captured, or its first host] [env: SIM_HOST]
+    /// Where to attach; exec also takes a host, with all its adapters [default: where the file was captured, or its first host] [env: SIM_HOST]
     #[arg(long, value_name = "NODE[:PORT]")]
     on: Option<String>,
     /// Write one JSON object a line
@@ -208,11 +208,25 @@ impl Options {
 
     /// The node to attach to, unless it is the default one.
     pub fn node(&self) -> Option<String> {
-        // The host that `exec` has set is a name in its own lab, and means nothing in another.
-        let is_in_lab_of_exec = self.socket.is_none() && self.joined().is_some();
-        let inherited =
-            variable("SIM_HOST").or_else(|| variable(HOST_VARIABLE).filter(|_| is_in_lab_of_exec));
-        self.on.clone().or_else(|| inherited.map(|name| name.to_string_lossy().into()))
+        let text = |name: std::ffi::OsString| name.to_string_lossy().into();
+        let inherited = || variable("SIM_HOST").or_else(|| self.set_by_exec(HOST_VARIABLE));
+        self.on.clone().or_else(|| inherited().map(text))
+    }
+
+    /// A name that `exec` has set is one in its own lab, and means nothing in another.
+    fn set_by_exec(&self, name: &str) -> Option<std::ffi::OsString> {
+        variable(name).filter(|_| self.socket.is_none() && self.joined().is_some())
+    }
+
+    /// Opens the node to attach to. If the name is from `exec`, it may be that of a host of several
+    /// adapters, or a description that has been replaced; then the first adapter is opened.
+    fn open(&self, lab: &Lab) -> madlab::Result<Port> {
+        let Some(node) = self.node() else { return lab.open_default() };
+        let is_from_exec = self.on.is_none() && variable("SIM_HOST").is_none();
+        match (lab.open(&node), self.set_by_exec(NODE_VARIABLE)) {
+            (Err(_), Some(id)) if is_from_exec => lab.open(&id.to_string_lossy()),
+            (opened, _) => opened,
+        }
     }
 
     /// The port to work on, and the lab that it is in, unless it is a real one.
@@ -221,7 +235,6 @@ impl Options {
             return Ok((Device::find(name)?.open()?, None));
         }
         let lab = self.lab()?;
-        let port = self.node().map_or_else(|| lab.open_default(), |node| lab.open(&node))?;
-        Ok((port, Some(lab)))
+        Ok((self.open(&lab)?, Some(lab)))
     }
 }

@@ -13,7 +13,9 @@ use madlab_umad::{Error, Result, ServedPort};
 use serde::{Deserialize, Serialize};
 
 use super::{CableSummary, Engine, TraceFeed};
-use crate::report::{CounterReadings, NodeSummary, PortTraffic, Route, Sighting, Stats};
+use crate::report::{
+    CounterReadings, HostSummary, NodeSummary, PortTraffic, Route, Sighting, Stats,
+};
 
 /// Between processes a command is known by its name, which therefore never changes.
 #[derive(Debug, Serialize, Deserialize)]
@@ -22,6 +24,7 @@ pub enum Command {
     Lid(String),
     Node(String),
     Nodes(Option<String>),
+    Hosts(Option<String>),
     Route(String, String, Option<PKey>),
     Counters(String),
     Stats,
@@ -58,6 +61,7 @@ pub enum Reply {
     Now(Duration),
     Lid(Lid),
     Nodes(Vec<NodeSummary>),
+    Hosts(Vec<HostSummary>),
     Route(Route),
     Cables(Vec<CableSummary>),
     Stats(Box<Stats>),
@@ -88,6 +92,7 @@ impl Engine {
             Command::Now => Reply::Now(self.subnet.now - Time::ZERO),
             Command::Lid(name) => Reply::Lid(self.lid(&name)?),
             Command::Nodes(name) => Reply::Nodes(self.summaries(name.as_deref())?),
+            Command::Hosts(name) => Reply::Hosts(self.hosts(name.as_deref())?),
             Command::Node(name) => Reply::Nodes(vec![self.one_summary(&name)?]),
             Command::Route(from, to, pkey) => Reply::Route(self.route(&from, &to, pkey)?),
             Command::Counters(name) => Reply::Counters(self.counters(&name)?),

@@ -56,7 +56,12 @@ impl Engine {
     }
 
     /// A node with the `named` ports, or with all if there are none.
-    fn summary(&self, node: NodeId, named: impl IntoIterator<Item = PortId>) -> NodeSummary {
+    pub(super) fn summary(
+        &self,
+        node: NodeId,
+        named: impl IntoIterator<Item = PortId>,
+    ) -> NodeSummary {
+        let host = self.host_slot(node);
         let (fabric, node) = (&self.subnet.fabric, &self.subnet.fabric[node]);
         let summary = |id: PortId| PortSummary {
             number: fabric[id].number,
@@ -78,6 +83,7 @@ impl Engine {
             kind: node.kind,
             guid: node.guid,
             ports: ports.into_iter().map(summary).collect(),
+            host,
         }
     }
 

@@ -35,7 +35,8 @@ pub struct Child {
 
 impl Child {
     pub(super) fn spawn(mut command: process::Command, host: Host) -> Result<Self, ExecError> {
-        let (connection, ..) = Socket::greet(&host.socket(), &Hello::Control)?;
+        let connect = |socket| Socket::greet(socket, &Hello::Control).map(|(own, ..)| own.into());
+        let connections = host.sockets().map(connect).collect::<Result<_, _>>()?;
         let program = command.get_program().to_owned();
         let mut process = command.spawn().map_err(|source| ExecError::Spawn { program, source })?;
         tracing::info!(program = ?command.get_program(), pid = process.id(), "started a program");
@@ -48,7 +49,7 @@ impl Child {
             lab_state: LabState::Running,
             _host: host,
         };
-        let watch = Watch::start(connection.into(), child.pid());
+        let watch = Watch::start(connections, child.pid());
         child.watch = Some(watch.map_err(ExecError::system("watch the lab's server"))?);
         Ok(child)
     }

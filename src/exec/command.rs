@@ -27,6 +27,8 @@ pub struct Command {
     stdout: Option<Stdio>,
     stderr: Option<Stdio>,
     node: Option<String>,
+    /// The further labs that it has adapters in, each with its host there.
+    other_labs: Vec<(Lab, Option<String>)>,
 }
 
 impl Command {
@@ -41,12 +43,21 @@ impl Command {
             stdout: None,
             stderr: None,
             node: None,
+            other_labs: Vec::new(),
         }
     }
 
-    /// Runs it on this node, and not on the one that [`Lab::open_default`] opens.
+    /// Runs it on this host with all its adapters, or on this one node, and not on the node that
+    /// [`Lab::open_default`] opens.
     pub fn on(&mut self, node: impl Into<String>) -> &mut Self {
         self.node = Some(node.into());
+        self
+    }
+
+    /// Also gives it the adapters of a host or a node of another lab, which may be of the other
+    /// fabric. With `None`, that has the name that [`Command::on`] was given, or is the default node.
+    pub fn also(&mut self, lab: &Lab, node: Option<&str>) -> &mut Self {
+        self.other_labs.push((lab.clone(), node.map(Into::into)));
         self
     }
 
@@ -168,7 +179,8 @@ impl Command {
         command.stdout(self.stdout.take().unwrap_or_else(Stdio::inherit));
         command.stderr(self.stderr.take().unwrap_or_else(Stdio::inherit));
 
-        let host = Host::attach(lab, self.node.as_deref())?;
+        let mut host = Host::attach(lab, self.node.as_deref())?;
+        self.other_labs.iter().try_for_each(|(lab, node)| host.add_lab(lab, node.as_deref()))?;
         host.set_variables(&mut command);
         let others = self.variable(PRELOAD_VARIABLE).unwrap_or_default();
         command.env(PRELOAD_VARIABLE, host.library.appended_to(&others));

@@ -3,23 +3,28 @@
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use madlab_loader::{ROOT_VARIABLE, is_noexec};
+use madlab_umad::device::adapter::{Adapter, socket_of_lab};
+use rustix::io::Errno;
 use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use super::error::ExecError;
-use super::guests::GuestListener;
+use super::labs::JoinedLab;
 use super::preload::Library;
-use crate::{Lab, Server};
+use crate::Lab;
 
 /// The variable in which a program finds the socket of its lab, for [`Lab::connect`].
 pub const SOCKET_VARIABLE: &str = "MADLAB_SOCKET";
-/// The variable in which a program finds the name of its node. It is empty for the default node.
+/// The variable in which a program finds the name of its host or node. It is empty for the default node.
 pub const HOST_VARIABLE: &str = "MADLAB_HOST";
+/// The variable in which a program finds the id of its first adapter. That names one node, for
+/// [`Lab::open`], even if the host has several or the adapter gets a new description.
+pub const NODE_VARIABLE: &str = "MADLAB_NODE";
 /// The directory's name and those of its sockets must fit in a socket address after this many bytes.
 const LONGEST_PARENT: usize = 79;
 
@@ -28,12 +33,10 @@ const LONGEST_PARENT: usize = 79;
 #[derive(Debug)]
 pub(super) struct Host {
     node: Option<String>,
-    /// Only root's programs can change their user.
-    _guests: Option<GuestListener>,
-    /// The lab keeps sysfs up to date for as long as this connection is open.
-    _connection: Lab,
-    /// Serves a lab of this process. A lab of another process has a server already.
-    _server: Option<Server>,
+    /// The id of its first adapter.
+    first_adapter: String,
+    /// The lab that commands inside join, and then the others.
+    labs: Vec<JoinedLab>,
     pub library: Library,
     /// The directory that stands for `/`: `directory`, or one of the server's.
     root: PathBuf,
@@ -45,49 +48,49 @@ impl Host {
         let directory =
             make_directory().map_err(ExecError::system("make a temporary directory"))?;
         let root = directory.path();
-        let socket = socket_in(root);
-        let server = match lab.socket() {
-            Some(served) => {
-                std::path::absolute(served)
-                    .and_then(|served| symlink(served, &socket))
-                    .map_err(ExecError::system("link to the lab's socket"))?;
-                None
-            }
-            None => Some(lab.serve(&socket)?),
-        };
-        // A guest is admitted only beside the lab's own socket, and not beside the link.
-        let connection = Lab::connect(lab.socket().unwrap_or(&socket))?;
-        let mirror = super::group::mirror(&connection, node, root)?;
-        let guests = geteuid().is_root().then(|| GuestListener::start(&socket)).transpose();
-        let guests = guests.map_err(ExecError::system("listen for other users"))?;
+        let lab = JoinedLab::at(&socket_of_lab(root, 0), lab)?;
+        let mirror = super::group::mirror(&lab.connection, node, root)?;
         let library =
             Library::install(root).map_err(ExecError::system("install the preload library"))?;
         tracing::debug!(directory = ?mirror, "wrote the host's sysfs and devices");
-        let node = node.map(Into::into);
+        let first_adapter = Adapter::all(&mirror).into_iter().next().map(|adapter| adapter.node);
         Ok(Self {
-            node,
-            _guests: guests,
-            _connection: connection,
-            _server: server,
+            node: node.map(Into::into),
+            first_adapter: first_adapter.unwrap_or_default(),
+            labs: vec![lab],
             library,
             root: mirror,
             directory,
         })
     }
 
-    pub fn socket(&self) -> PathBuf {
-        socket_in(self.directory.path())
+    /// Adds the adapters of a host or a node of another lab. That has this host's name by default.
+    pub fn add_lab(&mut self, lab: &Lab, node: Option<&str>) -> Result<(), ExecError> {
+        // Each lab adds an adapter, and refuses one too many long before this number runs out.
+        let number = u8::try_from(self.labs.len()).unwrap_or(u8::MAX);
+        let lab = JoinedLab::at(&socket_of_lab(&self.root, number), lab)?;
+        match lab.connection.mirror(node.or(self.node.as_deref()), &self.root, number) {
+            Err(error) if error.errno() == Errno::NOENT.raw_os_error() => {
+                return Err(ExecError::NotShared(self.root.clone()));
+            }
+            written => written?,
+        }
+        self.labs.push(lab);
+        Ok(())
+    }
+
+    /// The socket of each of its labs.
+    pub fn sockets(&self) -> impl Iterator<Item = &Path> {
+        self.labs.iter().map(|lab| &*lab.socket)
     }
 
     pub fn set_variables(&self, command: &mut Command) {
-        command.env(ROOT_VARIABLE, &self.root).env(SOCKET_VARIABLE, self.socket());
+        let socket = socket_of_lab(self.directory.path(), 0);
+        command.env(ROOT_VARIABLE, &self.root).env(SOCKET_VARIABLE, socket);
         // A `madlab` command inside attaches to the same host, unless it says otherwise.
         command.env(HOST_VARIABLE, self.node.as_deref().unwrap_or_default()).env_remove("SIM_HOST");
+        command.env(NODE_VARIABLE, &self.first_adapter);
     }
-}
-
-fn socket_in(directory: &Path) -> PathBuf {
-    directory.join("socket")
 }
 
 /// Makes the host's directory in `TMPDIR`, or in another usual place if that one would not do.

@@ -1,6 +1,6 @@
 //! Running an unmodified program on a host of a lab. This needs the feature `exec`.
 //!
-//! The program and its children find the host's adapter in `/dev/infiniband` and
+//! The program and its children find the host's adapters in `/dev/infiniband` and
 //! `/sys/class/infiniband`, through a library that the dynamic linker preloads into them.
 //!
 //! ```
@@ -22,6 +22,7 @@ mod error;
 mod group;
 mod guests;
 mod host;
+mod labs;
 mod preload;
 mod processes;
 mod supervise;
@@ -30,5 +31,5 @@ mod watch;
 pub use child::Child;
 pub use command::Command;
 pub use error::ExecError;
-pub use host::{HOST_VARIABLE, SOCKET_VARIABLE};
+pub use host::{HOST_VARIABLE, NODE_VARIABLE, SOCKET_VARIABLE};
 pub use madlab_loader::Refusal;

@@ -30,11 +30,11 @@ pub(super) enum LabState {
 }
 
 impl Watch {
-    /// `connection` leads to the lab's server, and is used for nothing else.
-    pub fn start(connection: OwnedFd, program: Pid) -> io::Result<Self> {
+    /// Each connection leads to the server of one of the host's labs, and is used for nothing else.
+    pub fn start(connections: Vec<OwnedFd>, program: Pid) -> io::Result<Self> {
         let stop = eventfd(0, EventfdFlags::CLOEXEC)?;
         let stopped = stop.try_clone()?;
-        let watch = move || watch(connection.as_fd(), stopped.as_fd(), program);
+        let watch = move || watch(&connections, stopped.as_fd(), program);
         Ok(Self { stop, thread: std::thread::Builder::new().spawn(watch)? })
     }
 
@@ -44,12 +44,12 @@ impl Watch {
     }
 }
 
-fn watch(connection: BorrowedFd<'_>, stop: BorrowedFd<'_>, program: Pid) -> LabState {
+fn watch(connections: &[OwnedFd], stop: BorrowedFd<'_>, program: Pid) -> LabState {
     // A hang-up is reported without being asked for.
-    let mut watched =
-        [PollFd::new(&stop, PollFlags::IN), PollFd::new(&connection, PollFlags::empty())];
+    let mut watched = vec![PollFd::new(&stop, PollFlags::IN)];
+    watched.extend(connections.iter().map(|lab| PollFd::new(lab, PollFlags::empty())));
     _ = retry_on_intr(|| poll(&mut watched, None));
-    if watched[1].revents().is_empty() {
+    if watched[1..].iter().all(|lab| lab.revents().is_empty()) {
         return LabState::Running;
     }
     tracing::warn!(pid = program.as_raw_nonzero(), "the lab has gone, so its program is ended");

@@ -11,7 +11,7 @@ use madlab_umad::Result;
 use super::{Lab, ask, misunderstood};
 use crate::engine::CableSummary;
 use crate::engine::control::Command;
-use crate::report::{CounterReadings, NodeSummary, PortTraffic, Route, Stats};
+use crate::report::{CounterReadings, HostSummary, NodeSummary, PortTraffic, Route, Stats};
 
 const SETTLE_PAUSE: Duration = Duration::from_millis(1);
 
@@ -39,6 +39,16 @@ impl Lab {
     /// The nodes that a pattern fits; with only the ports that it fits, if it has a PORT.
     pub fn find_nodes(&self, pattern: &str) -> Result<Vec<NodeSummary>> {
         ask!(self, Command::Nodes(Some(pattern.into())), Nodes)
+    }
+
+    /// Every host, in the order of the topology.
+    pub fn hosts(&self) -> Result<Vec<HostSummary>> {
+        ask!(self, Command::Hosts(None), Hosts)
+    }
+
+    /// The host of this name.
+    pub fn host(&self, name: &str) -> Result<HostSummary> {
+        ask!(self, Command::Hosts(Some(name.into())), Hosts)?.pop().ok_or_else(misunderstood)
     }
 
     /// The way that the forwarding tables lead from a node to a node or a LID, and whether the
@@ -198,7 +208,7 @@ impl Lab {
         Ok(())
     }
 
-    /// Keeps a node's sysfs and devices under `root`, for as long as this handle lives. This is
+    /// Keeps a host's or a node's sysfs and devices under `root`, for as long as this handle lives. This is
     /// the lab of the number `lab` among those that have adapters there.
     #[doc(hidden)]
     pub fn mirror(&self, node: Option<&str>, root: &Path, lab: u8) -> Result<()> {

@@ -16,6 +16,7 @@ mod failures;
 mod firmware;
 mod from_rust;
 mod groups;
+mod hosts;
 mod logs;
 mod outside;
 mod registry;

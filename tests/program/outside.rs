@@ -52,7 +52,8 @@ scripts! {
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
     sysfs_by_descriptor_and_by_stream, "needs cc": "", "ib/sysfs.sh";
-    no_call_of_libibverbs_crashes, "needs cc, libibverbs-dev and infiniband-diags": "--opa", "opa/verbs.sh";
+    verbs_list_the_adapters_of_a_host, "needs cc, libibverbs-dev, ibverbs-utils and infiniband-diags": "--generate rail:2,4 --rate 4xNDR --on node0002", "ib/host.sh";
+    no_call_of_libibverbs_crashes, "needs cc, libibverbs-dev, ibverbs-utils and infiniband-diags": "--opa", "opa/verbs.sh";
     opa_tools_under_the_built_in_manager, "needs opa-fm and its tools": "--opa", "opa/builtin.sh";
     opa_tools_read_cables, "needs opa-fm and its tools": "--opa", "opa/cables.sh";
     opa_fm_sweeps, "needs opa-fm and its tools": "--opa --sm none", "opa/sweep.sh 12 32 64";

@@ -1,18 +1,19 @@
 //! A topology that a program puts together. Each call counts as a line of a file, so that the
 //! checks and the errors are those of the file reader.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::Location;
 use std::path::Path;
 
 use madlab_mad::attr::{NodeType, Rate};
-use madlab_mad::wire::Guid;
+use madlab_mad::wire::{Flavor, Guid};
 
 use super::assemble::{CableLine, Draft, Place};
 use super::generate::{self, HOST_GUID, SWITCH_GUID};
 use super::{End, MAX_PORTS, NodeSpec, Topology, bad_port_count, bad_port_number};
-use crate::InputError;
-use crate::InputErrorKind::{InvalidValue, NoSuchNode};
+use crate::InputErrorKind::{Duplicate, InvalidValue, NoSuchNode};
+use crate::hosts::{Claim, StatedClaims, device_name};
+use crate::{InputError, NodeId};
 
 /// How many names the error for an unknown one lists.
 const NAMES_SHOWN: usize = 8;
@@ -36,6 +37,7 @@ pub struct NodeBuilder {
     ports: u8,
     description: Option<String>,
     guid: Option<Guid>,
+    claim: Option<Claim>,
 }
 
 /// A cable of a [`TopologyBuilder`].
@@ -65,6 +67,36 @@ impl NodeBuilder {
     pub fn guid(&mut self, guid: Guid) -> &mut Self {
         self.guid = Some(guid);
         self
+    }
+
+    /// Puts an adapter in a host, as the device of this name, such as `mlx5_4`. Without this, its
+    /// description says which host it is in.
+    pub fn host(&mut self, host: impl Into<String>, device: impl Into<String>) -> &mut Self {
+        self.claim = Some(Claim { host: host.into().trim().into(), device: device.into().into() });
+        self
+    }
+
+    /// Its claim, unless that is wrong or one of those that are `taken`.
+    fn checked_claim(
+        &self,
+        taken: &mut HashSet<(Box<str>, String)>,
+    ) -> Result<Option<Claim>, InputError> {
+        let Some(Claim { host, device }) = &self.claim else { return Ok(None) };
+        if self.kind != NodeType::CA || host.is_empty() {
+            return Err(InputError::new(
+                InvalidValue,
+                "a host needs a name, and has only adapters",
+            ));
+        }
+        let name = device_name(Flavor::Ib, device).ok_or_else(|| {
+            let forms = "mlx5_3, mlx4_0, hfi1_0, qib0, mthca0, ibp26s0f0, HCA-2 or 3";
+            InputError::new(InvalidValue, format!("\"{device}\" is not a device, such as {forms}"))
+        })?;
+        // `HCA-1` is `mlx5_0` or `hfi1_0`, and the fabric is not known yet.
+        if !taken.insert((host.clone(), name.replace("hfi1_", "mlx5_"))) {
+            return Err(InputError::new(Duplicate, format!("\"{host}\" already has {device}")));
+        }
+        Ok(self.claim.clone())
     }
 
     fn spec(&self, draft: &mut Draft, place: Place, guid: Guid) -> Result<NodeSpec, InputError> {
@@ -110,7 +142,15 @@ impl TopologyBuilder {
     #[track_caller]
     fn node(&mut self, kind: NodeType, name: String, ports: u8) -> &mut NodeBuilder {
         let (call, index) = (Location::caller(), self.nodes.len());
-        self.nodes.push(NodeBuilder { call, kind, name, ports, description: None, guid: None });
+        self.nodes.push(NodeBuilder {
+            call,
+            kind,
+            name,
+            ports,
+            description: None,
+            guid: None,
+            claim: None,
+        });
         &mut self.nodes[index]
     }
 
@@ -136,7 +176,8 @@ impl TopologyBuilder {
         let lines = self.cable_lines(&mut draft)?;
         // These are the GUIDs of a generated topology. Each port of an adapter takes one too.
         let (mut next_adapter, mut next_switch) = (HOST_GUID + 2, SWITCH_GUID + 1);
-        for (node, lines) in self.nodes.iter().zip(lines) {
+        let (mut stated_claims, mut devices) = (StatedClaims::new(), HashSet::new());
+        for ((node, lines), id) in self.nodes.iter().zip(lines).zip((0..).map(NodeId)) {
             let (next, taken) = match node.kind {
                 NodeType::SWITCH => (&mut next_switch, 1),
                 _ => (&mut next_adapter, u64::from(node.ports) + 1),
@@ -146,12 +187,16 @@ impl TopologyBuilder {
                 .and_then(|spec| draft.add_node(place, spec))
                 .map_err(|error| draft.locate(error, place))?;
             *next += taken;
+            let claim =
+                node.checked_claim(&mut devices).map_err(|error| draft.locate(error, place))?;
+            stated_claims.extend(claim.map(|claim| (id, claim)));
             for line in lines {
                 draft.add_cable(line).map_err(|error| draft.locate(error, line.place))?;
             }
         }
         let links = draft.links()?;
-        draft.into_topology(links)?.check_subnets(Path::new("topology"))
+        Topology { stated_claims, ..draft.into_topology(links)? }
+            .check_subnets(Path::new("topology"))
     }
 
     /// For each node, the lines that its ports would have in a file.
@@ -204,7 +249,31 @@ mod tests {
 
     use super::super::MAX_END_PORTS;
     use super::*;
-    use crate::InputErrorKind::{self, Cabling, Duplicate, Limit, NoSuchPort};
+    use crate::InputErrorKind::{self, Cabling, Limit, NoSuchPort};
+
+    #[test]
+    fn a_host_is_named_outright_whatever_the_descriptions() {
+        let mut builder = Topology::builder();
+        builder.adapter("x HCA-1", 1).host("gpu", "mlx5_4");
+        builder.adapter("y", 1).host("store", "mlx4_1");
+        let fabric = crate::Fabric::new(builder.build().unwrap());
+        let shown = |host: &crate::Host| format!("{} {}", host.name, host.adapters[0].1);
+        assert_eq!(
+            fabric.hosts().iter().map(shown).collect::<Vec<_>>(),
+            ["gpu mlx5_4", "store mlx4_1"]
+        );
+    }
+
+    #[test]
+    fn a_hosts_device_must_have_a_devices_name_of_its_own() {
+        let refusal = |device| {
+            let mut builder = Topology::builder();
+            builder.adapter("x", 1).host("gpu", "mlx5_0");
+            builder.adapter("y", 1).host("gpu", device);
+            builder.build().unwrap_err().kind()
+        };
+        assert_eq!(["../eth0", "HCA-1"].map(refusal), [InvalidValue, Duplicate]);
+    }
 
     /// The switch `s` with 4 ports, and on its port 1 the adapter `a`, which has 2.
     fn pair() -> TopologyBuilder {

@@ -30,6 +30,7 @@ use smallvec::SmallVec;
 pub use builder::{CableBuilder, NodeBuilder, TopologyBuilder};
 pub(crate) use omni_path::OPA_PORT_SHIFT;
 
+use crate::hosts::StatedClaims;
 use crate::{InputError, InputErrorKind, Profile};
 
 /// The most bytes in a topology file, with all that it includes.
@@ -50,6 +51,8 @@ pub struct Topology {
     pub(crate) nodes: Vec<NodeSpec>,
     pub(crate) links: Vec<LinkSpec>,
     pub(crate) profiles: Vec<Profile>,
+    /// The adapters whose hosts are named outright.
+    pub(crate) stated_claims: StatedClaims,
     /// The port on which `ibnetdiscover` ran.
     origin: Option<End>,
     /// Whether a generator has named the adapters after their driver, which Omni-Path changes.
@@ -122,6 +125,7 @@ impl Topology {
             nodes: Vec::new(),
             links: Vec::new(),
             profiles: Vec::new(),
+            stated_claims: StatedClaims::new(),
             origin: None,
             has_generated_device_names: false,
             warnings: Vec::new(),

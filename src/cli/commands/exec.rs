@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 
+use madlab::Lab;
 use madlab::exec::Command;
 use rustix::process::{self, Resource, Rlimit, Signal};
 
@@ -20,6 +21,9 @@ pub struct Args {
     /// The program, and its arguments. It must be dynamically linked
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
+    /// Add the host's adapters in the lab that is served at SOCKET, where it may have another name
+    #[arg(long, value_name = "[HOST=]SOCKET")]
+    also: Vec<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -30,6 +34,11 @@ impl Args {
         command.args(&self.program[1..]).check()?;
         if let Some(node) = self.options.node() {
             command.on(node);
+        }
+        for given in &self.also {
+            let named = given.split_once('=').filter(|(host, _)| !host.contains('/'));
+            let (host, socket) = named.map_or((None, &**given), |(host, path)| (Some(host), path));
+            command.also(&Lab::connect(socket)?, host);
         }
         // The lab ends with this statement, so its capture is complete before a signal ends us.
         let status = command.supervise(&self.options.lab()?)?;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use madlab::attr::NodeType;
-use madlab::{Description, Guid, Lid, NodeSummary};
+use madlab::{Description, Guid, Lab, Lid, NodeSummary};
 use madlab_mad::wire::printable;
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use crate::options::Options;
 pub enum Command {
     /// Show a node's ports as they are, or every node's, without sending a MAD
     Show {
-        /// The node, or a pattern with * and ? [default: all]
+        /// The node, a host, or a pattern with * and ? [default: all]
         #[arg(value_name = "NODE[:PORT]")]
         node: Option<String>,
         #[command(flatten)]
@@ -55,7 +55,7 @@ impl Command {
         match self {
             Self::Show { node, options } => {
                 let (lab, mut output) = (options.lab()?, options.output());
-                for node in node.map_or_else(|| lab.nodes(), |name| lab.find_nodes(&name))? {
+                for node in node.map_or_else(|| lab.nodes(), |name| named(&lab, &name))? {
                     output.put(|| object(&node), || text(&node))?;
                 }
                 output.flush()
@@ -88,6 +88,18 @@ fn description(text: &str) -> Result<String, String> {
     Ok(text.into())
 }
 
+/// The nodes that a name fits, or else the adapters of the host of that name.
+fn named(lab: &Lab, name: &str) -> madlab::Result<Vec<NodeSummary>> {
+    let nodes = lab.find_nodes(name);
+    let Ok(host) = lab.host(name) else { return nodes };
+    let adapters: Vec<_> = host.adapters.into_iter().map(|(_, adapter)| adapter).collect();
+    // The name may still be the first word of just one adapter, if the others have been renamed.
+    Ok(nodes
+        .ok()
+        .filter(|nodes| !nodes.iter().all(|node| adapters.contains(node)))
+        .unwrap_or(adapters))
+}
+
 fn object(node: &NodeSummary) -> Value {
     let ports = node.ports.iter().map(|port| {
         json!({
@@ -107,12 +119,17 @@ fn object(node: &NodeSummary) -> Value {
         "NodeDescription": node.description,
         "NodeType": node.kind,
         "id": node.id,
+        "host": node.host.as_ref().map(|host| &host.name),
+        "device": node.host.as_ref().map(|host| &host.device),
         "Ports": ports.collect::<Vec<_>>(),
     })
 }
 
 fn text(node: &NodeSummary) -> String {
     let mut text = format!("{} \"{}\" {}", node.kind, printable(&node.description), node.guid);
+    if let Some(host) = node.host.as_ref().filter(|host| host.adapter_count > 1) {
+        _ = write!(text, "  {} of {}", host.device, printable(&host.name));
+    }
     for port in &node.ports {
         // A switch has one LID, which is that of its port 0.
         let has_lid = node.kind != NodeType::SWITCH || port.number == 0;

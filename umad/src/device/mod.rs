@@ -9,5 +9,6 @@ mod real;
 mod stand_in;
 
 pub use emulated::{DeviceFile, Interfaces};
+pub use madlab_mad::attr::{Mtu, Speed};
 pub use real::Device;
 pub use stand_in::{Access, IfHeld, Opened, StandIn};
