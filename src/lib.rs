@@ -113,6 +113,7 @@ pub mod stats {
 #[doc = include_str!("../docs/cables.md")]
 #[doc = include_str!("../docs/connections.md")]
 #[doc = include_str!("../docs/extending.md")]
+#[doc = include_str!("../docs/hosts.md")]
 #[doc = include_str!("../docs/real-ports.md")]
 #[doc = include_str!("../docs/sa.md")]
 #[doc = include_str!("../docs/topologies.md")]
