@@ -66,6 +66,11 @@ impl Host {
 
     /// Adds the adapters of a host or a node of another lab. That has this host's name by default.
     pub fn add_lab(&mut self, lab: &Lab, node: Option<&str>) -> Result<(), ExecError> {
+        if self.root != self.directory.path() {
+            let cause = "a host whose sysfs is in the directory of a group's server cannot have \
+                         adapters in a second lab";
+            return Err(crate::Error::Input(cause.into()).into());
+        }
         // Each lab adds an adapter, and refuses one too many long before this number runs out.
         let number = u8::try_from(self.labs.len()).unwrap_or(u8::MAX);
         let lab = JoinedLab::at(&socket_of_lab(&self.root, number), lab)?;

@@ -100,6 +100,14 @@ fn a_member_reads_live_counters_and_writes_node_desc() {
 
 #[test]
 #[ignore = "needs root, to be several users"]
+fn a_member_is_told_that_a_groups_host_has_one_lab() {
+    let (bench, _server) = served();
+    let line = format!("{MEMBER} ./madlab exec --socket run/lab --also node0002=run/lab true");
+    bench.fails(&line, 2, "cannot have adapters in a second lab");
+}
+
+#[test]
+#[ignore = "needs root, to be several users"]
 fn a_member_can_write_nowhere_in_the_servers_directory() {
     let (bench, _server) = served();
     let find = "find run/lab.hosts ! -type l -writable; test -d run/lab.hosts/host1/sys";

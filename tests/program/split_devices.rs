@@ -28,6 +28,18 @@ fn a_pair_has_one_guid_and_differs_in_is_sm_disabled() {
 }
 
 #[test]
+fn each_adapter_of_a_host_is_paired_with_its_own_smi_device() {
+    let on_host = "madlab exec --generate rail:2,3 --profile '*mlx5_1=connectx-8' \
+                   --profile '*mlx5_2=connectx-8' --on node0002 --";
+    let bench = Bench::new();
+    for (device, adapter) in [("mlx5_0", 0), ("smi0", 1), ("smi1", 2), ("mlx5_2", 2)] {
+        let reply =
+            bench.json(&format!("{on_host} madlab send node-desc --dr 0 --device {device}"));
+        assert_eq!(reply["NodeString"], format!("node0002 mlx5_{adapter}"));
+    }
+}
+
+#[test]
 fn both_devices_follow_their_port() {
     let script = "madlab link down node0001 >/dev/null; cat /sys/class/infiniband/*/ports/1/state";
     assert_eq!(Bench::new().ok(&format!("{EXEC} sh -c '{script}'")), "1: DOWN\n1: DOWN\n");
