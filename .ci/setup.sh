@@ -4,7 +4,7 @@
 packages=(
     gcc libc6-dev python3 shellcheck mypy pyflakes3 tshark qemu-system-x86 binutils g++
     libibumad-dev libibverbs-dev infiniband-diags opensm ibutils opa-fm opa-basic-tools opa-fastfabric
-    ibverbs-utils
+    ibverbs-utils golang-go prometheus-node-exporter curl
 )
 # tools/run-in-linux needs apt's lists, to find Debian's kernel.
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ] ||

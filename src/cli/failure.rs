@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use madlab::exec::ExecError;
+use madlab::exec::{ExecError, Refusal};
 use madlab::{Error, MadSize, RegisterError, SendError};
 use madlab_mad::wire::printable;
 
@@ -106,7 +106,17 @@ impl From<ExecError> for Failure {
                 NOT_FOUND
             }
             ExecError::Spawn { .. } => NOT_EXECUTABLE,
-            ExecError::Refused { .. } => USAGE,
+            ExecError::Refused { reason, .. } => {
+                let advice = match reason.of_executable() {
+                    Refusal::Architecture => "",
+                    _ => "; try --intercept syscalls",
+                };
+                return Self::usage(format_args!("{error}{advice}"));
+            }
+            ExecError::CannotIntercept(_) => {
+                let advice = "A program that calls libc can use --intercept preload instead";
+                return Self::failed(format_args!("{error}. {advice}"));
+            }
             _ => FAILED,
         };
         match std::error::Error::source(&error) {

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::process::{self, ChildStderr, ChildStdin, ChildStdout, ExitStatus, Output};
 
+use madlab_syscalls::Interceptor;
 use madlab_umad::remote::Hello;
 use madlab_umad::remote::socket::Socket;
 use rustix::io::retry_on_intr;
@@ -12,10 +13,18 @@ use super::error::ExecError;
 use super::host::Host;
 use super::watch::{LabState, Watch};
 
+/// A program that is ready to start. The fields are dropped in order.
+pub(super) struct Prepared {
+    pub command: process::Command,
+    pub interceptor: Option<Interceptor>,
+    pub host: Host,
+}
+
 /// A program that is running on a host of a lab.
 ///
 /// Unlike a [`std::process::Child`], it is killed when this is dropped, because its host's devices
-/// go then. Processes that it has left running lose those devices, and are not ended.
+/// go then. Processes that it has left running lose those devices, and are not ended,
+/// unless their system calls are intercepted: then they are killed.
 #[derive(Debug)]
 #[must_use = "dropping it kills the program"]
 #[non_exhaustive]
@@ -30,15 +39,21 @@ pub struct Child {
     /// There until the program has been reaped.
     watch: Option<Watch>,
     lab_state: LabState,
+    _interceptor: Option<Interceptor>,
     _host: Host,
 }
 
 impl Child {
-    pub(super) fn spawn(mut command: process::Command, host: Host) -> Result<Self, ExecError> {
+    pub(super) fn spawn(
+        Prepared { mut command, interceptor, host }: Prepared,
+    ) -> Result<Self, ExecError> {
         let connect = |socket| Socket::greet(socket, &Hello::Control).map(|(own, ..)| own.into());
         let connections = host.sockets().map(connect).collect::<Result<_, _>>()?;
         let program = command.get_program().to_owned();
-        let mut process = command.spawn().map_err(|source| ExecError::Spawn { program, source })?;
+        let mut process = command.spawn().map_err(|source| {
+            Interceptor::cause_of(&source)
+                .map_or(ExecError::Spawn { program, source }, ExecError::CannotIntercept)
+        })?;
         tracing::info!(program = ?command.get_program(), pid = process.id(), "started a program");
         let mut child = Self {
             stdin: process.stdin.take(),
@@ -47,6 +62,7 @@ impl Child {
             process,
             watch: None,
             lab_state: LabState::Running,
+            _interceptor: interceptor,
             _host: host,
         };
         let watch = Watch::start(connections, child.pid());

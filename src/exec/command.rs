@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::{self, ExitStatus, Output, Stdio};
 
 use madlab_loader::{Launch, PRELOAD_VARIABLE};
+use madlab_syscalls::Interceptor;
 
-use super::child::Child;
+use super::child::{Child, Prepared};
 use super::error::ExecError;
 use super::host::Host;
+use super::intercept::{FrontEnds, Intercept};
 use super::preload;
 use super::supervise::Supervisor;
 use crate::Lab;
@@ -29,6 +31,7 @@ pub struct Command {
     node: Option<String>,
     /// The further labs that it has adapters in, each with its host there.
     other_labs: Vec<(Lab, Option<String>)>,
+    intercept: Intercept,
 }
 
 impl Command {
@@ -44,6 +47,7 @@ impl Command {
             stderr: None,
             node: None,
             other_labs: Vec::new(),
+            intercept: Intercept::Auto,
         }
     }
 
@@ -58,6 +62,12 @@ impl Command {
     /// fabric. With `None`, that has the name that [`Command::on`] was given, or is the default node.
     pub fn also(&mut self, lab: &Lab, node: Option<&str>) -> &mut Self {
         self.other_labs.push((lab.clone(), node.map(Into::into)));
+        self
+    }
+
+    /// Says how its calls are led to the lab.
+    pub fn intercept(&mut self, intercept: Intercept) -> &mut Self {
+        self.intercept = intercept;
         self
     }
 
@@ -111,6 +121,10 @@ impl Command {
     /// Fails if the program is not in `PATH`, or would not see a lab's devices. Every way of
     /// running it checks this too; call it to find out before a large lab is started.
     pub fn check(&self) -> Result<(), ExecError> {
+        self.front_ends().map(drop)
+    }
+
+    fn front_ends(&self) -> Result<FrontEnds, ExecError> {
         let path = self.variable("PATH");
         let launch = Launch {
             path: path.as_deref(),
@@ -119,14 +133,12 @@ impl Command {
         };
         let not_found = || ExecError::NotFound(self.program.clone());
         let program = launch.find(&self.program).ok_or_else(not_found)?;
-        let verdict = launch.check(&program, self.arguments.iter().map(AsRef::as_ref));
-        verdict.map_err(|reason| ExecError::Refused { program, reason })
+        self.intercept.choose(launch, &program, self.arguments.iter().map(AsRef::as_ref))
     }
 
     /// Starts it. By default it inherits the standard streams.
     pub fn spawn(&mut self, lab: &Lab) -> Result<Child, ExecError> {
-        let (command, host) = self.prepare(lab)?;
-        Child::spawn(command, host)
+        Child::spawn(self.prepare(lab)?)
     }
 
     /// Runs it to its end. By default it inherits the standard streams.
@@ -150,8 +162,7 @@ impl Command {
     pub fn supervise(&mut self, lab: &Lab) -> Result<ExitStatus, ExecError> {
         // Signals are caught first, so that none ends this process with files still to remove.
         let supervisor = Supervisor::new()?;
-        let (command, host) = self.prepare(lab)?;
-        supervisor.run(command, host)
+        supervisor.run(self.prepare(lab)?)
     }
 
     /// The value that the program would inherit or has been given.
@@ -162,8 +173,8 @@ impl Command {
         }
     }
 
-    fn prepare(&mut self, lab: &Lab) -> Result<(process::Command, Host), ExecError> {
-        self.check()?;
+    fn prepare(&mut self, lab: &Lab) -> Result<Prepared, ExecError> {
+        let front_ends = self.front_ends()?;
         let mut command = process::Command::new(&self.program);
         command.args(&self.arguments);
         for (name, value) in &self.variables {
@@ -183,7 +194,13 @@ impl Command {
         self.other_labs.iter().try_for_each(|(lab, node)| host.add_lab(lab, node.as_deref()))?;
         host.set_variables(&mut command);
         let others = self.variable(PRELOAD_VARIABLE).unwrap_or_default();
-        command.env(PRELOAD_VARIABLE, host.library.appended_to(&others));
-        Ok((command, host))
+        if front_ends != FrontEnds::Filter {
+            command.env(PRELOAD_VARIABLE, host.library.appended_to(&others));
+        }
+        let interceptor = (front_ends != FrontEnds::Library)
+            .then(|| Interceptor::start(host.directory(), &mut command))
+            .transpose()
+            .map_err(ExecError::system("start to serve the program's system calls"))?;
+        Ok(Prepared { command, interceptor, host })
     }
 }

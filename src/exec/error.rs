@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use madlab_loader::Refusal;
+use madlab_syscalls::Unavailable;
 use madlab_umad::Error;
 
 /// Why a program did not run in a lab, or not to its end.
@@ -23,6 +24,9 @@ pub enum ExecError {
         /// Why the preload library would not be loaded into it.
         reason: Refusal,
     },
+    /// The program was not started, because its system calls could not have been served.
+    #[error("the program's system calls cannot be intercepted: {0}")]
+    CannotIntercept(Unavailable),
     /// The operating system did not start the program.
     #[error("cannot run {}", program.display())]
     #[non_exhaustive]
@@ -66,9 +70,10 @@ impl From<ExecError> for Error {
     fn from(error: ExecError) -> Self {
         let message = error.to_string();
         match error {
-            ExecError::NotFound(_) | ExecError::Refused { .. } | ExecError::NotShared(_) => {
-                Self::Input(message)
-            }
+            ExecError::NotFound(_)
+            | ExecError::CannotIntercept(_)
+            | ExecError::Refused { .. }
+            | ExecError::NotShared(_) => Self::Input(message),
             ExecError::Spawn { source, .. } | ExecError::System { source, .. } => {
                 Self::system(message, source)
             }

@@ -64,6 +64,11 @@ impl Host {
         })
     }
 
+    /// The directory that stands for `/`.
+    pub fn directory(&self) -> &Path {
+        &self.root
+    }
+
     /// Adds the adapters of a host or a node of another lab. That has this host's name by default.
     pub fn add_lab(&mut self, lab: &Lab, node: Option<&str>) -> Result<(), ExecError> {
         if self.root != self.directory.path() {

@@ -1,7 +1,8 @@
 //! Running an unmodified program on a host of a lab. This needs the feature `exec`.
 //!
 //! The program and its children find the host's adapters in `/dev/infiniband` and
-//! `/sys/class/infiniband`, through a library that the dynamic linker preloads into them.
+//! `/sys/class/infiniband`, through a library that the dynamic linker preloads into them or, for Go
+//! and static programs, through a seccomp filter. See [`Intercept`].
 //!
 //! ```
 //! use madlab::Lab;
@@ -22,6 +23,7 @@ mod error;
 mod group;
 mod guests;
 mod host;
+mod intercept;
 mod labs;
 mod preload;
 mod processes;
@@ -32,4 +34,6 @@ pub use child::Child;
 pub use command::Command;
 pub use error::ExecError;
 pub use host::{HOST_VARIABLE, NODE_VARIABLE, SOCKET_VARIABLE};
+pub use intercept::Intercept;
 pub use madlab_loader::Refusal;
+pub use madlab_syscalls::Unavailable;

@@ -1,18 +1,18 @@
 //! Passing signals on to a program, and leaving none of its processes behind.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use madlab_syscalls::Interceptor;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Cause;
 
-use super::child::Child;
+use super::child::{Child, Prepared};
 use super::error::ExecError;
-use super::host::Host;
 use super::processes::children;
 use super::watch;
 use crate::process::{raise_descriptor_limit, unless_ignored};
@@ -35,16 +35,19 @@ impl Supervisor {
         Ok(Self { signals: signals.map_err(ExecError::system("catch signals"))? })
     }
 
-    pub fn run(mut self, mut command: Command, host: Host) -> Result<ExitStatus, ExecError> {
+    pub fn run(mut self, mut program: Prepared) -> Result<ExitStatus, ExecError> {
         // A daemon that leaves its parent then becomes our child, and not init's.
         process::set_child_subreaper(Some(process::getpid()))
             .map_err(ExecError::system("become a subreaper"))?;
+        program.interceptor.iter().for_each(Interceptor::include_orphans);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
         unsafe {
-            command.pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?));
+            program
+                .command
+                .pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?));
         }
-        let mut child = Child::spawn(command, host)?;
+        let mut child = Child::spawn(program)?;
         // This comes after the start, so that the program keeps the limit that the user set.
         raise_descriptor_limit();
         let ended = self.wait_for(&mut child);

@@ -22,6 +22,7 @@ mod outside;
 mod registry;
 mod serving;
 mod split_devices;
+mod syscalls;
 mod sysfs;
 
 use std::ffi::OsStr;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 
 use madlab::Lab;
-use madlab::exec::Command;
+use madlab::exec::{Command, Intercept};
 use rustix::process::{self, Resource, Rlimit, Signal};
 
 use crate::failure::{Failure, Outcome};
@@ -16,21 +16,40 @@ const SIGNALLED: i32 = 128;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   madlab exec -- ibnetdiscover
-  madlab exec -t cluster.topo --sm none -- ./my-tests.sh")]
+  madlab exec -t cluster.topo --sm none -- ./my-tests.sh
+  madlab exec --intercept syscalls -- ./starts-a-go-program.sh")]
 pub struct Args {
-    /// The program, and its arguments. It must be dynamically linked
+    /// The program, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
     /// Add the host's adapters in the lab that is served at SOCKET, where it may have another name
     #[arg(long, value_name = "[HOST=]SOCKET")]
     also: Vec<String>,
+    /// How the program's calls are led to the lab
+    #[arg(long, value_name = "HOW", default_value = "auto")]
+    intercept: How,
     #[command(flatten)]
     options: Options,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum How {
+    /// syscalls if PROGRAM is static or written in Go, and otherwise preload
+    Auto,
+    /// By a library that stands in for libc's calls, which is the fastest way
+    Preload,
+    /// By a seccomp filter; use it for a script that starts Go or static programs
+    Syscalls,
 }
 
 impl Args {
     pub fn run(self) -> Outcome {
         let mut command = Command::new(&self.program[0]);
+        command.intercept(match self.intercept {
+            How::Auto => Intercept::Auto,
+            How::Preload => Intercept::Preload,
+            How::Syscalls => Intercept::Syscalls,
+        });
         command.args(&self.program[1..]).check()?;
         if let Some(node) = self.options.node() {
             command.on(node);

@@ -52,6 +52,11 @@ impl Launch<'_> {
         }
     }
 
+    /// Whether the program in this file is written in Go.
+    pub fn is_go(&self, program: &Path) -> bool {
+        can_run(program) && File::open(program).is_ok_and(|file| is_go(&file))
+    }
+
     /// The file that `execvp` would run.
     pub fn find(&self, name: &OsStr) -> Option<PathBuf> {
         if name.as_bytes().contains(&b'/') {

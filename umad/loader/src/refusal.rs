@@ -47,3 +47,14 @@ pub enum Refusal {
         reason: Box<Refusal>,
     },
 }
+
+impl Refusal {
+    /// The refusal of the file that Linux would load: this one, or that of a script's interpreter.
+    #[doc(hidden)]
+    pub fn of_executable(&self) -> &Self {
+        match self {
+            Self::Interpreter { reason, .. } => reason.of_executable(),
+            own => own,
+        }
+    }
+}

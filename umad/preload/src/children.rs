@@ -14,12 +14,14 @@ use std::ptr::null;
 use std::sync::OnceLock;
 
 use libc::{FILE, pid_t};
-use madlab_loader::{Launch, ROOT_VARIABLE, Refusal, Variables, has_real_adapters, is_noexec};
+use madlab_loader::{
+    Launch, ROOT_VARIABLE, Refusal, Variables, has_real_adapters, is_noexec, is_under_filter,
+};
 use rustix::fs::Access;
 use rustix::io::Errno;
 
 use crate::hook::{fail, without_cancellation};
-use crate::paths::{c_bytes, root};
+use crate::paths::{c_bytes, host_directory};
 
 /// An array of C strings that ends with null.
 pub type Strings = *const *const c_char;
@@ -90,7 +92,7 @@ unsafe fn is_refused(
     variables: Variables<'_>,
     own: &Library,
 ) -> bool {
-    if variables.leave_the_lab() || !has_real_adapters() {
+    if variables.leave_the_lab() || !has_real_adapters() || is_under_filter() {
         return false;
     }
     let path = std::env::var_os("PATH");
@@ -110,14 +112,15 @@ unsafe fn is_refused(
     let Err(reason) = verdict else { return false };
     let message = format!(
         "madlab: {file:?} {reason}, so it would find this machine's real adapters and not the \
-         lab's; to run it outside the lab, give it an empty {ROOT_VARIABLE}\n"
+         lab's; use `madlab exec --intercept syscalls`, or to run it outside the lab, give it an \
+         empty {ROOT_VARIABLE}\n"
     );
     _ = rustix::io::write(std::io::stderr(), message.as_bytes());
     true
 }
 
 fn corrections(variables: Variables<'_>) -> Vec<(&'static str, Vec<u8>)> {
-    let Some((root, own)) = root().zip(library()) else { return Vec::new() };
+    let Some((root, own)) = host_directory().zip(library()) else { return Vec::new() };
     variables.corrections(root.as_os_str().as_bytes(), own.path)
 }
 
@@ -128,7 +131,7 @@ unsafe fn start_in_lab(
     environment: Strings,
     start: impl FnOnce(Strings) -> c_int,
 ) -> Option<c_int> {
-    let Some(own) = root().and(library()) else { return Some(start(environment)) };
+    let Some(own) = host_directory().and(library()) else { return Some(start(environment)) };
     // SAFETY: the caller passes an environment as `execve` takes it.
     let entries = || unsafe { strings(environment) };
     let variables = Variables::among(entries());
@@ -163,7 +166,7 @@ fn prepare_for_shell() -> bool {
     // SAFETY: the shell is named by a C string.
     let refuses =
         |own| unsafe { is_refused(Program::Path(c"/bin/sh".as_ptr()), null(), variables, own) };
-    if without_cancellation(|| root().and(library()).is_some_and(refuses)) {
+    if without_cancellation(|| host_directory().and(library()).is_some_and(refuses)) {
         return false;
     }
     for (name, value) in corrections(variables) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libc::AT_FDCWD;
-use madlab_loader::{PREFIX, Parent, ROOT_VARIABLE};
+use madlab_loader::{PREFIX, Parent, ROOT_VARIABLE, is_under_filter};
 use madlab_umad::device::StandIn;
 use rustix::fs::{AtFlags, CWD, Stat};
 
@@ -15,10 +15,16 @@ use crate::hook::without_cancellation;
 use crate::status::unchanged;
 
 /// The directory that stands for `/`, unless this process is not under `madlab exec`.
-pub fn root() -> Option<&'static Path> {
+pub fn host_directory() -> Option<&'static Path> {
     static ROOT: OnceLock<Option<PathBuf>> = OnceLock::new();
     let read = || std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty()).map(Into::into);
     ROOT.get_or_init(read).as_deref()
+}
+
+/// The same, for the hooks that have nothing to do while `exec` serves the system calls themselves.
+pub fn root() -> Option<&'static Path> {
+    static ROOT: OnceLock<Option<&Path>> = OnceLock::new();
+    *ROOT.get_or_init(|| host_directory().filter(|_| !without_cancellation(is_under_filter)))
 }
 
 /// The bytes of a C string, unless the pointer is null.
@@ -65,7 +71,10 @@ pub unsafe fn redirect(path: *const c_char) -> Option<CString> {
 /// allocation, so the hooks stay safe in signal handlers.
 pub unsafe fn redirect_at(folder: c_int, path: *const c_char) -> Option<CString> {
     // SAFETY: the caller passes a C string, or null.
-    let (path, root) = (unsafe { c_bytes(path) }?, root()?);
+    redirect_below(root()?, folder, unsafe { c_bytes(path) }?)
+}
+
+fn redirect_below(root: &Path, folder: c_int, path: &[u8]) -> Option<CString> {
     if path == b".." {
         return without_cancellation(|| parent_above(folder, root))
             .map(|parent| parent.path().into());
@@ -141,7 +150,6 @@ type Out = *mut c_void;
 
 redirected! {
     opendir | canonicalize_file_name = ([]) -> Out;
-    chdir = ([]) -> c_int;
     scandirat | scandirat64 = ([folder: c_int] list: Out, filter: Out, compare: Out; at folder) -> c_int;
     ftw | ftw64 = ([] visit: Out, descriptors: c_int) -> c_int;
     nftw | nftw64 = ([] visit: Out, descriptors: c_int, flags: c_int) -> c_int;
@@ -159,6 +167,12 @@ redirected! {
 }
 
 hooks! {
+    // One process cannot change another's directory, so this is needed under the filter too.
+    fn chdir(path: *const c_char) -> c_int {
+        let ours = host_directory().zip(c_bytes(path)).and_then(|(root, path)| redirect_below(root, AT_FDCWD, path));
+        real!(chdir(*const c_char) -> c_int)(ours.as_deref().map_or(path, CStr::as_ptr))
+    }
+
     fn realpath(path: *const c_char, out: Out) -> Out {
         // Before glibc 2.36, `dlsym` finds the oldest `realpath`, which refuses to allocate.
         if out.is_null() {

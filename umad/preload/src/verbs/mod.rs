@@ -21,7 +21,7 @@ const EVENT_LEN: usize = 32;
 
 /// The directory that stands for `/`.
 fn directory() -> Result<&'static Path, Errno> {
-    crate::paths::root().ok_or(Errno::NODEV)
+    crate::paths::host_directory().ok_or(Errno::NODEV)
 }
 
 /// The host's devices, and a null pointer after them. They are never freed, since an open device

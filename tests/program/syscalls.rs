@@ -1,0 +1,180 @@
+//! `madlab exec --intercept syscalls`.
+
+use crate::*;
+
+const EXEC: &str = "madlab exec --intercept syscalls";
+/// Runs a dynamic program with only the filter between it and the lab.
+const BARE: &str = "env MADLAB_ROOT=";
+const DESCRIPTION: &str = "cat /sys/class/infiniband/mlx5_0/node_desc";
+
+fn filtered(line: &str) -> String {
+    let bench = Bench::new();
+    bench.write("script", line);
+    bench.ok(&format!("{EXEC} -- {BARE} bash -e script"))
+}
+
+fn with_source(name: &str) -> Bench {
+    let bench = Bench::new();
+    bench.ok(&format!("cp '{ROOT}/tests/outside/ib/{name}' ."));
+    bench
+}
+
+fn with_blocking(linking: &str) -> Bench {
+    let bench = with_source("blocking.c");
+    bench.ok(&format!("cc {linking} -w blocking.c -o blocking"));
+    bench
+}
+
+#[test]
+fn an_empty_environment_loses_nothing() {
+    assert_eq!(filtered(&format!("env -i {DESCRIPTION}")), "node0001 HCA-1\n");
+}
+
+#[test]
+fn a_device_is_a_character_device_however_it_is_looked_at() {
+    let shown = filtered(
+        "test -c /dev/infiniband/umad0; stat -c '%F %t:%T' /dev/infiniband/issm0
+        find /dev/infiniband -type c -name 'umad*'; ls -l /dev/infiniband/umad0 2>&1 | cut -c1",
+    );
+    assert_eq!(shown, "character special file e7:40\n/dev/infiniband/umad0\nc\n");
+}
+
+#[test]
+fn each_listing_of_a_parent_has_the_labs_entries_once() {
+    let listed = filtered(
+        "for _ in 1 2; do echo /dev/infini*; done; ls /sys/class | grep -cx infiniband_mad",
+    );
+    assert_eq!(listed, "/dev/infiniband\n/dev/infiniband\n1\n");
+}
+
+#[test]
+fn both_front_ends_show_the_same_tree() {
+    let list = "find /sys/class/infiniband* /dev/infiniband -printf '%p %y %l\\n' | sort";
+    let preloaded = Bench::new().ok(&format!("madlab exec -- sh -c \"{list}\""));
+    assert!(preloaded.contains("/ports/1/state f"));
+    assert_eq!(filtered(list), preloaded);
+}
+
+#[test]
+fn sysfs_cannot_be_written_and_leads_nowhere_else() {
+    let refused = filtered(
+        "exec 2>&1; echo 9 >/sys/class/infiniband/mlx5_0/ports/1/lid || true
+        cat /dev/infiniband/../../etc/passwd || true",
+    );
+    assert!(refused.contains("Permission denied") && refused.contains("No such file"), "{refused}");
+}
+
+#[test]
+fn a_shell_can_change_to_the_labs_directories() {
+    let line =
+        "cd /sys/class/infiniband/mlx5_0 && cat node_desc && cd /dev/infiniband && test -c umad0";
+    assert_eq!(Bench::new().ok(&format!("{EXEC} -- sh -c '{line}'")), "node0001 HCA-1\n");
+}
+
+#[test]
+fn a_nested_exec_moves_only_its_own_processes_whatever_it_asks_for() {
+    let shown = filtered(&format!(
+        "madlab exec --on node0002 -- sh -c '{DESCRIPTION}
+            madlab exec --on node0003 --intercept preload -- {BARE} {DESCRIPTION}
+            (setsid sh -c \"sleep 0.2; {DESCRIPTION}\" &) | cat'
+        {DESCRIPTION}"
+    ));
+    assert_eq!(shown.replace(" HCA-1\n", " "), "node0002 node0003 node0002 node0001 ");
+}
+
+#[test]
+fn it_can_be_nested_in_the_preload() {
+    let line = format!(
+        "madlab exec -- {EXEC} --on node0002 -- {BARE} sh -c '{DESCRIPTION}; echo /dev/infini*'"
+    );
+    assert_eq!(Bench::new().ok(&line), "node0002 HCA-1\n/dev/infiniband\n");
+}
+
+#[test]
+fn a_child_that_is_dropped_takes_its_descendants_with_it() {
+    use madlab::exec::{Command, Intercept};
+
+    let lab = madlab::Lab::builder().start().unwrap();
+    let mut command = Command::new("sh");
+    command.args(["-c", "sh -c 'echo; exec sleep 600' & wait"]).intercept(Intercept::Syscalls);
+    let mut child = command.stdout(Stdio::piped()).spawn(&lab).unwrap();
+    let mut output = child.stdout.take().unwrap();
+    output.read_exact(&mut [0]).unwrap();
+    drop(child);
+    assert_eq!(output.read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+#[ignore = "needs cc and libibumad-dev"]
+fn the_static_probe_is_answered_as_linux_answers_it() {
+    let bench = Bench::new();
+    bench.ok(&format!(
+        "cp '{ROOT}'/tests/conformance/* . && cc -static -O1 probe.c -libumad -o probe"
+    ));
+    bench.ok(&format!("{EXEC} --on node0002 -- ./probe | diff linux-6.1.ib.txt -"));
+    bench.ok("madlab exec --on node0002 --opa -- ./probe --jumbo | diff linux-6.1.opa.txt -");
+    bench.fails("madlab exec --intercept preload -- ./probe", 2, "statically linked");
+}
+
+#[test]
+#[ignore = "needs cc and libibumad-dev"]
+fn a_call_that_blocks_is_interrupted_or_restarted_as_on_linux() {
+    let expected = "read: EINTR\nwrite: ok\nrestarted read: ok\nissm: EAGAIN\nwaiting for issm: EINTR\n\
+        issm of a process that ends: ok\n";
+    assert_eq!(with_blocking("-static").ok("madlab exec -- ./blocking signals"), expected);
+}
+
+#[test]
+#[ignore = "needs cc and libibumad-dev"]
+fn a_device_is_shared_by_copies_and_children() {
+    let expected = "fstat: ok\nwrite to a copy: ok\nwrite from nowhere: EFAULT\nread in a child: ok\n\
+        read of another file: ok\n";
+    let bench = with_blocking("-static");
+    assert_eq!(bench.ok("madlab exec -- ./blocking descriptors"), expected);
+    assert_eq!(bench.ok("ulimit -n 100; madlab exec -- ./blocking descriptors"), expected);
+}
+
+#[test]
+#[ignore = "needs cc and libibumad-dev"]
+fn no_kill_leaves_a_process_hanging() {
+    for (linking, intercept) in [("-static", "syscalls"), ("", "preload")] {
+        with_blocking(linking).ok(&format!("'{ROOT}/tests/outside/ib/kills.sh' {intercept}"));
+    }
+}
+
+#[test]
+#[ignore = "needs go, and root, to be an ordinary user"]
+fn a_go_program_of_an_ordinary_user_sends_gets() {
+    let bench = with_source("get.go");
+    bench.ok(&format!(
+        "CGO_ENABLED=0 GOCACHE=$PWD/cache go build get.go; cp '{MADLAB}' .; chmod 755 ."
+    ));
+    let nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+    assert_eq!(
+        bench.ok(&format!("{nobody} ./madlab exec --on node0005 -- ./get")),
+        "leaf002\n".repeat(8)
+    );
+    assert_eq!(bench.ok(&format!("{EXEC} -- {nobody} ./get")), "leaf001\n".repeat(8));
+}
+
+#[test]
+#[ignore = "needs opensm and infiniband-diags"]
+fn opensm_brings_a_subnet_up_through_the_filter() {
+    let line = "opensm -o -f opensm.log >/dev/null; ibstat | grep -c Active";
+    assert_eq!(
+        Bench::new()
+            .ok(&format!("OSM_CACHE_DIR=. OSM_TMP_DIR=. {EXEC} --sm none -- sh -c '{line}'")),
+        "1\n"
+    );
+}
+
+#[test]
+#[ignore = "needs cc"]
+fn a_sandbox_that_forbids_the_filter_is_named() {
+    let bench = with_source("sandbox.c");
+    bench.ok("cc sandbox.c -o sandbox");
+    bench.fails(&format!("./sandbox seccomp {EXEC} -- true"), 1, "allows seccomp(2)");
+    bench.fails(&format!("./sandbox listener {EXEC} -- true"), 1, "has a seccomp listener already");
+    bench.fails(&format!("./sandbox memory {EXEC} -- true"), 1, "allows process_vm_readv(2)");
+    bench.ok("./sandbox seccomp madlab exec -- true");
+}
