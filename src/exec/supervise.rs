@@ -1,10 +1,14 @@
 //! Passing signals on to a program, and leaving none of its processes behind.
 
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use madlab_loader::LIFELINE;
 use madlab_syscalls::Interceptor;
+use rustix::fs::{CWD, Mode, OFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
@@ -47,6 +51,8 @@ impl Supervisor {
                 .command
                 .pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?));
         }
+        let _lifeline = open_lifeline(program.host.directory())
+            .map_err(ExecError::system("make a FIFO in the host's directory"))?;
         let mut child = Child::spawn(program)?;
         // This comes after the start, so that the program keeps the limit that the user set.
         raise_descriptor_limit();
@@ -75,6 +81,15 @@ impl Supervisor {
             }
         }
     }
+}
+
+/// The only writing end of the FIFO by which those that use a device die if this process is killed.
+fn open_lifeline(root: &Path) -> rustix::io::Result<OwnedFd> {
+    let (path, mode) = (root.join(LIFELINE), Mode::from_raw_mode(0o644));
+    rustix::fs::mkfifoat(CWD, &path, mode)?;
+    let writer = rustix::fs::open(&path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
+    // The umask may have narrowed the mode, and root's program may go on as another user.
+    rustix::fs::fchmod(&writer, mode).map(|()| writer)
 }
 
 /// Reaps the children other than the program that have ended.

@@ -49,10 +49,12 @@ fn each_listing_of_a_parent_has_the_labs_entries_once() {
 
 #[test]
 fn both_front_ends_show_the_same_tree() {
-    let list = "find /sys/class/infiniband* /dev/infiniband -printf '%p %y %l\\n' | sort";
-    let preloaded = Bench::new().ok(&format!("madlab exec -- sh -c \"{list}\""));
+    let list = "find /sys/{class,devices}/infiniband* /dev/infiniband -printf '%p %y %l\\n' | sort";
+    let preloaded = Bench::new().ok(&format!("madlab exec -- bash -c \"{list}\""));
     assert!(preloaded.contains("/ports/1/state f"));
-    assert_eq!(filtered(list), preloaded);
+    let filtered = filtered(list);
+    let difference = filtered.lines().zip(preloaded.lines()).find(|(one, other)| one != other);
+    assert_eq!((difference, filtered.len()), (None, preloaded.len()));
 }
 
 #[test]
@@ -62,6 +64,31 @@ fn sysfs_cannot_be_written_and_leads_nowhere_else() {
         cat /dev/infiniband/../../etc/passwd || true",
     );
     assert!(refused.contains("Permission denied") && refused.contains("No such file"), "{refused}");
+}
+
+#[test]
+fn node_desc_can_be_written() {
+    let line = format!("echo rack7 >/sys/class/infiniband/mlx5_0/node_desc; {DESCRIPTION}");
+    assert_eq!(filtered(&line), "rack7\n");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_counter_that_is_kept_open_has_a_new_value_at_each_read_from_its_start() {
+    let script = r#"python3 -c '
+import os
+fd = os.open("/sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error", os.O_RDONLY)
+for value, read in (700, lambda: os.pread(fd, 9, 0)), (8, lambda: os.read(fd, 9)):
+    os.system(f"madlab counters set node0001 SymbolErrorCounter={value} >/dev/null")
+    print(int(read()))'"#;
+    assert_eq!(filtered(script), "700\n8\n");
+}
+
+#[test]
+#[ignore = "needs prometheus-node-exporter and curl"]
+fn node_exporter_reports_every_adapter_of_a_host_and_a_counter_that_changes() {
+    let script = format!("'{ROOT}/tests/outside/ib/exporter.sh'");
+    Bench::new().ok(&format!("madlab exec --generate rail:16,8 -- {script}"));
 }
 
 #[test]

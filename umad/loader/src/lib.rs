@@ -8,6 +8,7 @@ mod adapters;
 mod directories;
 mod environment;
 mod filter;
+mod lifeline;
 mod program;
 mod refusal;
 
@@ -15,5 +16,6 @@ pub use adapters::has_real_adapters;
 pub use directories::{INFINIBAND_MAJOR, PREFIX, Parent, minor_number};
 pub use environment::{LIBRARY_NAME, PRELOAD_VARIABLE, ROOT_VARIABLE, Variables, with_library};
 pub use filter::{FILTER_PATH, is_under_filter};
+pub use lifeline::{LIFELINE, kill_at_hang_up};
 pub use program::{Launch, is_noexec};
 pub use refusal::Refusal;

@@ -19,6 +19,7 @@ mod children;
 mod counters;
 mod descriptors;
 mod io;
+mod lifeline;
 mod listing;
 mod open;
 mod paths;

@@ -47,6 +47,9 @@ fn connect(found: (StandIn, PathBuf), flags: c_int, closer: Closer) -> Result<c_
         Opened::File(file) => (file, Kind::File),
         Opened::Counter(file) => (file, Kind::Counter),
     };
+    if matches!(kind, Kind::Umad(_) | Kind::Issm) {
+        crate::lifeline::tie()?;
+    }
     rustix::io::ioctl_fionbio(&descriptor, !blocks)?;
     if flags & libc::O_CLOEXEC == 0 {
         rustix::io::fcntl_setfd(&descriptor, FdFlags::empty())?;

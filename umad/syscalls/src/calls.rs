@@ -54,6 +54,8 @@ pub enum StatusBuffer {
 pub enum DescriptorOperation {
     Read(Buffer),
     Write(Buffer),
+    /// `pread`, at this offset.
+    ReadAt(u64),
     /// The buffer's length is its count of `iovec`s.
     ReadParts(Buffer),
     WriteParts(Buffer),
@@ -128,6 +130,7 @@ pub const ON_DEVICES: &[Row] = {
     &[
         (libc::SYS_read, |a| on(a[0], Read(Buffer::new(a[1], a[2])))),
         (libc::SYS_write, |a| on(a[0], Write(Buffer::new(a[1], a[2])))),
+        (libc::SYS_pread64, |a| on(a[0], ReadAt(a[3]))),
         (libc::SYS_readv, |a| on(a[0], ReadParts(Buffer::new(a[1], a[2])))),
         (libc::SYS_writev, |a| on(a[0], WriteParts(Buffer::new(a[1], a[2])))),
         (libc::SYS_ioctl, |a| on(a[0], Ioctl { request: a[1] as u32, argument: a[2] })),

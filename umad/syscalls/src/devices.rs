@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use madlab_umad::device::{DeviceFile, IfHeld, Opened, StandIn, abi};
+use madlab_umad::device::{Access, DeviceFile, IfHeld, Opened, StandIn, abi};
 use madlab_umad::file::DEVICE_HEADER;
 use madlab_umad::remote::Connection;
 use rustix::io::Errno;
@@ -140,16 +140,26 @@ fn each_part(
 }
 
 impl Supervisor {
-    pub fn open_device(
+    pub fn open_stand_in(
         &mut self,
         stopped: &Stopped,
         stand_in: StandIn,
         path: &Path,
         flags: libc::c_int,
     ) -> Result<Verdict, Errno> {
-        let kind = match stand_in.open(IfHeld::Fail) {
+        let kind = match stand_in.open(Access::of(flags), IfHeld::Fail) {
             Ok(Opened::Umad(file)) => Kind::Umad(Box::new(file)),
             Ok(Opened::Issm(socket)) => Kind::Issm(socket),
+            Ok(Opened::File(file)) => {
+                return self.listener.give(stopped, file.as_fd(), None, flags);
+            }
+            Ok(Opened::Counter(file)) => {
+                let given = self.give_in_range(stopped, file.as_fd(), flags)?;
+                if let Verdict::Return(fd) = given {
+                    self.counters.add(stand_in, stopped.caller, fd as RawFd);
+                }
+                return Ok(given);
+            }
             Err(Errno::AGAIN) if flags & libc::O_NONBLOCK == 0 => return Ok(Verdict::Block),
             Err(errno) => return Err(errno),
         };
@@ -184,9 +194,11 @@ impl Supervisor {
     ) -> Result<Verdict, Errno> {
         use DescriptorOperation::*;
         let caller = stopped.caller;
-        let pipe = self.descriptors.contains(&fd).then(|| caller.file(fd)).flatten();
-        let Some(device) = pipe.and_then(|pipe| self.devices.get_mut(&pipe)) else {
+        let Some(file) = self.descriptors.contains(&fd).then(|| caller.file(fd)).flatten() else {
             return Ok(Verdict::Continue);
+        };
+        let Some(device) = self.devices.get_mut(&file) else {
+            return self.counters.prepare(caller, fd, file, operation).map(|()| Verdict::Continue);
         };
         let flags = || caller.open_file(fd).map_or(0, |open| open.flags);
         let result = match operation {
@@ -208,7 +220,8 @@ impl Supervisor {
                 let on_exec = if command == libc::F_DUPFD { 0 } else { libc::O_CLOEXEC };
                 return self.give_in_range(stopped, end.as_fd(), on_exec);
             }
-            Fcntl { .. } => return Ok(Verdict::Continue),
+            // A pipe has no offset, and nor has a device.
+            Fcntl { .. } | ReadAt(_) => return Ok(Verdict::Continue),
         };
         device.update_doorbell();
         match result {

@@ -110,7 +110,7 @@ impl Supervisor {
         let given = OFlags::from_bits_retain(flags as _);
         let only_looks = given.intersects(OFlags::PATH | OFlags::DIRECTORY);
         if let Some(stand_in) = StandIn::at(root, file).filter(|_| !only_looks) {
-            return self.open_device(stopped, stand_in, file, flags);
+            return self.open_stand_in(stopped, stand_in, file, flags);
         }
         if flags & libc::O_ACCMODE != libc::O_RDONLY
             || given.intersects(OFlags::CREATE | OFlags::TRUNC)

@@ -28,7 +28,7 @@ const ARCHITECTURE: Option<u32> = {
 const FIRST_FOREIGN_CALL: u32 = 0x4000_0000;
 /// `select` takes no descriptor from here on.
 const SELECT_LIMIT: u64 = 1024;
-const MOST_DEVICE_DESCRIPTORS: u64 = 128;
+const MOST_DEVICE_DESCRIPTORS: u64 = 256;
 
 /// The descriptors that are kept for devices: the highest ones that a program can use in any call.
 /// A filter cannot know which descriptors are devices, and stopping every `read` would be slow.

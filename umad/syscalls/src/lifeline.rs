@@ -4,20 +4,19 @@
 //! the reading end of a pipe, for which it has asked to get SIGKILL. The kernel sends that when the
 //! one writing end is closed, even if `exec` itself has been killed.
 
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 
+use madlab_loader::kill_at_hang_up;
 use rustc_hash::FxHashSet;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use crate::caller::{Caller, Identity, identity};
-use crate::checked;
 use crate::doorbell::reopen;
+use crate::errno_of;
 use crate::listener::{Listener, Stopped};
 
-/// Linux's `F_SETSIG`, which the `libc` crate lacks for glibc.
-const SET_SIGNAL: libc::c_int = 10;
 /// Threads are forgotten when there are this many, which is long before their ids are used again.
 const MOST_THREADS: usize = 4096;
 
@@ -61,15 +60,7 @@ impl Lifeline {
 
     fn reader_that_kills(&self, process: Caller) -> Result<OwnedFd, Errno> {
         let reader = reopen(&self.writer, OFlags::RDONLY | OFlags::NONBLOCK)?;
-        let settings = [
-            (libc::F_SETOWN, process.0 as libc::c_int),
-            (SET_SIGNAL, libc::SIGKILL),
-            (libc::F_SETFL, libc::O_ASYNC | libc::O_NONBLOCK),
-        ];
-        for (command, value) in settings {
-            // SAFETY: each of these commands takes a number.
-            checked(unsafe { libc::fcntl(reader.as_raw_fd(), command, value) })?;
-        }
+        kill_at_hang_up(reader.as_fd(), process.0).map_err(errno_of)?;
         Ok(reader)
     }
 }

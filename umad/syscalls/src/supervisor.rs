@@ -11,6 +11,7 @@ use rustix::io::Errno;
 
 use crate::caller::{Caller, Identity, Signals};
 use crate::calls::Call;
+use crate::counters::Counters;
 use crate::devices::Device;
 use crate::hosts::Hosts;
 use crate::lifeline::Lifeline;
@@ -33,6 +34,7 @@ pub struct Supervisor {
     pub lifeline: Lifeline,
     /// By their doorbells' pipes.
     pub devices: FxHashMap<Identity, Device>,
+    pub counters: Counters,
     /// How many of the lab's entries a process has read through a descriptor.
     pub listings: FxHashMap<(Caller, RawFd), usize>,
     /// The calls that wait, oldest first, each with the signals that it had when it was last tried.
@@ -66,6 +68,7 @@ impl Supervisor {
             hosts: Hosts::new(root),
             lifeline,
             devices: FxHashMap::default(),
+            counters: Counters::default(),
             listings: FxHashMap::default(),
             blocked: Vec::new(),
             next_retry: Instant::now(),
