@@ -13,6 +13,9 @@ const MAX_SWITCHES: usize = 255;
 /// LRH, BTH, DETH and ICRC.
 const PACKET_OVERHEAD: usize = 8 + 12 + 8 + 4;
 const GRH_BYTES: usize = 40;
+/// The counters of data and of packets, in each direction.
+const SENT: [Counter; 2] = [Counter::PortXmitData, Counter::PortXmitPkts];
+const RECEIVED: [Counter; 2] = [Counter::PortRcvData, Counter::PortRcvPkts];
 
 /// Where a packet arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,34 +219,37 @@ impl Fabric {
     ) -> Result<PortId, Loss> {
         let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
         let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
-        if lane == Lane::Data {
-            self.check_exit(exit, input, packet)?;
-        }
+        let data_vl = if lane == Lane::Data { self.check_exit(exit, input, packet)? } else { 0 };
+        let sl = packet.envelope().sl;
         let grh = if packet.envelope().grh.is_some() { GRH_BYTES } else { 0 };
         let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
         self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
+        self[exit].counters.count_parts(SENT, sl, data_vl, bytes);
         self.apply_faults(exit, Passage::Leaving, packet)?;
         self.apply_faults(peer, Passage::Entering, packet)?;
         self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
+        self[peer].counters.count_parts(RECEIVED, sl, data_vl, bytes);
         if lane == Lane::Data {
             self.check_entry(peer, packet.envelope().pkey)?;
         }
         Ok(peer)
     }
 
-    fn check_exit(&mut self, exit: PortId, input: u8, packet: &Packet) -> Result<(), Loss> {
+    /// Gives the VL that the packet leaves on.
+    fn check_exit(&mut self, exit: PortId, input: u8, packet: &Packet) -> Result<u8, Loss> {
         let (port, envelope) = (&self[exit], packet.envelope());
         if port.state != PortState::ACTIVE {
             return self.discard(exit, DropReason::PortNotActive);
         }
-        if port.lane(input, envelope.sl) == 15 {
+        let vl = port.lane(input, envelope.sl);
+        if vl == 15 {
             return self.relay_error(exit, Counter::PortVLMappingErrors, DropReason::NoVirtualLane);
         }
         if !self.lets_out(exit, envelope.pkey) {
             self[exit].counters.add(Counter::PortXmitConstraintErrors, 1);
             return lost(exit, DropReason::BadPkey);
         }
-        Ok(())
+        Ok(vl)
     }
 
     fn check_entry(&mut self, entry: PortId, pkey: PKey) -> Result<(), Loss> {

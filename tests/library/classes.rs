@@ -90,6 +90,16 @@ fn the_lanes_and_the_levels_add_up_to_a_ports_total() {
 }
 
 #[test]
+fn a_mad_counts_on_its_level_and_on_the_lane_that_this_maps_to() {
+    let (_lab, agent, to) = client(MgmtClass::PERFORMANCE);
+    let on_sl_9 = madlab::Address::from(to).with_sl(9);
+    let packets = agent.get::<ib::PortVlOpPackets>(on_sl_9, 0).unwrap().packets();
+    let received = agent.get::<ib::PortRcvDataSl>(to, 0).unwrap().data();
+    let sent = agent.get::<ib::PortXmitDataSl>(to, 0).unwrap().data();
+    assert_eq!((&packets[..3], received[9], sent[9]), (&[0, 1, 0][..], 72, 72));
+}
+
+#[test]
 fn a_sample_counts_only_the_packets_of_its_interval() {
     const TICKS_IN_A_SECOND: u32 = 250_000_000;
     let (lab, agent, to) = client(MgmtClass::PERFORMANCE);

@@ -8,7 +8,7 @@
 
 use madlab_mad::wire::Flavor;
 
-use super::{Counter, Counters, Lane};
+use super::{Counter, Counters, Lane, WORD_BYTES};
 
 /// A view of a counter that is cleared by itself. Errors, and values that were set or have grown,
 /// belong to SL 0 and VL 0.
@@ -86,6 +86,34 @@ impl Counters {
         }
     }
 
+    /// Gives a packet that `counters` of data and of packets have just counted to its SL and its VL.
+    /// For an SMP `data_vl` is 0, since VL 15 is counted apart already.
+    #[inline]
+    pub(crate) fn count_parts(&mut self, counters: [Counter; 2], sl: u8, data_vl: u8, bytes: u64) {
+        if sl != 0 {
+            self.move_packet(counters, CounterPart::Sl, sl & 0xf, bytes);
+        }
+        if data_vl != 0 {
+            self.move_packet(counters, CounterPart::Vl, data_vl, bytes);
+        }
+    }
+
+    /// Moves a packet from part 0, which the total gives it to, to the part `number`.
+    #[cold]
+    fn move_packet(
+        &mut self,
+        [data, packets]: [Counter; 2],
+        part: fn(u8) -> CounterPart,
+        number: u8,
+        bytes: u64,
+    ) {
+        let differences = &mut self.parts_mut().differences;
+        for (counter, amount) in [(data, i128::from(bytes / WORD_BYTES)), (packets, 1)] {
+            *entry_of(differences, (counter, part(0))) -= amount;
+            *entry_of(differences, (counter, part(number))) += amount;
+        }
+    }
+
     /// What a part would be if it was never cleared, and every packet had SL 0 and VL 0 or 15.
     fn usual_share(&self, counter: Counter, part: CounterPart) -> u64 {
         match part {
@@ -144,6 +172,16 @@ mod tests {
     #[test]
     fn the_levels_and_the_lanes_each_add_up_to_the_total() {
         assert_eq!(data(&after_an_smp_and_a_gmp()), (144, [144, 72, 72]));
+    }
+
+    #[test]
+    fn a_packet_counts_on_its_own_level_and_lane() {
+        let mut counters = after_an_smp_and_a_gmp();
+        counters.clear_part(PortRcvData, Vl(0));
+        receive(&mut counters, Lane::Data);
+        counters.count_parts([PortRcvData, PortRcvPkts], 9, 1, 288);
+        assert_eq!(data(&counters), (216, [144, 0, 72]));
+        assert_eq!([Sl(9), Vl(1)].map(|part| counters.part(PortRcvData, part)), [72, 72]);
     }
 
     #[test]
