@@ -2,7 +2,9 @@
 
 use madlab_mad::wire::rmpp::{self, RmppHeader};
 use madlab_mad::wire::route::{Directed, MAX_HOPS};
-use madlab_mad::wire::{Flavor, Header, MgmtClass, Record, SaHeader, Value, VendorHeader};
+use madlab_mad::wire::{
+    CongestionHeader, Flavor, Header, MgmtClass, Record, SaHeader, Value, VendorHeader,
+};
 
 use super::fields::Fields;
 
@@ -30,6 +32,8 @@ pub(super) fn fields(mad: &[u8]) -> Fields {
     }
     if class == MgmtClass::SUBNET_ADMIN {
         fields.extend(SaHeader::LAYOUT.values(after_rmpp));
+    } else if class == MgmtClass::CONGESTION {
+        fields.extend(CongestionHeader::LAYOUT.values(after_common));
     } else if class.has_oui() {
         fields.extend(VendorHeader::LAYOUT.values(after_rmpp));
     }
@@ -63,6 +67,14 @@ mod tests {
     use madlab_mad::wire::{Method, Status};
 
     use super::*;
+
+    #[test]
+    fn congestion_control_has_its_key_among_the_headers() {
+        let mut mad = [0; 256];
+        Header::new(Flavor::Ib, MgmtClass::CONGESTION, Method::GET).write_to(&mut mad);
+        mad[31] = 7;
+        assert_eq!(fields(&mad).get("CC_Key"), Some(&Value::Hex(7, 64)));
+    }
 
     #[test]
     fn the_direction_bit_is_a_field_apart_from_the_status() {

@@ -19,7 +19,7 @@ mod input;
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-use madlab_mad::attr::{carried_by, opa};
+use madlab_mad::attr::{carried_by, ib, opa};
 use madlab_mad::wire::rmpp::{self, RmppHeader};
 use madlab_mad::wire::{Attribute, Header, Record, data_range};
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -115,6 +115,9 @@ fn records(header: &Header, data: &[u8]) -> Vec<DecodedRecord> {
     if *schema == opa::Aggregate::SCHEMA {
         return aggregated_records(header, data);
     }
+    if *schema == ib::CongestionLog::SCHEMA {
+        return vec![congestion_log(data)];
+    }
     // In most Omni-Path SMPs, the modifier's top byte counts the ports or blocks that follow.
     let has_count = opa::is_counted(schema)
         && schema.class.is_subnet()
@@ -124,6 +127,16 @@ fn records(header: &Header, data: &[u8]) -> Vec<DecodedRecord> {
     let stride = if size < 8 { size } else { size.next_multiple_of(8) };
     let blocks = data.chunks(stride).take(count as usize);
     blocks.map(|bytes| DecodedRecord::new(schema.layout, bytes)).collect()
+}
+
+/// A CongestionLog, with the fields that its LogType gives it.
+fn congestion_log(data: &[u8]) -> DecodedRecord {
+    let layout = match ib::CongestionLog::from_bytes(data).log_type() {
+        ib::CongestionLog::SWITCH => ib::SwitchCongestionLog::LAYOUT,
+        ib::CongestionLog::CA => ib::CaCongestionLog::LAYOUT,
+        _ => ib::CongestionLog::LAYOUT,
+    };
+    DecodedRecord { name: ib::CongestionLog::LAYOUT.name, ..DecodedRecord::new(layout, data) }
 }
 
 /// The records of each attribute in an Omni-Path Aggregate, which cannot hold another Aggregate.
@@ -176,7 +189,6 @@ impl Serialize for DecodedMad<'_> {
 
 #[cfg(test)]
 mod tests {
-    use madlab_mad::attr::ib;
     use madlab_mad::wire::{Flavor, Method, MgmtClass, Value};
     use serde_json::json;
 
@@ -209,6 +221,13 @@ mod tests {
     fn an_omni_path_modifier_counts_the_records() {
         let bytes = mad(Flavor::Opa, MgmtClass::SUBNET, opa::PortStateInfo::ID, 3 << 24);
         assert_eq!(json!(DecodedMad::new(&bytes))["Records"].as_array().unwrap().len(), 3);
+    }
+
+    #[test]
+    fn a_congestion_log_has_the_fields_of_its_type() {
+        let mut bytes = mad(Flavor::Ib, MgmtClass::CONGESTION, ib::CongestionLog::ID, 0);
+        (bytes[32], bytes[32 + 11]) = (ib::CongestionLog::CA, 5);
+        assert_eq!(json!(DecodedMad::new(&bytes))["CongestionLog"]["CurrentTimeStamp"], 5);
     }
 
     #[test]

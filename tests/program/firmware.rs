@@ -84,3 +84,13 @@ fn send_starts_a_sample_and_reads_it() {
     let result = bench.json("madlab send port-samples-result --to leaf001");
     assert_eq!((&result["Tag"], &result["Counter"][0]), (&7.into(), &1.into()));
 }
+
+#[test]
+fn send_gives_a_cc_key() {
+    let bench = Bench::new();
+    let _server = bench.serve("");
+    let key_info = "madlab send congestion-key-info --to leaf001";
+    bench.ok(&format!("{key_info} --set CC_Key=7 --set CC_KeyProtectBit=1"));
+    bench.fails(&format!("{key_info} --timeout 200ms --retries 0"), 1, "because its CC_Key");
+    assert_eq!(bench.json(&format!("{key_info} --cc-key 7"))["CC_KeyViolations"], 1);
+}

@@ -7,8 +7,8 @@ use madlab_mad::stack::{Outgoing, Peer, PortKind};
 use madlab_mad::wire::rmpp::{self, HEADER_END, RmppHeader};
 use madlab_mad::wire::route::Directed;
 use madlab_mad::wire::{
-    Flavor, Header, MadSize, Method, MgmtClass, Record, SaHeader, Schema, Status, Tid,
-    VendorHeader, data_range,
+    CongestionHeader, Flavor, Header, MadSize, Method, MgmtClass, Record, SaHeader, Schema, Status,
+    Tid, VendorHeader, data_range,
 };
 
 use super::mad::Framing;
@@ -218,6 +218,11 @@ impl Endpoint {
         match class {
             _ if class.is_subnet() => {
                 out.head[M_KEY_AT..][..8].copy_from_slice(&mad.m_key.to_be_bytes())
+            }
+            MgmtClass::CONGESTION => {
+                CongestionHeader::default()
+                    .set_cc_key(mad.cc_key)
+                    .write_to(&mut out.head[Header::LEN..]);
             }
             MgmtClass::SUBNET_ADMIN => mad.sa_header.write_to(&mut out.head[HEADER_END..]),
             _ if class.has_oui() => {

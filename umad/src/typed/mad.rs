@@ -24,6 +24,7 @@ pub struct Mad<'a> {
     pub(super) schema: Option<Schema>,
     pub(super) tid: Option<Tid>,
     pub(super) m_key: u64,
+    pub(super) cc_key: u64,
     pub(super) sa_header: SaHeader,
     pub(super) framing: Framing,
     pub(super) timeout: Option<Duration>,
@@ -51,6 +52,7 @@ impl<'a> Mad<'a> {
             schema: None,
             tid: None,
             m_key: 0,
+            cc_key: 0,
             sa_header: SaHeader::default(),
             framing: Framing::Usual,
             timeout: None,
@@ -138,6 +140,11 @@ impl<'a> Mad<'a> {
     /// Sets an SMP's M_Key.
     pub fn m_key(self, m_key: u64) -> Self {
         Self { m_key, ..self }
+    }
+
+    /// Sets the CC_Key of a request of congestion control.
+    pub fn cc_key(self, cc_key: u64) -> Self {
+        Self { cc_key, ..self }
     }
 
     /// Sets the class header of subnet administration.

@@ -97,6 +97,9 @@ pub struct Args {
     /// An SMP's M_Key
     #[arg(long, default_value = "0", value_parser = number::<u64>)]
     m_key: u64,
+    /// The CC_Key of a request of congestion control
+    #[arg(long, default_value = "0", value_parser = number::<u64>)]
+    cc_key: u64,
     /// Send an SMP Set on a real port, where it changes the real fabric
     #[arg(long)]
     force: bool,
@@ -276,7 +279,10 @@ impl Args {
     }
 
     fn mad(&self, target: &Target, method: Method) -> Mad<'static> {
-        let mut mad = Mad::new(method).attribute(self.attr.unwrap_or(0)).m_key(self.m_key);
+        let mut mad = Mad::new(method)
+            .attribute(self.attr.unwrap_or(0))
+            .m_key(self.m_key)
+            .cc_key(self.cc_key);
         if let Some(schema) = &target.schema {
             mad = mad.schema(schema);
         }
