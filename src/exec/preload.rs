@@ -45,6 +45,10 @@ impl Library {
         Ok(Self { path, _in_memory: Some(file) })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// A value of `LD_PRELOAD` with this library at its end, and without that of an outer `exec`.
     pub fn appended_to(&self, list: &OsStr) -> OsString {
         OsString::from_vec(with_library(list.as_bytes(), Some(self.path.as_os_str().as_bytes())))

@@ -51,8 +51,8 @@ impl Supervisor {
                 .command
                 .pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?));
         }
-        let _lifeline = open_lifeline(program.host.directory())
-            .map_err(ExecError::system("make a FIFO in the host's directory"))?;
+        let _lifeline = open_lifeline(program.host.library.path())
+            .map_err(ExecError::system("make a FIFO in the temporary directory"))?;
         let mut child = Child::spawn(program)?;
         // This comes after the start, so that the program keeps the limit that the user set.
         raise_descriptor_limit();
@@ -84,8 +84,8 @@ impl Supervisor {
 }
 
 /// The only writing end of the FIFO by which those that use a device die if this process is killed.
-fn open_lifeline(root: &Path) -> rustix::io::Result<OwnedFd> {
-    let (path, mode) = (root.join(LIFELINE), Mode::from_raw_mode(0o644));
+fn open_lifeline(library: &Path) -> rustix::io::Result<OwnedFd> {
+    let (path, mode) = (library.with_file_name(LIFELINE), Mode::from_raw_mode(0o644));
     rustix::fs::mkfifoat(CWD, &path, mode)?;
     let writer = rustix::fs::open(&path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
     // The umask may have narrowed the mode, and root's program may go on as another user.

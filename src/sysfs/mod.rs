@@ -17,6 +17,7 @@ use madlab_mad::attr::NodeType;
 use madlab_mad::wire::Flavor;
 use madlab_umad::device::Interfaces;
 use madlab_umad::device::adapter::Adapter;
+use madlab_umad::device::adapter::EMPTY_DEVICES;
 use madlab_umad::remote::encode;
 use rustc_hash::FxHashMap;
 
@@ -106,6 +107,7 @@ impl Mirror {
         let record = encode(adapter).map_err(io::Error::other)?;
         files::create(&Adapter::record(root, &adapter.name), &record, READ_ONLY)?;
         files::make_directory(&mirror.events)?;
+        files::make_directory(&root.join(EMPTY_DEVICES))?;
         mirror.create_identity(subnet).map(|()| mirror)
     }
 

@@ -67,8 +67,17 @@ fn sysfs_cannot_be_written_and_leads_nowhere_else() {
 }
 
 #[test]
+fn a_counter_can_be_copied() {
+    let counter = "/sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error";
+    let line = format!(
+        "madlab counters set node0001 SymbolErrorCounter=700 >&2; cp {counter} .; cat symbol_error"
+    );
+    assert_eq!(filtered(&line), "700\n");
+}
+
+#[test]
 fn node_desc_can_be_written() {
-    let line = format!("echo rack7 >/sys/class/infiniband/mlx5_0/node_desc; {DESCRIPTION}");
+    let line = format!("printf rack7 >/sys/class/infiniband/mlx5_0/node_desc; {DESCRIPTION}");
     assert_eq!(filtered(&line), "rack7\n");
 }
 

@@ -101,7 +101,7 @@ static void wait_for_ever(const char *how)
 
 	printf("%d\n", getpid());
 	fflush(stdout);
-	if (!strcmp(how, "poll"))
+	if (entry.fd >= 0 && !strcmp(how, "poll"))
 		poll(&entry, 1, -1);
 	show("read", read(entry.fd, &message, sizeof message));
 }

@@ -14,6 +14,8 @@ has_ended() {
     return 1
 }
 
+trap 'jobs -p | xargs -r kill -9' EXIT
+
 # With a pause of "ready" both children have their devices; with the others they are on their way.
 for pause in ready 0 0.02 0.1; do
     for victim in program exec server own-lab; do

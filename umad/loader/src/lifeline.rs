@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-/// The FIFO in a host's directory whose only writer is `madlab exec`.
+/// The FIFO beside the preload library whose only writer is `madlab exec`.
 pub const LIFELINE: &str = "lifeline";
 /// Linux's `F_SETSIG`, which the `libc` crate lacks for glibc.
 const SET_SIGNAL: libc::c_int = 10;

@@ -36,6 +36,12 @@ pub struct Library {
     header: &'static [u8],
 }
 
+impl Library {
+    pub fn path(&self) -> &'static Path {
+        Path::new(OsStr::from_bytes(self.path))
+    }
+}
+
 pub fn library() -> Option<&'static Library> {
     static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
     let find = || {

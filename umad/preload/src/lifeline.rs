@@ -10,7 +10,7 @@ use madlab_loader::{LIFELINE, kill_at_hang_up};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::paths::root;
+use crate::children::library;
 
 /// Its descriptor is moved up here, out of the way of a program that counts on low numbers.
 const LOWEST_DESCRIPTOR: i32 = 255;
@@ -25,7 +25,8 @@ pub fn tie() -> Result<(), Errno> {
         return Ok(());
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let opened = root().map(|root| rustix::fs::open(root.join(LIFELINE), flags, Mode::empty()));
+    let opened = library()
+        .map(|own| rustix::fs::open(own.path().with_file_name(LIFELINE), flags, Mode::empty()));
     // Only an `exec` that ends all its program's processes has one.
     let Some(Ok(reader)) = opened else { return Ok(()) };
     let reader = rustix::io::fcntl_dupfd_cloexec(&reader, LOWEST_DESCRIPTOR).unwrap_or(reader);

@@ -5,6 +5,7 @@
 //! | `sys`, `dev` | The stand-ins for the trees that the lab takes over |
 //! | `socket`, `lab1`, `lab2` | The socket of the host's lab, and those of its further labs |
 //! | `adapters/NAME.node` | An [`Adapter`] |
+//! | `empty` | See [`EMPTY_DEVICES`] |
 //! | `events`, `events1`, `events2` | For each adapter, a file `PORT-EVENT` for each `ibv_event_type` that a port has had |
 
 use std::fs;
@@ -21,6 +22,9 @@ use crate::{PortStatus, Result};
 
 /// Where the records of a host's adapters are, below its directory.
 pub const RECORDS: &str = "adapters";
+/// An empty directory, which a program whose system calls are served gets for `/dev/infiniband`. Its
+/// entries are then made up, since the stand-ins would be listed as regular files.
+pub const EMPTY_DEVICES: &str = "empty";
 
 /// One device of `/sys/class/infiniband`. The lab writes this record along with the device's files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,61 +1,78 @@
 //! The counters that a program keeps open. As in sysfs, each read from the start gives a new value.
 
 use std::os::fd::{AsFd, RawFd};
+use std::path::{Path, PathBuf};
 
 use madlab_umad::device::StandIn;
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::caller::{Caller, Identity};
+use crate::caller::{Caller, Identity, identity};
 use crate::calls::DescriptorOperation;
+use crate::files::write_status;
+use crate::listener::Verdict;
 
 /// Nothing tells when a counter is closed, so they are looked for when there are this many at least.
 const FEWEST_TO_PRUNE: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Counters {
-    /// By their files in memory, each with the process and the descriptor that it was opened as.
-    open: FxHashMap<Identity, (StandIn, Caller, RawFd)>,
+    /// By their files in memory.
+    open: FxHashMap<Identity, Counter>,
     left_by_last_pruning: usize,
 }
 
+#[derive(Debug)]
+struct Counter {
+    stand_in: StandIn,
+    path: PathBuf,
+    /// The process and the descriptor that it was opened as.
+    holder: (Caller, RawFd),
+}
+
 impl Counters {
-    pub fn add(&mut self, stand_in: StandIn, caller: Caller, fd: RawFd) {
+    pub fn add(&mut self, stand_in: StandIn, path: &Path, caller: Caller, fd: RawFd) {
         if self.open.len() >= FEWEST_TO_PRUNE.max(2 * self.left_by_last_pruning) {
-            self.open.retain(|&file, (_, process, fd)| process.file(*fd) == Some(file));
+            self.open.retain(|&file, Counter { holder: (process, fd), .. }| {
+                process.file(*fd) == Some(file)
+            });
             self.left_by_last_pruning = self.open.len();
         }
         if let Some((file, process)) = caller.file(fd).zip(caller.process()) {
-            self.open.insert(file, (stand_in, process, fd));
+            self.open.insert(file, Counter { stand_in, path: path.into(), holder: (process, fd) });
         }
     }
 
-    /// Brings `file` up to date, if it is a counter that is about to be read from its start.
-    pub fn prepare(
+    /// Does what a call on `file` needs if that is a counter. The kernel does the reading itself.
+    pub fn serve(
         &self,
         caller: Caller,
         fd: RawFd,
         file: Identity,
         operation: DescriptorOperation,
-    ) -> Result<(), Errno> {
-        let Some((stand_in, ..)) = self.open.get(&file) else { return Ok(()) };
+    ) -> Result<Verdict, Errno> {
+        let Some(Counter { stand_in, path, .. }) = self.open.get(&file) else {
+            return Ok(Verdict::Continue);
+        };
         let offset = match operation {
             DescriptorOperation::ReadAt(offset) => Some(offset),
             DescriptorOperation::Read(_) | DescriptorOperation::ReadParts(_) => {
                 caller.open_file(fd).map(|open| open.position)
             }
+            // `cp` refuses a file that is not the one at its path.
+            DescriptorOperation::Status(buffer) => return write_status(caller, path, buffer),
             _ => None,
         };
         if offset != Some(0) {
-            return Ok(());
+            return Ok(Verdict::Continue);
         }
         let flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let own = rustix::fs::open(caller.link_to(fd), flags, Mode::empty())?;
         // Another thread may have put some other file there since, which must not be written.
-        if crate::caller::identity(rustix::fs::fstat(&own)?) != file {
-            return Ok(());
+        if identity(rustix::fs::fstat(&own)?) != file {
+            return Ok(Verdict::Continue);
         }
-        stand_in.refresh(own.as_fd())
+        stand_in.refresh(own.as_fd()).map(|()| Verdict::Continue)
     }
 }

@@ -156,7 +156,7 @@ impl Supervisor {
             Ok(Opened::Counter(file)) => {
                 let given = self.give_in_range(stopped, file.as_fd(), flags)?;
                 if let Verdict::Return(fd) = given {
-                    self.counters.add(stand_in, stopped.caller, fd as RawFd);
+                    self.counters.add(stand_in, path, stopped.caller, fd as RawFd);
                 }
                 return Ok(given);
             }
@@ -198,7 +198,7 @@ impl Supervisor {
             return Ok(Verdict::Continue);
         };
         let Some(device) = self.devices.get_mut(&file) else {
-            return self.counters.prepare(caller, fd, file, operation).map(|()| Verdict::Continue);
+            return self.counters.serve(caller, fd, file, operation);
         };
         let flags = || caller.open_file(fd).map_or(0, |open| open.flags);
         let result = match operation {

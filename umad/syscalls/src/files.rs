@@ -1,23 +1,22 @@
 //! The calls that take a path.
 
 use std::ffi::CString;
-use std::fs::{self, Permissions};
 use std::os::fd::{AsFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use madlab_loader::{FILTER_PATH, INFINIBAND_MAJOR, minor_number};
 use madlab_umad::device::StandIn;
+use madlab_umad::device::adapter::EMPTY_DEVICES;
 use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::caller::Caller;
 use crate::calls::{Address, PathOperation, StatusBuffer};
+use crate::checked;
 use crate::listener::{Stopped, Verdict};
-use crate::paths::{self, DEVICES, EMPTY_DEVICES, Place};
+use crate::paths::{self, DEVICES, Place};
 use crate::supervisor::Supervisor;
-use crate::{checked, errno_of};
 
 const DEVICE_MODE: u32 = libc::S_IFCHR | 0o666;
 const DONE: Result<Verdict, Errno> = Ok(Verdict::Return(0));
@@ -119,20 +118,12 @@ impl Supervisor {
             return Err(Errno::ACCESS);
         }
         let is_devices = file == paths::stand_in(root, DEVICES.as_ref());
-        let file = if is_devices { &empty_directory(root)? } else { file };
+        let file = if is_devices { &root.join(EMPTY_DEVICES) } else { file };
         // The kernel cannot hand over a descriptor that has `O_PATH`, so that one is opened to read.
         let kept = given & (OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::NONBLOCK);
         let opened = rustix::fs::open(file, kept | OFlags::CLOEXEC, Mode::empty())?;
         self.listener.give(stopped, opened.as_fd(), None, flags)
     }
-}
-
-fn empty_directory(root: &Path) -> Result<PathBuf, Errno> {
-    let path = root.join(EMPTY_DEVICES);
-    fs::create_dir_all(&path)
-        .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)))
-        .map_err(errno_of)?;
-    Ok(path)
 }
 
 /// The bytes of one of the kernel's structs, which has filled all of it.

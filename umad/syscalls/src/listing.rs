@@ -6,13 +6,14 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use libc::dirent64;
+use madlab_umad::device::adapter::EMPTY_DEVICES;
 use rustix::fs::{Mode, OFlags, RawDir, SeekFrom};
 use rustix::io::Errno;
 
 use crate::calls::Buffer;
 use crate::errno_of;
 use crate::listener::{Stopped, Verdict};
-use crate::paths::{self, DEVICES, EMPTY_DEVICES};
+use crate::paths::{self, DEVICES};
 use crate::supervisor::Supervisor;
 
 /// A program that stops reading in the middle of the lab's entries leaves a count behind. They are

@@ -5,15 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use madlab_loader::{PREFIX, Parent};
+use madlab_umad::device::adapter::EMPTY_DEVICES;
 use rustix::io::Errno;
 
 /// Linux follows no more links than this in one path.
 const MOST_LINKS: usize = 40;
 /// Where the devices are.
 pub const DEVICES: &str = "/dev/infiniband";
-/// An empty directory below the root, which a program gets when it opens [`DEVICES`]. The stand-ins
-/// are regular files, and would be listed as such.
-pub const EMPTY_DEVICES: &str = "empty";
 
 /// Where a path that has to do with the lab leads.
 #[derive(Debug, PartialEq, Eq)]
