@@ -23,7 +23,7 @@
 //! `tokio`, a [`Pending`] can be awaited. With the feature `exec`, the module `exec` runs
 //! unmodified programs on a lab's hosts.
 //!
-//! Only MADs are emulated: there are no verbs, and there is no data traffic.
+//! Only MADs are emulated: there are no queue pairs for data, and there is no data traffic.
 
 mod attribute;
 mod capture;
