@@ -71,31 +71,33 @@ fn nobody_else_joins_even_if_the_file_lets_them() {
 #[test]
 #[ignore = "needs root, to be several users"]
 fn a_members_program_has_devices_and_a_sysfs_that_follows_the_lab() {
-    let (bench, _server) = served();
     let script = "set -e; state=/sys/class/infiniband/mlx5_0/ports/1/state
         ./madlab send node-desc --dr 0 --json --device mlx5_0
         ./madlab exec --on node0001 -- cat /sys/class/infiniband/mlx5_0/node_desc
         cat $state; ./madlab link down node0002 >/dev/null; cat $state";
-    let shown = bench
-        .ok(&format!("{MEMBER} ./madlab exec --socket run/lab --on node0002 -- sh -c '{script}'"));
-    assert_eq!(shown, format!("{DESCRIBED}node0001 HCA-1\n4: ACTIVE\n1: DOWN\n"));
-    // The server has dealt with the end of `exec` before it answers a later command.
-    assert_eq!(
-        bench.ok(&format!("{MEMBER} ./madlab stats --socket run/lab >/dev/null; ls run/lab.hosts")),
-        ""
-    );
+    for intercept in ["preload", "syscalls"] {
+        let (bench, _server) = served();
+        let exec = format!("{MEMBER} ./madlab exec --socket run/lab --intercept {intercept}");
+        let shown = bench.ok(&format!("{exec} --on node0002 -- sh -c '{script}'"));
+        assert_eq!(shown, format!("{DESCRIBED}node0001 HCA-1\n4: ACTIVE\n1: DOWN\n"));
+        // The server has dealt with the end of `exec` before it answers a later command.
+        bench.ok(&format!("{MEMBER} ./madlab stats --socket run/lab"));
+        assert_eq!(bench.ok("ls run/lab.hosts"), "");
+    }
 }
 
 #[test]
 #[ignore = "needs root, to be several users"]
 fn a_member_reads_live_counters_and_writes_node_desc() {
-    let (bench, _server) = served();
     let script = "set -e; adapter=/sys/class/infiniband/mlx5_0
         ./madlab counters set node0001 SymbolErrorCounter=7 >/dev/null
         echo renamed >$adapter/node_desc
         cat $adapter/ports/1/counters/symbol_error; head -1 $adapter/node_desc";
-    let shown = bench.ok(&format!("{MEMBER} ./madlab exec --socket run/lab -- sh -c '{script}'"));
-    assert_eq!(shown, "7\nrenamed\n");
+    for intercept in ["preload", "syscalls"] {
+        let (bench, _server) = served();
+        let exec = format!("{MEMBER} ./madlab exec --socket run/lab --intercept {intercept}");
+        assert_eq!(bench.ok(&format!("{exec} -- sh -c '{script}'")), "7\nrenamed\n");
+    }
 }
 
 #[test]

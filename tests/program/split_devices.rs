@@ -62,10 +62,12 @@ for device in 0, 1:
                 print(errno.errorcode[error.errno], end=" ")
 "#;
     bench.write("register.py", program);
-    assert_eq!(
-        bench.ok(&format!("{EXEC} python3 register.py")),
-        "EPROTONOSUPPORT registered EINVAL EINVAL registered EPROTONOSUPPORT EINVAL EINVAL "
-    );
+    for exec in [EXEC, &EXEC.replace("exec", "exec --intercept syscalls")] {
+        assert_eq!(
+            bench.ok(&format!("{exec} python3 register.py")),
+            "EPROTONOSUPPORT registered EINVAL EINVAL registered EPROTONOSUPPORT EINVAL EINVAL "
+        );
+    }
 }
 
 #[test]
