@@ -71,7 +71,7 @@ fn send_changes_one_field_of_a_congestion_setting() {
 
     let host = "madlab send ca-congestion-setting --to node0002";
     bench.ok(&format!("{host} --set 'CACongestionEntryList[1].CCTI_Timer=150'"));
-    assert_eq!(bench.json(host)["CACongestionEntryList"][1][0], 150);
+    assert_eq!(bench.json(host)["CACongestionEntryList"][1]["CCTI_Timer"], 150);
     bench.fails(&format!("{switch} --set Treshold=1"), 2, "it has Control_Map, Victim_Mask");
 }
 

@@ -179,6 +179,8 @@ fn the_commands_of_the_manual_work() {
         "docs/cables.md",
         "docs/connections.md",
         "docs/real-ports.md",
+        "docs/extending.md",
+        "docs/static-programs.md",
     ];
     for page in pages {
         let (bench, text) =
@@ -186,7 +188,8 @@ fn the_commands_of_the_manual_work() {
         let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
         let commands: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
         assert!(commands.contains("madlab "), "{page}");
-        let assumes_running_lab = ["docs/faults.md", "docs/cables.md"].contains(&page);
+        let assumes_running_lab =
+            ["docs/faults.md", "docs/cables.md", "docs/extending.md"].contains(&page);
         bench.write(
             "page.sh",
             format!("{}\n{commands}", if assumes_running_lab { "" } else { "unset MADLAB_SOCKET" }),

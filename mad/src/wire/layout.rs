@@ -292,10 +292,7 @@ impl Field {
                 Kind::Text => Value::Text(until_nul(&record[offset / 8..][..bits / 8]).into()),
                 Kind::Ascii => Value::Text(unpadded(&record[offset / 8..][..bits / 8])),
                 Kind::Measure(unit) => unit.value(number() as u16),
-                Kind::Record(inner) => {
-                    let values = inner.values(&record[offset / 8..]);
-                    Value::List(values.into_iter().map(|(_, value)| value).collect())
-                }
+                Kind::Record(inner) => Value::Record(inner.values(&record[offset / 8..])),
                 Kind::Gid => Value::Text(Gid::read(record, offset, bits).to_string()),
             }
         };
@@ -442,7 +439,10 @@ mod tests {
     fn a_table_of_records_shows_every_entry() {
         let mut tray = Tray::default();
         tray.assign("fans[1].rpm=9").unwrap();
-        assert_eq!(tray.values()[1].1.to_string(), "0 0 0 9");
+        assert_eq!(
+            tray.values()[1].1.to_string(),
+            "\n  [0] failed=0, RPM=0\n  [1] failed=0, RPM=9"
+        );
     }
 
     #[test]

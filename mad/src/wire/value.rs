@@ -27,6 +27,8 @@ pub enum Value {
     Measure(i64, u8, &'static str),
     /// The entries of a table.
     List(Vec<Value>),
+    /// An entry of a table of records, by the names of its fields.
+    Record(Vec<(&'static str, Value)>),
 }
 
 fn amount(digits: i64, decimals: u8) -> f64 {
@@ -47,9 +49,18 @@ impl fmt::Display for Value {
             Self::Measure(digits, decimals, unit) => {
                 write!(f, "{} {unit}", amount(*digits, *decimals))
             }
-            Self::List(entries) => entries.iter().enumerate().try_for_each(|(index, entry)| {
-                write!(f, "{}{entry}", if index == 0 { "" } else { " " })
-            }),
+            Self::List(entries) => {
+                entries.iter().enumerate().try_for_each(|(index, entry)| match (index, entry) {
+                    (_, Self::Record(_)) => write!(f, "\n  [{index}] {entry}"),
+                    (0, _) => write!(f, "{entry}"),
+                    _ => write!(f, " {entry}"),
+                })
+            }
+            Self::Record(fields) => {
+                fields.iter().enumerate().try_for_each(|(index, (name, value))| {
+                    write!(f, "{}{name}={value}", if index == 0 { "" } else { ", " })
+                })
+            }
         }
     }
 }
@@ -67,6 +78,9 @@ impl Serialize for Value {
                 serializer.serialize_f64(amount(*digits, *decimals))
             }
             Self::List(entries) => serializer.collect_seq(entries),
+            Self::Record(fields) => {
+                serializer.collect_map(fields.iter().map(|(name, value)| (name, value)))
+            }
         }
     }
 }
