@@ -6,6 +6,7 @@ mod multicast;
 pub(crate) mod routing;
 mod tables;
 mod trees;
+mod up_down;
 
 use std::time::Duration;
 

@@ -1,7 +1,9 @@
-//! Shortest-path forwarding tables, one switch at a time, so that few are ever in memory.
+//! Forwarding tables, one switch at a time, so that few are ever in memory. Routes are shortest
+//! paths, unless those could form a credit loop; see `up_down`.
 
 use madlab_mad::wire::Lid;
 
+use super::up_down::Heights;
 use crate::discovery::Subnet;
 
 pub(crate) const NO_PORT: u8 = 0xff;
@@ -20,11 +22,20 @@ pub(crate) struct Router {
     trunks: Vec<Vec<(u8, u16)>>,
     /// Each switch's LIDs, with the port that they are on.
     lids: Vec<Vec<(u16, u8)>>,
+    /// What up*/down* routing goes by, if the subnet needs that.
+    pub(super) heights: Option<Heights>,
 }
 
 impl Router {
-    /// The graph of a subnet whose end ports have their LIDs.
+    /// The routes of a subnet whose end ports have their LIDs.
     pub fn new(subnet: &Subnet) -> Self {
+        let router = Self::by_shortest_paths(subnet);
+        let heights = router.heights_if_needed(|rank| subnet.nodes[router.switches[rank]].guid);
+        Self { heights, ..router }
+    }
+
+    /// The same, whether or not the routes form a credit loop.
+    pub fn by_shortest_paths(subnet: &Subnet) -> Self {
         let nodes = subnet.nodes.iter().enumerate();
         let switches: Vec<usize> = nodes
             .filter(|(_, node)| node.is_switch())
@@ -62,6 +73,20 @@ impl Router {
         Self { switches, ..router }
     }
 
+    /// A switch's cables to other switches: its own port, and the other switch.
+    pub fn trunks(&self, switch: usize) -> &[(u8, u16)] {
+        &self.trunks[switch]
+    }
+
+    pub(super) fn neighbors(&self, switch: usize) -> &[u16] {
+        &self.neighbors[self.starts[switch]..self.starts[switch + 1]]
+    }
+
+    /// How many LIDs the hosts on a switch have.
+    pub(super) fn host_lids(&self, switch: usize) -> usize {
+        self.lids[switch].iter().filter(|&&(_, port)| port != 0).count()
+    }
+
     /// The table of the switch of this rank, in whole blocks of 64.
     pub fn table(&self, switch: usize) -> Vec<u8> {
         if self.trunks[switch].len() <= 64 {
@@ -73,7 +98,11 @@ impl Router {
 
     fn table_with<const WORDS: usize>(&self, switch: usize) -> Vec<u8> {
         let mut table = vec![NO_PORT; (usize::from(self.top.0) + 1).next_multiple_of(64)];
-        let (trunks, first_hops) = (&self.trunks[switch], self.first_hops::<WORDS>(switch));
+        let trunks = &self.trunks[switch];
+        let first_hops = match &self.heights {
+            Some(heights) => self.up_down_hops::<WORDS>(heights, switch),
+            None => self.first_hops::<WORDS>(switch),
+        };
         let (mut ports, mut ports_of) = (Vec::new(), [0; WORDS]);
         for (target, (&mask, lids)) in first_hops.iter().zip(&self.lids).enumerate() {
             if mask != ports_of {
@@ -100,7 +129,7 @@ impl Router {
     }
 
     /// For each switch, which of `source`'s trunks start a shortest path to it.
-    fn first_hops<const WORDS: usize>(&self, source: usize) -> Vec<[u64; WORDS]> {
+    pub fn first_hops<const WORDS: usize>(&self, source: usize) -> Vec<[u64; WORDS]> {
         let count = self.switches.len();
         let (mut masks, mut gathered) = (vec![[0; WORDS]; count], vec![[0; WORDS]; count]);
         let mut reached = vec![false; count];
@@ -151,6 +180,7 @@ impl Router {
             starts: (0..=count.into()).map(|rank: usize| 2 * rank).collect(),
             trunks: (0..count).map(trunks).collect(),
             lids: (0..count).map(|rank| vec![(rank + 1, 0)]).collect(),
+            heights: None,
         }
     }
 }
