@@ -80,6 +80,11 @@ pub mod attr {
     pub use crate::lookup::{UnknownAttribute, find, find_among, find_id};
 }
 
+/// Finding out what is wrong with a subnet, by MADs alone.
+pub mod check {
+    pub use madlab_agents::check::{Check, DropCause, Finding, LoopHop, Place, Report};
+}
+
 /// Finding out what a subnet holds, by directed-route SMPs.
 pub mod discovery {
     pub use madlab_agents::discovery::{Discovery, Node, NodePort, Problem, Subnet};
@@ -111,6 +116,7 @@ pub mod stats {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/agents.md")]
 #[doc = include_str!("../docs/cables.md")]
+#[doc = include_str!("../docs/check.md")]
 #[doc = include_str!("../docs/connections.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/hosts.md")]

@@ -9,6 +9,7 @@
 
 pub mod administration;
 pub mod cable;
+pub mod check;
 pub mod discovery;
 pub mod firmware;
 pub mod manager;

@@ -11,8 +11,10 @@ use crate::Cli;
 fn uses(command: &str, option: &str) -> bool {
     match (command, option) {
         ("decode", option) => matches!(option, "file" | "full" | "json"),
-        (command, "device") => matches!(command, "send" | "recv" | "discover" | "sa"),
-        (command, "on") => matches!(command, "send" | "recv" | "discover" | "sa" | "exec"),
+        (command, "device") => matches!(command, "send" | "recv" | "discover" | "check" | "sa"),
+        (command, "on") => {
+            matches!(command, "send" | "recv" | "discover" | "check" | "sa" | "exec")
+        }
         ("serve" | "exec", "json") => false,
         _ => true,
     }

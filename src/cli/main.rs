@@ -38,6 +38,8 @@ enum Command {
     Recv(recv::Args),
     /// Walk the fabric by directed-route MADs
     Discover(discover::Args),
+    /// Find what is wrong with a fabric: its routes, links, addresses, managers and errors
+    Check(check::Args),
     /// Ask the subnet administrator for records
     Sa(sa::Args),
     /// Show the fields of a MAD, given in hex or binary, or of a capture
@@ -105,6 +107,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Send(args) => args.run(),
         Command::Recv(args) => args.run(),
         Command::Discover(args) => args.run(),
+        Command::Check(args) => args.run(),
         Command::Sa(args) => args.run(),
         Command::Decode(args) => args.run(),
         Command::Serve(args) => args.run(),

@@ -82,7 +82,7 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
     identity(one).is_some() && identity(one) == identity(other)
 }
 
-fn read_topology(path: &Path) -> madlab::Result<Topology> {
+pub fn read_topology(path: &Path) -> madlab::Result<Topology> {
     Ok(if is_stdin(path) {
         Topology::from_reader("standard input", std::io::stdin().lock())?
     } else {
@@ -116,7 +116,7 @@ impl Options {
     fn refuse_device(&self) -> Outcome {
         match self.device {
             Some(_) => Err(Failure::usage(
-                "this command needs a lab; --device is for send, recv, discover and sa",
+                "this command needs a lab; --device is for send, recv, discover, check and sa",
             )),
             None => Ok(()),
         }

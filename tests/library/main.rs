@@ -4,6 +4,7 @@
 
 mod administration;
 mod attributes;
+mod check;
 mod classes;
 mod controls;
 mod errors;

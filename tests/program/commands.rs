@@ -187,7 +187,10 @@ fn completions_have_the_options() {
 fn only_the_commands_that_take_a_real_port_offer_one() {
     let bench = Bench::new();
     let offering = bench.ok("madlab man --output pages; cd pages; grep -l -- '-device' *");
-    assert_eq!(offering, "madlab-discover.1\nmadlab-recv.1\nmadlab-sa.1\nmadlab-send.1\n");
+    assert_eq!(
+        offering,
+        "madlab-check.1\nmadlab-discover.1\nmadlab-recv.1\nmadlab-sa.1\nmadlab-send.1\n"
+    );
     for (command, offers) in [("send", true), ("serve", false), ("exec", false), ("link up", false)]
     {
         assert_eq!(bench.ok(&format!("madlab {command} --help")).contains("--device"), offers);

@@ -6,6 +6,7 @@ mod administration;
 mod answers;
 mod cables;
 mod captures;
+mod check;
 mod commands;
 mod confinement;
 mod connections;

@@ -45,6 +45,13 @@ scripts! {
     opensm_on_a_lossy_link, "needs opensm and infiniband-diags": "--sm none", "ib/lossy.sh";
     opensm_and_an_adapter_with_few_lanes, "needs opensm and infiniband-diags": "--sm none --profile node0002=connectx", "ib/lanes.sh";
     route_under_torus_2qos, "needs opensm and infiniband-diags": "--sm none --generate torus:5x5", "ib/torus.sh";
+    minhop_loops_on_a_torus, "needs opensm, infiniband-diags and ibutils": "--sm none --generate torus:5x5", "ib/credit-loops.sh minhop loop";
+    updn_does_not_loop_on_a_torus, "needs opensm, infiniband-diags and ibutils": "--sm none --generate torus:5x5", "ib/credit-loops.sh updn none";
+    dfsssp_does_not_loop_on_a_torus, "needs opensm": "--sm none --generate torus:5x5", "ib/credit-loops.sh dfsssp none";
+    lash_does_not_loop_on_a_torus, "needs opensm": "--sm none --generate torus:5x5", "ib/credit-loops.sh lash none";
+    the_built_in_manager_does_not_loop_on_a_torus, "needs opensm, infiniband-diags and ibutils": "--generate torus:5x5", "ib/credit-loops.sh builtin none";
+    opa_fm_loops_on_a_torus, "needs opa-fm and its tools": "--opa --sm none --generate torus:5x5", "opa/credit-loops.sh loop";
+    opa_fm_does_not_loop_on_a_tree, "needs opa-fm and its tools": "--opa --sm none", "opa/credit-loops.sh none";
     route_and_partitions, "needs opensm": "--sm none", "ib/partitions.sh";
     every_query_and_option_of_smpquery, "needs infiniband-diags": "--profile node0003=connectx", "ib/smpquery.sh";
     opensm_and_a_new_description, "needs opensm and infiniband-diags": "--sm none", "ib/renaming.sh";
@@ -145,6 +152,16 @@ fn a_real_cluster_comes_back_as_it_was_given() {
     assert!(compared.lines().count() >= 4 && compared.lines().all(|line| line == "0 differences"));
     bench.ok(r#"set -e; for file in "$MADLAB_TOPOLOGIES"/*.xml; do madlab discover -t "$file"; done; cp "$MADLAB_TOPOLOGIES"/dgx-ndr-2025.topo dgx"#);
     script(&bench, "--sm none -t dgx", "ib/bring-up.sh dgx");
+}
+
+#[test]
+#[ignore = "needs opensm, infiniband-diags, ibutils, and real clusters' topology files in MADLAB_TOPOLOGIES"]
+fn ibdmchk_agrees_that_aggregation_nodes_on_spines_make_only_minhop_loop() {
+    for (options, verdict) in [("--sm none", "minhop loop"), ("", "builtin none")] {
+        let bench = Bench::new();
+        bench.ok(r#"cp "$MADLAB_TOPOLOGIES"/dgx-ndr-2025.topo dgx"#);
+        script(&bench, &format!("-t dgx {options}"), &format!("ib/credit-loops.sh {verdict}"));
+    }
 }
 
 #[test]

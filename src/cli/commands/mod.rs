@@ -2,6 +2,7 @@
 
 pub mod answer;
 pub mod cable;
+pub mod check;
 pub mod counters;
 pub mod decode;
 pub mod discover;

@@ -1,0 +1,96 @@
+//! `madlab check`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use madlab::check::{Check, Finding};
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Outcome};
+use crate::options::{Options, read_topology};
+use crate::output::{Progress, warn};
+use crate::values::{is_stdin, number, timeout};
+
+/// How many findings of one kind are shown as text. One fault can give thousands.
+const SHOWN: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Also compare the cabling with this topology file, or standard input for -
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// The least value of an error counter that is a finding
+    #[arg(long, value_name = "N", default_value = "1", value_parser = number::<u64>)]
+    error_threshold: u64,
+    /// Show every finding, and not only 20 of each kind, as --json always does
+    #[arg(long)]
+    all: bool,
+    /// How long each attempt waits
+    #[arg(long, default_value = "1s", value_parser = timeout)]
+    timeout: Duration,
+    /// How many attempts follow the first
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    retries: u32,
+    /// How many MADs are in flight
+    #[arg(long, value_name = "N", default_value_t = 16)]
+    window: usize,
+    /// The M_Key of the SMPs
+    #[arg(long, default_value = "0", value_parser = number::<u64>)]
+    m_key: u64,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let mut check = Check::default()
+            .timeout(self.timeout)
+            .retries(self.retries)
+            .window(self.window)
+            .m_key(self.m_key)
+            .error_threshold(self.error_threshold);
+        if let Some(path) = &self.against {
+            if is_stdin(path) && self.options.reads_stdin() {
+                return Err(Failure::usage(
+                    "--against and --topology cannot both be standard input",
+                ));
+            }
+            let plan = read_topology(path)?;
+            plan.warnings().iter().for_each(warn);
+            check = check.against(plan);
+        }
+        let (port, _lab) = self.options.port()?;
+        let mut progress = Progress::new();
+        let report = check.run_with(&port, move |activity| progress.show(activity))?;
+
+        let mut output = self.options.output();
+        let most = if self.all || output.json { usize::MAX } else { SHOWN };
+        for same in report.findings.chunk_by(|one, other| one.kind() == other.kind()) {
+            let kind = same[0].kind();
+            for finding in same.iter().take(most) {
+                output.put(|| object(finding), || format!("{kind}: {finding}"))?;
+            }
+            if same.len() > most {
+                output.heading(format_args!(
+                    "{kind}: {} more; --all shows them",
+                    same.len() - most
+                ))?;
+            }
+        }
+        let count = match report.findings.len() {
+            0 => "no findings".into(),
+            1 => "1 finding".into(),
+            count => format!("{count} findings"),
+        };
+        let (nodes, links) = (report.subnet.nodes.len(), report.subnet.links().count());
+        output.heading(format_args!("{nodes} nodes, {links} links: {count}"))?;
+        output.flush()?;
+        if report.findings.is_empty() { Ok(()) } else { Err(Failure::silent(1)) }
+    }
+}
+
+fn object(finding: &Finding) -> Value {
+    let mut object = json!(finding);
+    object["message"] = finding.to_string().into();
+    object
+}
