@@ -164,7 +164,7 @@ fn a_call_that_blocks_is_interrupted_or_restarted_as_on_linux() {
 #[ignore = "needs cc and libibumad-dev"]
 fn a_device_is_shared_by_copies_and_children() {
     let expected = "fstat: ok\nwrite to a copy: ok\nwrite from nowhere: EFAULT\nread in a child: ok\n\
-        read of another file: ok\n";
+        read of another file: ok\nwrite after close: EBADF\n";
     let bench = with_blocking("-static");
     assert_eq!(bench.ok("madlab exec -- ./blocking descriptors"), expected);
     assert_eq!(bench.ok("ulimit -n 100; madlab exec -- ./blocking descriptors"), expected);

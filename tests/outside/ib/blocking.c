@@ -90,8 +90,16 @@ static void descriptors(void)
 	}
 	wait(NULL);
 	/* An ordinary file that takes the device's number is left alone. */
-	dup2(open("/dev/zero", O_RDONLY), copy);
+	const int zero = open("/dev/zero", O_RDONLY), other = dup(copy);
+	for (int round = 0; round < 3; round++)
+		write(copy, &message, 1);
+	dup2(zero, copy);
 	show("read of another file", read(copy, &message, 1));
+	const int last = dup(other);
+	for (int round = 0; round < 3; round++)
+		write(last, &message, 1);
+	close(last);
+	show("write after close", write(last, &message, 1));
 }
 
 /* Waits for ever in `read` or `poll`, and says so first. A lab that has gone ends the wait. */

@@ -23,6 +23,8 @@ pub enum Call {
     /// `getdents64`.
     List(c_int, Buffer),
     OnDescriptor(c_int, DescriptorOperation),
+    /// A call after which a descriptor is no longer the file that it was.
+    Close,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -135,15 +137,24 @@ pub const ON_DEVICES: &[Row] = {
         (libc::SYS_writev, |a| on(a[0], WriteParts(Buffer::new(a[1], a[2])))),
         (libc::SYS_ioctl, |a| on(a[0], Ioctl { request: a[1] as u32, argument: a[2] })),
         (libc::SYS_fcntl, |a| on(a[0], Fcntl { command: a[1] as c_int })),
+        (libc::SYS_close, |_| Call::Close),
         (libc::SYS_dup, |a| on(a[0], Fcntl { command: libc::F_DUPFD })),
         (libc::SYS_fstat, |a| on(a[0], Status(StatusBuffer::Stat(a[1])))),
     ]
 };
 
+/// The calls that are stopped if their second argument is in that range.
+pub const ONTO_DEVICES: &[Row] = &[
+    (libc::SYS_dup3, |_| Call::Close),
+    #[cfg(any(target_arch = "x86_64", target_arch = "powerpc64"))]
+    (libc::SYS_dup2, |_| Call::Close),
+];
+
 impl Call {
     /// The call of this number, if it is one that the filter stops.
     pub fn decode(number: c_long, arguments: [u64; 6]) -> Option<Self> {
-        let (_, decode) = ON_DEVICES.iter().chain(ALWAYS).find(|(own, _)| *own == number)?;
+        let (_, decode) =
+            ON_DEVICES.iter().chain(ALWAYS).chain(ONTO_DEVICES).find(|(own, _)| *own == number)?;
         Some(decode(arguments))
     }
 }

@@ -15,6 +15,7 @@ use crate::calls::{Address, Buffer, DescriptorOperation};
 use crate::doorbell::Doorbell;
 use crate::files::write_status;
 use crate::listener::{Stopped, Verdict};
+use crate::streak::Streak;
 use crate::supervisor::Supervisor;
 
 /// The longest read that is not of an RMPP message: a header and a jumbo MAD.
@@ -194,12 +195,20 @@ impl Supervisor {
     ) -> Result<Verdict, Errno> {
         use DescriptorOperation::*;
         let caller = stopped.caller;
-        let Some(file) = self.descriptors.contains(&fd).then(|| caller.file(fd)).flatten() else {
+        let known = self.streak.map(|streak| streak.device);
+        let Some(file) =
+            known.or_else(|| self.descriptors.contains(&fd).then(|| caller.file(fd))?)
+        else {
             return Ok(Verdict::Continue);
         };
         let Some(device) = self.devices.get_mut(&file) else {
             return self.counters.serve(caller, fd, file, operation);
         };
+        if known.is_some() {
+            device.doorbell.keep_writer();
+        } else if matches!(operation, Read(_) | Write(_)) {
+            self.streak = Some(Streak { caller, fd, device: file });
+        }
         let flags = || caller.open_file(fd).map_or(0, |open| open.flags);
         let result = match operation {
             Read(buffer) => device.read(caller, buffer),

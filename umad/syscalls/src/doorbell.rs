@@ -6,6 +6,7 @@
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -15,6 +16,8 @@ use crate::caller::{Identity, identity};
 #[derive(Debug)]
 pub struct Doorbell {
     reader: OwnedFd,
+    /// While this is open, the pipe does not hang up.
+    writer: Option<OwnedFd>,
     is_rung: bool,
 }
 
@@ -29,7 +32,7 @@ impl Doorbell {
     pub fn new() -> Result<(Self, Identity), Errno> {
         let (reader, _) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
         let pipe = identity(rustix::fs::fstat(&reader)?);
-        Ok((Self { reader, is_rung: false }, pipe))
+        Ok((Self { reader, writer: None, is_rung: false }, pipe))
     }
 
     /// An end for the program. Of `flags`, only `O_NONBLOCK` counts.
@@ -41,13 +44,35 @@ impl Doorbell {
         self.is_rung
     }
 
+    fn open_writer(&self) -> Option<OwnedFd> {
+        reopen(self, OFlags::WRONLY | OFlags::NONBLOCK).ok()
+    }
+
+    /// Makes ringing cheaper until [`Doorbell::release_writer`].
+    pub fn keep_writer(&mut self) {
+        if self.writer.is_none() {
+            self.writer = self.open_writer();
+        }
+    }
+
+    /// True if the program has closed its last end while the writer was kept.
+    pub fn release_writer(&mut self) -> bool {
+        self.writer.take().map(drop).is_some() && {
+            let mut entry = [PollFd::new(&self.reader, PollFlags::empty())];
+            poll(&mut entry, Some(&Timespec::default())) == Ok(1)
+        }
+    }
+
     /// Makes the program's end readable, or not.
     pub fn set(&mut self, rung: bool) {
         match (self.is_rung, rung) {
             (false, true) => {
-                let writer = reopen(&*self, OFlags::WRONLY | OFlags::NONBLOCK);
+                let ring = |writer: &OwnedFd| rustix::io::write(writer, &[0]).is_ok();
                 // If this process is out of descriptors, the next turn tries again.
-                self.is_rung = writer.and_then(|writer| rustix::io::write(writer, &[0])).is_ok();
+                self.is_rung = match &self.writer {
+                    Some(kept) => ring(kept),
+                    None => self.open_writer().is_some_and(|writer| ring(&writer)),
+                };
             }
             (true, false) => {
                 _ = rustix::io::read(&self.reader, &mut [0; 64]);
@@ -66,8 +91,6 @@ impl AsFd for Doorbell {
 
 #[cfg(test)]
 mod tests {
-    use rustix::event::{PollFd, PollFlags, poll};
-
     use super::*;
 
     fn events(file: impl AsFd) -> PollFlags {
@@ -86,6 +109,17 @@ mod tests {
         });
         let both = PollFlags::IN | PollFlags::OUT;
         assert_eq!(seen, [both, both, PollFlags::OUT]);
+    }
+
+    #[test]
+    fn a_close_that_the_kept_writer_has_hidden_shows_when_that_is_released() {
+        let (mut bell, _) = Doorbell::new().unwrap();
+        let end = bell.open(0).unwrap();
+        bell.keep_writer();
+        assert!(!bell.release_writer());
+        bell.keep_writer();
+        drop(end);
+        assert!(bell.release_writer());
     }
 
     #[test]

@@ -8,7 +8,7 @@ use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W, seccomp_d
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
-use crate::calls::{ALWAYS, ON_DEVICES};
+use crate::calls::{ALWAYS, ON_DEVICES, ONTO_DEVICES};
 use crate::checked;
 
 /// The `AUDIT_ARCH` of this architecture's own calls: 64 bits, the byte order, and the ELF machine.
@@ -83,18 +83,21 @@ impl Filter {
         for &(number, _) in ALWAYS {
             program.extend([skip(BPF_JEQ, number as u32, 0, 1), stop]);
         }
-        for (index, &(number, _)) in ON_DEVICES.iter().enumerate() {
-            program.push(skip(BPF_JEQ, number as u32, ON_DEVICES.len() - index, 0));
-        }
         let low_half = if cfg!(target_endian = "little") { 0 } else { 4 };
-        program.extend([
-            allow,
-            load(offset_of!(seccomp_data, args) + low_half),
-            skip(BPF_JGE, devices.start as u32, 0, 2),
-            skip(BPF_JGE, devices.end as u32, 1, 0),
-            stop,
-            allow,
-        ]);
+        for (argument, calls) in [ON_DEVICES, ONTO_DEVICES].into_iter().enumerate() {
+            let if_in_range = [
+                load(offset_of!(seccomp_data, args) + argument * size_of::<u64>() + low_half),
+                skip(BPF_JGE, devices.start as u32, 0, 2),
+                skip(BPF_JGE, devices.end as u32, 1, 0),
+                stop,
+                allow,
+            ];
+            for &(number, _) in calls {
+                program.push(skip(BPF_JEQ, number as u32, 0, if_in_range.len()));
+                program.extend(if_in_range);
+            }
+        }
+        program.push(allow);
         Ok(Self(program))
     }
 
@@ -161,6 +164,14 @@ mod tests {
             let call = move || checked(unsafe { libc::syscall(number, 905, 0, 0) }).map(drop);
             assert!(is_stopped(call));
         }
+    }
+
+    #[test]
+    fn a_copy_is_stopped_only_if_it_would_replace_a_device() {
+        // SAFETY: the source is no descriptor, so nothing is replaced.
+        let copy =
+            |fd: RawFd| checked(unsafe { libc::syscall(libc::SYS_dup3, -1, fd, 0) }).map(drop);
+        assert_eq!([899, 900].map(|fd| is_stopped(move || copy(fd))), [false, true]);
     }
 
     #[test]

@@ -14,6 +14,7 @@
 //! | `supervisor` | The thread's loop, and calls that block |
 //! | `paths`, `files`, `listing` | Where a path leads, the calls that take one, and reading directories |
 //! | `devices`, `doorbell` | The calls on an open device, and what makes its descriptor readable |
+//! | `streak` | Doing less for a thread that keeps to one device |
 //! | `counters` | Giving a counter that is kept open its new value |
 //! | `hosts` | Which host a process is on, when `exec` is nested |
 //! | `lifeline` | Ending the program's processes when the thread has gone |
@@ -33,6 +34,7 @@ mod lifeline;
 mod listener;
 mod listing;
 mod paths;
+mod streak;
 mod supervisor;
 
 use rustix::io::Errno;

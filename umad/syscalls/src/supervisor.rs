@@ -16,9 +16,11 @@ use crate::devices::Device;
 use crate::hosts::Hosts;
 use crate::lifeline::Lifeline;
 use crate::listener::{Listener, Stopped, Verdict};
+use crate::streak::Streak;
 
 /// The kernel tells nothing of a signal for a call that blocks here, nor the lab of an `issm` that
-/// is free again. So while there is such a call, both are looked for this often.
+/// is free again. So while there is such a call, both are looked for this often. A streak ends
+/// after as long.
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 /// The kernel's `ERESTARTSYS`. As it gives a thread its signal, it turns this into EINTR or makes the
 /// call again, as the signal's handler has asked.
@@ -34,6 +36,7 @@ pub struct Supervisor {
     pub lifeline: Lifeline,
     /// By their doorbells' pipes.
     pub devices: FxHashMap<Identity, Device>,
+    pub streak: Option<Streak>,
     pub counters: Counters,
     /// How many of the lab's entries a process has read through a descriptor.
     pub listings: FxHashMap<(Caller, RawFd), usize>,
@@ -68,6 +71,7 @@ impl Supervisor {
             hosts: Hosts::new(root),
             lifeline,
             devices: FxHashMap::default(),
+            streak: None,
             counters: Counters::default(),
             listings: FxHashMap::default(),
             blocked: Vec::new(),
@@ -81,6 +85,9 @@ impl Supervisor {
             let events = self.wait(stop);
             if events.is_over {
                 return;
+            }
+            if !events.has_call && events.woken.is_empty() {
+                self.end_streak();
             }
             // Linux has released a device when `close` returns, so this goes before the next call.
             for device in events.closed.iter().filter_map(|pipe| self.devices.remove(pipe)) {
@@ -124,10 +131,12 @@ impl Supervisor {
                 Ok(None) | Err(_) => events.woken.push(pipe),
             }
         }
-        let timeout = match (&events.woken[..], &self.blocked[..]) {
-            ([_, ..], _) => Some(Timespec::default()),
-            ([], [_, ..]) => Timespec::try_from(RETRY_PAUSE).ok(),
-            ([], []) => None,
+        let timeout = if !events.woken.is_empty() {
+            Some(Timespec::default())
+        } else if !self.blocked.is_empty() || self.streak.is_some() {
+            Timespec::try_from(RETRY_PAUSE).ok()
+        } else {
+            None
         };
         // After a signal, or a lack of memory, nothing has happened and the caller waits again.
         _ = poll(&mut watched, timeout.as_ref());
@@ -151,7 +160,11 @@ impl Supervisor {
 
     /// Carries a call out. If it has to wait, it is kept with the `signals` that its thread has.
     fn serve(&mut self, stopped: Stopped, signals: Signals) {
+        if self.streak.is_some_and(|streak| !streak.is_continued_by(&stopped)) {
+            self.end_streak();
+        }
         let verdict = match stopped.call {
+            Call::Close => Ok(Verdict::Continue),
             Call::OnDescriptor(fd, operation) => self.call_on_descriptor(&stopped, fd, operation),
             Call::OnPath { folder, path, operation } => {
                 self.call_on_path(&stopped, folder, path, operation)
