@@ -1,11 +1,12 @@
 //! The Extensible Record Format, in which `ibdump` and `opapacketcapture` write packets.
 
+use std::io::{self, Read};
 use std::time::Duration;
 
 use madlab_mad::wire::{Envelope, Flavor, Record, record};
 
 use super::SkipReason;
-use super::transport::{self, take};
+use super::transport::{self, Lrh, take};
 
 record! {
     /// What every record starts with. The time is in seconds as 32.32 bits, little-endian.
@@ -38,6 +39,7 @@ record! {
 
 /// The types of record.
 const INFINIBAND: u8 = 21;
+const METADATA: u8 = 27;
 const OPA_SNOOP: u8 = 28;
 const OPA_9B: u8 = 29;
 
@@ -117,6 +119,30 @@ pub(super) fn decode(mut record: &[u8]) -> Result<(ErfHeader, &[u8]), SkipReason
     }
 }
 
+/// Whether a file starts with a record. ERF has no magic number, so its lengths have to agree,
+/// which those that a MAD's transaction id would give hardly ever do.
+pub(super) fn starts_with_record(start: &[u8]) -> bool {
+    /// Room for the VCRC, a snoop header or extension headers, which not all writers count.
+    const SLACK: usize = 48;
+    let Ok(header) = take::<ErfHeader>(&mut &*start) else { return false };
+    let [record_len, wire_len] = [header.record_length(), header.wire_length()].map(usize::from);
+    let stated_len = match decode(start) {
+        Ok((_, mut packet)) => take::<Lrh>(&mut packet).map_or(0, |lrh| lrh.packet_len()),
+        Err(SkipReason::Bypass | SkipReason::RecordType(METADATA)) => record_len,
+        Err(_) => 0,
+    };
+    record_len > ErfHeader::LAYOUT.size && stated_len > 0 && stated_len.abs_diff(wire_len) <= SLACK
+}
+
+/// Reads the next record of a file that has nothing but records.
+pub(super) fn read_record(input: &mut impl Read, record: &mut Vec<u8>) -> io::Result<()> {
+    record.resize(ErfHeader::LAYOUT.size, 0);
+    input.read_exact(record)?;
+    let len = usize::from(ErfHeader::from_bytes(record).record_length());
+    record.resize(len, 0);
+    input.read_exact(record.get_mut(ErfHeader::LAYOUT.size..).ok_or(io::ErrorKind::UnexpectedEof)?)
+}
+
 #[cfg(test)]
 pub(super) mod tests {
     use super::super::transport::tests::{MAD, envelope};
@@ -174,6 +200,20 @@ pub(super) mod tests {
     fn a_bypass_packet_is_not_read_as_a_9b_one() {
         assert_eq!(snooped(0, 1 << 28), Err(SkipReason::Bypass));
         assert_eq!(snooped(1, 4 << 12), Err(SkipReason::Bypass));
+    }
+
+    #[test]
+    fn a_record_is_told_from_a_mad_whose_transaction_id_starts_with_its_type() {
+        assert!(
+            [Flavor::Ib, Flavor::Opa].iter().all(|&flavor| starts_with_record(&record(flavor)))
+        );
+        let mad = hex::decode("010401810000000015040132000000440012000000000000").unwrap();
+        assert!(!starts_with_record(&mad));
+    }
+
+    #[test]
+    fn a_record_is_no_shorter_than_its_header() {
+        assert!(read_record(&mut &[0; 64][..], &mut Vec::new()).is_err());
     }
 
     #[test]

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::path::Path;
-use std::time::Duration;
 
 use madlab_mad::{InputError, InputErrorKind};
-use pcap_file::pcap::{PcapReader, RawPcapPacket};
-use pcap_file::{DataLink, PcapError, TsResolution};
+use pcap_file::DataLink;
 
-use super::{erf, transport};
+use super::container::{Container, Frame};
+use super::erf;
+use super::roce::{self, LinkHeader};
+use super::transport::{self, Datagram, Lrh};
 use crate::Sighting;
 
 /// Why a record of a capture gave no MAD.
@@ -26,6 +27,8 @@ pub enum SkipReason {
     Bypass,
     /// It has this ERF type, which is not that of an InfiniBand or Omni-Path packet.
     RecordType(u8),
+    /// It is from an interface with this link type, which has no MADs that can be read.
+    LinkType(u32),
 }
 
 impl fmt::Display for SkipReason {
@@ -35,15 +38,16 @@ impl fmt::Display for SkipReason {
             Self::CutShort => f.write_str("cut short"),
             Self::Bypass => f.write_str("with Omni-Path bypass packets"),
             Self::RecordType(kind) => write!(f, "of ERF type {kind}"),
+            Self::LinkType(link) => write!(f, "of link type {link}"),
         }
     }
 }
 
-/// The MADs of a pcap file of the link type ERF, as a lab, `ibdump` and `opapacketcapture` write
-/// it. It gives nothing more after an error.
+/// The MADs of a capture in pcap, pcapng or raw ERF, of InfiniBand, Omni-Path or RoCEv2. It reads
+/// as it goes, so the input may be an endless pipe. It gives nothing more after an error.
 #[derive(Debug)]
 pub struct CaptureReader<R: Read> {
-    pcap: PcapReader<R>,
+    container: Container<R>,
     records: u64,
     skipped: BTreeMap<SkipReason, u64>,
     has_failed: bool,
@@ -60,17 +64,13 @@ impl CaptureReader<File> {
 impl<R: Read> CaptureReader<R> {
     /// Reads the file's header.
     pub fn new(input: R) -> Result<Self, InputError> {
-        let unknown = |cause: String| InputError::new(InputErrorKind::UnknownFormat, cause);
-        let pcap = PcapReader::new(input).map_err(|error| match error {
-            PcapError::IoError(_) => read_error(error, "the header"),
-            _ => unknown(format!("not a capture in pcap's format: {error}")),
-        })?;
-        match pcap.header().datalink {
-            DataLink::ERF => {
-                Ok(Self { pcap, records: 0, skipped: BTreeMap::new(), has_failed: false })
-            }
-            other => Err(unknown(format!("the capture's link type is {other:?}, and not ERF"))),
+        let container = Container::new(input)?;
+        if let Some(link) = container.link().filter(|&link| Framing::of(link).is_none()) {
+            let cause =
+                format!("the capture's link type is {link:?}, and not ERF, INFINIBAND or Ethernet");
+            return Err(InputError::new(InputErrorKind::UnknownFormat, cause));
         }
+        Ok(Self { container, records: 0, skipped: BTreeMap::new(), has_failed: false })
     }
 
     /// How many records have been read so far.
@@ -88,16 +88,15 @@ impl<R: Read> Iterator for CaptureReader<R> {
     type Item = Result<Sighting, InputError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let resolution = self.pcap.header().ts_resolution;
         while !self.has_failed {
-            let packet = self.pcap.next_raw_packet()?;
+            let found = self.container.next_frame(self.records + 1, sighting).transpose()?;
             self.records += 1;
-            match packet.map(|packet| sighting(&packet, resolution)) {
+            match found {
                 Ok(Ok(sighting)) => return Some(Ok(sighting)),
                 Ok(Err(reason)) => *self.skipped.entry(reason).or_default() += 1,
                 Err(error) => {
                     self.has_failed = true;
-                    return Some(Err(read_error(error, &format!("packet {}", self.records))));
+                    return Some(Err(error));
                 }
             }
         }
@@ -105,30 +104,51 @@ impl<R: Read> Iterator for CaptureReader<R> {
     }
 }
 
-fn read_error(error: PcapError, part: &str) -> InputError {
-    match error {
-        PcapError::IoError(error) if error.kind() != ErrorKind::UnexpectedEof => {
-            InputError::io(error)
-        }
-        _ => {
-            let cause = format!("{part} of the capture is damaged or cut short");
-            InputError::new(InputErrorKind::CutShort, cause)
+/// What a link type puts before a packet.
+enum Framing {
+    Erf,
+    /// Nothing: a frame starts with its LRH.
+    Bare,
+    Roce(LinkHeader),
+}
+
+impl Framing {
+    fn of(link: DataLink) -> Option<Self> {
+        /// The crate has no name for this link type.
+        const LINUX_SLL2: u32 = 276;
+        match link {
+            DataLink::ERF => Some(Self::Erf),
+            DataLink::INFINIBAND => Some(Self::Bare),
+            DataLink::ETHERNET => Some(Self::Roce(LinkHeader::Ethernet)),
+            DataLink::LINUX_SLL => Some(Self::Roce(LinkHeader::Cooked)),
+            other => (u32::from(other) == LINUX_SLL2).then_some(Self::Roce(LinkHeader::Cooked2)),
         }
     }
 }
 
-fn sighting(packet: &RawPcapPacket<'_>, resolution: TsResolution) -> Result<Sighting, SkipReason> {
-    let (header, wire) = erf::decode(&packet.data)?;
-    let transport::Datagram { lrh, pkey, mad } = transport::decode(wire)?;
-    let fraction = match resolution {
-        TsResolution::MicroSecond => Duration::from_micros(packet.ts_frac.into()),
-        TsResolution::NanoSecond => Duration::from_nanos(packet.ts_frac.into()),
+fn sighting(Frame { link, mut time, bytes }: Frame<'_>) -> Result<Sighting, SkipReason> {
+    let by_lid = |(lrh, datagram): (Lrh, _)| {
+        ([lrh.slid(), lrh.dlid()].map(|lid| format!("LID {lid}")), lrh, datagram)
     };
+    let ([from, to], lrh, Datagram { pkey, mad }) =
+        match Framing::of(link).ok_or(SkipReason::LinkType(link.into()))? {
+            Framing::Erf => {
+                let (header, packet) = erf::decode(bytes)?;
+                // ERF's time goes first, because `opapacketcapture` swaps the two halves of pcap's.
+                time = header.since_epoch().unwrap_or(time);
+                by_lid(transport::decode(packet)?)
+            }
+            Framing::Bare => by_lid(transport::decode(bytes)?),
+            Framing::Roce(header) => {
+                let (addresses, datagram) = roce::decode(header, bytes)?;
+                // RoCE has no LRH, so its LIDs and SL are 0.
+                (addresses.map(|address| address.to_string()), Lrh::default(), datagram)
+            }
+        };
     Ok(Sighting {
-        // ERF's time goes first, because `opapacketcapture` swaps the two halves of pcap's.
-        time: header.since_epoch().unwrap_or(Duration::from_secs(packet.ts_sec.into()) + fraction),
-        from: format!("LID {}", lrh.slid()),
-        to: format!("LID {}", lrh.dlid()),
+        time,
+        from,
+        to,
         from_id: None,
         to_id: None,
         dropped: None,
@@ -152,6 +172,8 @@ pub fn read_capture(input: impl Read, mut each: impl FnMut(Sighting) -> bool) ->
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use madlab_mad::wire::Flavor;
 
     use super::super::erf::tests::{TIME, record};
@@ -204,8 +226,16 @@ mod tests {
     }
 
     #[test]
+    fn records_need_no_file_round_them() {
+        let file = record(Flavor::Ib).repeat(3);
+        let reader = CaptureReader::new(&file[..file.len() - 1]).unwrap();
+        let read: Vec<_> = reader.map(|it| it.map(|it| it.time).map_err(|it| it.kind())).collect();
+        assert_eq!(read, [Ok(TIME), Ok(TIME), Err(InputErrorKind::CutShort)]);
+    }
+
+    #[test]
     fn another_link_type_is_refused() {
-        let error = CaptureReader::new(&pcap(1, [0; 2], &[])[..]).unwrap_err();
+        let error = CaptureReader::new(&pcap(105, [0; 2], &[])[..]).unwrap_err();
         assert_eq!(error.kind(), InputErrorKind::UnknownFormat);
     }
 }

@@ -60,6 +60,13 @@ const NEXT_IS_BTH: u8 = 0x1b;
 const UD_SEND_ONLY: u8 = 0x64;
 const QP1_QKEY: u32 = 0x8001_0000;
 
+impl Lrh {
+    /// The packet's length, up to the end of its ICRC.
+    pub(super) fn packet_len(&self) -> usize {
+        usize::from(self.words()) * WORD
+    }
+}
+
 /// Takes a header off the front of `bytes`.
 pub(super) fn take<R: Record>(bytes: &mut &[u8]) -> Result<R, SkipReason> {
     bytes.split_off(..R::LAYOUT.size).map(R::from_bytes).ok_or(SkipReason::CutShort)
@@ -99,13 +106,12 @@ pub(super) fn encode(envelope: &Envelope, mad: &[u8], out: &mut Vec<u8>) {
 
 /// A MAD in a packet.
 pub(super) struct Datagram<'a> {
-    pub lrh: Lrh,
     pub pkey: PKey,
     pub mad: &'a [u8],
 }
 
 /// Finds the MAD in a packet that starts with its LRH. The CRCs may be missing.
-pub(super) fn decode(packet: &[u8]) -> Result<Datagram<'_>, SkipReason> {
+pub(super) fn decode(packet: &[u8]) -> Result<(Lrh, Datagram<'_>), SkipReason> {
     let mut rest = packet;
     let lrh: Lrh = take(&mut rest)?;
     let has_bth = match lrh.next_header() {
@@ -115,6 +121,12 @@ pub(super) fn decode(packet: &[u8]) -> Result<Datagram<'_>, SkipReason> {
     if !has_bth {
         return Err(SkipReason::NotMad);
     }
+    let len = lrh.packet_len().saturating_sub(packet.len() - rest.len());
+    Ok((lrh, decode_from_bth(rest, len)?))
+}
+
+/// The same from the BTH on, where `len` is the length on the wire from there to the ICRC's end.
+pub(super) fn decode_from_bth(mut rest: &[u8], len: usize) -> Result<Datagram<'_>, SkipReason> {
     let bth: Bth = take(&mut rest)?;
     if bth.opcode() != UD_SEND_ONLY {
         return Err(SkipReason::NotMad);
@@ -123,10 +135,10 @@ pub(super) fn decode(packet: &[u8]) -> Result<Datagram<'_>, SkipReason> {
     if take::<Deth>(&mut rest)?.source_qp() > 1 && bth.dest_qp() > 1 {
         return Err(SkipReason::NotMad);
     }
-    let around_mad = packet.len() - rest.len() + usize::from(bth.padding()) + ICRC;
-    let len = (usize::from(lrh.words()) * WORD).saturating_sub(around_mad);
+    let around_mad = Bth::LAYOUT.size + Deth::LAYOUT.size + usize::from(bth.padding()) + ICRC;
+    let len = len.saturating_sub(around_mad);
     let mad = rest.get(..len).filter(|mad| mad.len() >= Header::LEN).ok_or(SkipReason::CutShort)?;
-    Ok(Datagram { lrh, pkey: bth.pkey(), mad })
+    Ok(Datagram { pkey: bth.pkey(), mad })
 }
 
 #[cfg(test)]
@@ -147,7 +159,7 @@ pub(super) mod tests {
     }
 
     fn mad_in(packet: &[u8]) -> Result<&[u8], SkipReason> {
-        decode(packet).map(|datagram| datagram.mad)
+        decode(packet).map(|(_, datagram)| datagram.mad)
     }
 
     #[test]

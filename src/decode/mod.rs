@@ -27,7 +27,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 pub use fields::{DecodedRecord, Fields};
 pub use input::{DecodeError, read_mad};
 
-pub use crate::capture::{CaptureReader, SkipReason};
+pub use crate::capture::{CAPTURE_START, CaptureReader, SkipReason, is_capture};
 
 /// A hex dump ends after this many bytes.
 const BYTES_DUMPED: usize = 256;

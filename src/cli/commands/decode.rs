@@ -1,11 +1,11 @@
 //! `madlab decode`.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use madlab::Sighting;
-use madlab::decode::{CaptureReader, DecodeError, DecodedMad, read_mad};
+use madlab::decode::{CAPTURE_START, CaptureReader, DecodeError, DecodedMad, is_capture, read_mad};
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
@@ -14,14 +14,11 @@ use crate::output::{Output, warn};
 use crate::show;
 use crate::values::{self, file_error};
 
-/// The first four bytes of a pcap file, with microseconds and with nanoseconds, and of pcapng.
-const PCAP: [u32; 2] = [0xa1b2_c3d4, 0xa1b2_3c4d];
-const PCAPNG: u32 = 0x0a0d_0d0a;
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A MAD in hex or binary, or a capture [default: standard input]
+    /// A MAD in hex or binary, or a capture in pcap, pcapng or ERF [default: standard input]
     #[arg(default_value = "-", hide_default_value = true)]
     file: PathBuf,
     /// For a capture, show every field and not one line for each MAD
@@ -35,17 +32,16 @@ impl Args {
     pub fn run(self) -> Outcome {
         let mut input = values::open(&self.file)?;
         let mut start = Vec::new();
-        let read = input.by_ref().take(4).read_to_end(&mut start);
+        let read = input.by_ref().take(CAPTURE_START as u64).read_to_end(&mut start);
         read.map_err(|error| file_error(&self.file, &error))?;
-        let magic = start.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes));
         let input = start.as_slice().chain(input);
-        if magic == PCAPNG {
-            Err(self.bad_input("this is pcapng; convert it with `editcap -F pcap`"))
-        } else if PCAP.contains(&magic) || PCAP.contains(&magic.swap_bytes()) {
-            self.show_capture(input)
-        } else {
-            self.show_mad(input)
-        }
+        if is_capture(&start) { self.show_capture(input) } else { self.show_mad(input) }
+    }
+
+    /// Whether the input may still be being written, as a pipe is.
+    fn is_live(&self) -> bool {
+        let path = if values::is_stdin(&self.file) { Path::new("/dev/stdin") } else { &self.file };
+        !path.is_file()
     }
 
     fn bad_input(&self, cause: impl std::fmt::Display) -> Failure {
@@ -66,8 +62,10 @@ impl Args {
     fn show_capture(&self, input: impl Read) -> Outcome {
         let mut output = self.options.output();
         let mut capture = CaptureReader::new(input).map_err(|error| self.bad_input(error))?;
+        let is_live = self.is_live();
         let shown = capture.by_ref().try_for_each(|sighting| {
-            self.show_sighting(&mut output, &sighting.map_err(|error| self.bad_input(error))?)
+            self.show_sighting(&mut output, &sighting.map_err(|error| self.bad_input(error))?)?;
+            if is_live { output.flush() } else { Ok(()) }
         });
         output.flush()?;
         let (skipped, records) = (capture.skipped(), capture.records());
