@@ -52,7 +52,8 @@ pub use madlab_agents::administration::{Query, SaClient};
 pub use madlab_agents::cable::read_cable;
 pub use madlab_agents::firmware::{AnswerId, StoredAnswer};
 pub use madlab_fabric::{
-    ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, Profile, Topology,
+    ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, NodeNameMap, Profile,
+    Topology,
 };
 pub use madlab_mad::attr::{Rate, Speed};
 #[doc(hidden)]

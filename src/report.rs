@@ -191,6 +191,16 @@ pub struct NodeSummary {
     /// The host that it is an adapter of.
     #[serde(default)]
     pub host: Option<HostSlot>,
+    /// Its name in the lab's node name map.
+    #[serde(default)]
+    pub mapped_name: Option<String>,
+}
+
+impl NodeSummary {
+    /// What it is shown as: its name in the node name map, or else its description.
+    pub fn name(&self) -> &str {
+        self.mapped_name.as_deref().unwrap_or(&self.description)
+    }
 }
 
 /// An adapter's place in its host.

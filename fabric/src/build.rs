@@ -1,6 +1,6 @@
 //! From a topology to hardware that has just been switched on.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use madlab_mad::attr::{NodeType, PhysicalState, PortState, Rate, RateMask, Rates, Speed};
 use madlab_mad::wire::{Flavor, Guid};
@@ -30,11 +30,35 @@ fn best_cable_rates(nodes: usize, links: &[LinkSpec]) -> Vec<Option<Rate>> {
     best
 }
 
+/// Gives each link that runs below the rate of its ports that rate, and returns those links as they
+/// were. One whose ports could then not train to the link's own rate, such as FDR10, is left alone.
+fn raise_to_full_rates(links: &mut [LinkSpec], full_rates: BTreeMap<usize, Rate>) -> Vec<LinkSpec> {
+    let mut slow_links = Vec::new();
+    for (index, full) in full_rates {
+        let link = &mut links[index];
+        if Rates::up_to(full).within(link.rate).best() == Some(link.rate) {
+            slow_links.push(*link);
+            link.rate = full;
+        }
+    }
+    slow_links
+}
+
 impl Fabric {
     /// The hardware of a topology, with every cabled port in Init.
     pub fn new(topology: Topology) -> Self {
         let origin = topology.default_port();
-        let Topology { flavor, nodes: specs, links, profiles, stated_claims, .. } = topology;
+        let Topology {
+            flavor,
+            nodes: specs,
+            mut links,
+            full_rates,
+            disabled,
+            profiles,
+            stated_claims,
+            ..
+        } = topology;
+        let slow_links = raise_to_full_rates(&mut links, full_rates);
         let limits: Vec<Option<Rate>> =
             specs.iter().map(|spec| profiles[spec.profile?].best_rate()).collect();
         let within_limit =
@@ -49,6 +73,7 @@ impl Fabric {
             models,
             origin: PortId(0),
             names: Default::default(),
+            mapped_names: BTreeMap::new(),
             stated_claims,
             changes: VecDeque::new(),
             faults: Faults::new(0),
@@ -67,6 +92,16 @@ impl Fabric {
             fabric.connect(link.ends.map(|end| fabric.port_at(end)));
             // A link that is up from the start is not a change.
             fabric.changes.clear();
+        }
+        for LinkSpec { ends: [end, _], rate } in slow_links {
+            fabric.limit_rate(fabric.port_at(end), Some(rate));
+            fabric.changes.clear();
+        }
+        // A profile may have left a node with fewer ports.
+        for end in disabled {
+            if end.port <= fabric.nodes[end.node].port_count {
+                fabric.disable(fabric.port_at(end));
+            }
         }
         fabric.separate_hfis();
         fabric.origin = fabric.port_at(origin);

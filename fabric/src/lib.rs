@@ -20,6 +20,7 @@ mod hfi;
 mod hosts;
 mod link;
 mod multicast;
+mod name_map;
 mod names;
 mod node;
 mod partitions;
@@ -47,6 +48,7 @@ pub use hosts::{Host, numbered_device};
 pub use link::LinkChange;
 pub use madlab_mad::{InputError, InputErrorKind};
 pub use multicast::{Multicast, PortMask};
+pub use name_map::NodeNameMap;
 pub use names::{Named, lid_in_name};
 pub use node::{ForwardingTable, Node, NodeId};
 pub use port::{Port, PortId};
@@ -64,6 +66,8 @@ pub struct Fabric {
     models: Vec<Hardware>,
     origin: PortId,
     names: names::NameCache,
+    /// The names that a node name map has given.
+    mapped_names: BTreeMap<NodeId, Box<str>>,
     stated_claims: hosts::StatedClaims,
     /// Links that have gone up or down, until the firmware has been told.
     changes: VecDeque<LinkChange>,

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use madlab_mad::wire::{Description, Guid, Lid};
+use madlab_mad::wire::{Description, Guid, Lid, printable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -22,6 +22,7 @@ pub type Named = (NodeId, Option<PortId>);
 /// Which of a node's names a word is. Where a word names several nodes, the earlier kind wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum NameKind {
+    Mapped,
     Id,
     Description,
     FirstWord,
@@ -66,6 +67,10 @@ impl Names {
             let mut add = |kind, word: &str| {
                 names.words.entry(word.trim().to_lowercase().into()).or_default().push((kind, id));
             };
+            if let Some(name) = fabric.mapped_name(id) {
+                add(NameKind::Mapped, name);
+                add(NameKind::FirstWord, first_word(name));
+            }
             add(NameKind::Id, &node.id);
             add(NameKind::Description, &description);
             add(NameKind::FirstWord, first_word(&description));
@@ -214,7 +219,10 @@ impl Fabric {
 
     /// A port's name as it is safe to print.
     pub fn label(&self, port: PortId) -> String {
-        format!("{}:{}", self.node_of(port).description, self[port].number)
+        match self.mapped_name(self[port].node) {
+            Some(name) => format!("{}:{}", printable(name), self[port].number),
+            None => format!("{}:{}", self.node_of(port).description, self[port].number),
+        }
     }
 
     /// What a name stands for, if it is taken whole and not as a pattern.
@@ -243,12 +251,15 @@ impl Fabric {
             let description = self[id].description.text();
             let has_same_case = *self[id].id == *name
                 || description.trim().starts_with(name)
+                || self.mapped_name(id).is_some_and(|mapped| mapped.trim().starts_with(name))
                 || switch_name(&description) == Some(name);
             (!has_same_case, kind)
         };
         let best = namesakes.iter().map(rank).min();
         let winners = namesakes.iter().filter(|namesake| Some(rank(namesake)) == best);
-        match winners.map(|&(_, node)| node).collect::<Vec<_>>()[..] {
+        let mut winners: Vec<NodeId> = winners.map(|&(_, node)| node).collect();
+        winners.dedup();
+        match winners[..] {
             [node] => Ok(node),
             ref several => Err(self.ambiguous(name, several)),
         }
@@ -276,7 +287,10 @@ impl Fabric {
         let pattern = Pattern::new(text);
         let described: Vec<NodeId> = self
             .nodes()
-            .filter(|&node| pattern.fits_description(&self[node].description))
+            .filter(|&node| {
+                pattern.fits_description(&self[node].description)
+                    || self.mapped_name(node).is_some_and(|name| pattern.fits(name.trim()))
+            })
             .collect();
         if described.is_empty() {
             return self.nodes().filter(|&node| pattern.fits(&self[node].id)).collect();

@@ -1,11 +1,12 @@
-//! Captures and device profiles.
+//! Captures, node name maps and device profiles.
 
 #![no_main]
 
-use madlab::{Clock, Lab, Profile};
+use madlab::{Clock, Lab, NodeNameMap, Profile};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = madlab::read_capture(bytes, |_| true);
+    _ = NodeNameMap::from_text(&String::from_utf8_lossy(bytes));
     let profiles =
         [Profile::from_query_dev_cap(bytes), Profile::from_toml(&String::from_utf8_lossy(bytes))];
     for profile in profiles.into_iter().flatten() {

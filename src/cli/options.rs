@@ -3,10 +3,15 @@
 use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::ValueEnum;
+use madlab::discovery::Subnet;
 use madlab::exec::{HOST_VARIABLE, NODE_VARIABLE, SOCKET_VARIABLE};
-use madlab::{Device, Flavor, Lab, Limits, Port, Profile, Rate, SubnetManager, Topology};
+use madlab::{
+    Device, Flavor, Lab, Limits, NodeNameMap, Port, Profile, Rate, SubnetManager, Topology,
+};
+use madlab_mad::wire::Description;
 
 use crate::failure::{self, Failure, Outcome};
 use crate::output::{Output, Progress, warn};
@@ -23,8 +28,8 @@ enum Manager {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Which lab")]
 pub struct Options {
-    /// Start a lab from this file, or standard input for -: ibnetdiscover's output, an ibsim net
-    /// file, or Omni-Path's XML
+    /// Start a lab from this file, or standard input for -: the output of ibnetdiscover,
+    /// iblinkinfo, ibdiagnet (or its folder) or opareport, opensm-subnet.lst, or an ibsim net file
     #[arg(short, long, value_name = "FILE", conflicts_with = "generate")]
     topology: Option<PathBuf>,
     /// Start a lab of fat-tree:RADIX,LEVELS[,HOSTS][,DOWN:UP], rail:HOSTS,RAILS[,RADIX],
@@ -43,6 +48,11 @@ pub struct Options {
     /// Where to attach; exec also takes a host, with all its adapters [default: where the file was captured, or its first host] [env: SIM_HOST]
     #[arg(long, value_name = "NODE[:PORT]")]
     on: Option<String>,
+    /// Find and show nodes by the names in this file too. A running lab keeps them
+    #[arg(long, value_name = "FILE")]
+    node_name_map: Option<PathBuf>,
+    #[arg(skip)]
+    node_names: OnceLock<NodeNameMap>,
     /// Write one JSON object a line
     #[arg(long)]
     pub json: bool,
@@ -147,8 +157,29 @@ impl Options {
                 "{option} is for a new lab, but this command joins the one at {}; give it to the command that starts that lab",
                 socket.display()
             ))),
-            None => Ok(lab),
+            None => {
+                self.node_names()?.map_or(Ok(()), |names| lab.set_node_names(names))?;
+                Ok(lab)
+            }
         }
+    }
+
+    /// The map of `--node-name-map`. It is read once, since it may be a pipe.
+    pub fn node_names(&self) -> Outcome<Option<&NodeNameMap>> {
+        let Some(path) = &self.node_name_map else { return Ok(None) };
+        if self.node_names.get().is_none() {
+            _ = self.node_names.set(NodeNameMap::from_file(path).map_err(Failure::usage)?);
+        }
+        Ok(self.node_names.get())
+    }
+
+    /// Gives the nodes that discovery found their names from the map, as `ibnetdiscover` does.
+    pub fn name_nodes(&self, subnet: &mut Subnet) -> Outcome {
+        let Some(names) = self.node_names()? else { return Ok(()) };
+        for node in &mut subnet.nodes {
+            node.description = names.name(node.guid).map_or(node.description, Description::new);
+        }
+        Ok(())
     }
 
     /// The lab, for a command that has no lasting effect on a lab of its own.
@@ -200,8 +231,10 @@ impl Options {
             builder =
                 builder.pcap(output_path(path)?).on_capture_cut(failure::report_from_background);
         }
+        let names = self.node_names()?;
         let mut progress = Progress::new();
         let lab = builder.start_with(move |activity| progress.show(activity))?;
+        names.map_or(Ok(()), |names| lab.set_node_names(names))?;
         lab.warnings().iter().for_each(warn);
         Ok(lab)
     }

@@ -38,6 +38,7 @@ pub enum Command {
     Restart(String),
     SetAddresses(String, Option<(Lid, u8)>, Option<Guid>),
     SetDescription(String, String),
+    SetNodeNames(madlab_fabric::NodeNameMap),
     SetCounter(String, Counter, u64),
     GrowCounter(String, Counter, f64),
     AddFaults(Vec<Fault>),
@@ -107,6 +108,10 @@ impl Engine {
             Command::Restart(name) => done(self.restart(&name))?,
             Command::SetAddresses(name, lid, guid) => done(self.set_addresses(&name, lid, guid))?,
             Command::SetDescription(name, text) => done(self.set_description(&name, &text))?,
+            Command::SetNodeNames(map) => {
+                self.subnet.fabric.set_node_names(&map);
+                Reply::Done
+            }
             Command::SetCounter(name, counter, to) => done(self.set_counter(&name, counter, to))?,
             Command::GrowCounter(name, counter, by) => done(self.grow_counter(&name, counter, by))?,
             Command::AddFaults(faults) => Reply::FaultIds(self.subnet.fabric.add_faults(faults)?),

@@ -62,6 +62,7 @@ impl Engine {
         named: impl IntoIterator<Item = PortId>,
     ) -> NodeSummary {
         let host = self.host_slot(node);
+        let mapped_name = self.subnet.fabric.mapped_name(node).map(Into::into);
         let (fabric, node) = (&self.subnet.fabric, &self.subnet.fabric[node]);
         let summary = |id: PortId| PortSummary {
             number: fabric[id].number,
@@ -84,6 +85,7 @@ impl Engine {
             guid: node.guid,
             ports: ports.into_iter().map(summary).collect(),
             host,
+            mapped_name,
         }
     }
 

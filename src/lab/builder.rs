@@ -50,8 +50,8 @@ impl Builder {
         Self { topology: Some(topology), ..self }
     }
 
-    /// Takes the subnet from the output of `ibnetdiscover`, an ibsim net file, or Omni-Path's
-    /// topology XML, which makes it Omni-Path.
+    /// Takes the subnet from a file or folder that [`Topology::from_file`] reads. Omni-Path's XML
+    /// makes it Omni-Path.
     pub fn topology_file(self, path: impl AsRef<Path>) -> Result<Self> {
         Ok(self.topology(Topology::from_file(path)?))
     }

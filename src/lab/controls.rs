@@ -165,6 +165,12 @@ impl Lab {
         self.change(Command::SetDescription(node.into(), description.into()))
     }
 
+    /// Has nodes found and shown by the names of a map too, in place of an earlier map's. Their
+    /// descriptions, and so all that a MAD can read, stay as they are.
+    pub fn set_node_names(&self, map: &crate::NodeNameMap) -> Result<()> {
+        self.change(Command::SetNodeNames(map.clone()))
+    }
+
     /// Gives a port's counter a value, in the unit that the port's PMA counts in.
     pub fn set_counter(&self, port: &str, counter: Counter, value: u64) -> Result<()> {
         self.change(Command::SetCounter(port.into(), counter, value))

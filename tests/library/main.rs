@@ -14,6 +14,7 @@ mod faults;
 mod limits;
 mod managers;
 mod multicast;
+mod operator_files;
 mod pipelines;
 mod properties;
 mod remote;

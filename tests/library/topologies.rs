@@ -173,7 +173,7 @@ fn an_error_gives_the_line_and_the_cause() {
         ),
         (
             "SW 5 1 0x0002c90300000001 4x QDR - CA 7 1 0x0002c90300000002".into(),
-            "topology:1: this is the port report of `ibnetdiscover -p`",
+            "topology:1: the file is cut short in this line",
         ),
         (XML.replace("<PortNum>7", "<PortNum>seven"), "topology:5: \"seven\" is not a PortNum"),
         ("hello".into(), "there is no node"),

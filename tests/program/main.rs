@@ -19,6 +19,7 @@ mod from_rust;
 mod groups;
 mod hosts;
 mod logs;
+mod operator_files;
 mod outside;
 mod registry;
 mod serving;

@@ -55,6 +55,8 @@ scripts! {
     route_and_partitions, "needs opensm": "--sm none", "ib/partitions.sh";
     every_query_and_option_of_smpquery, "needs infiniband-diags": "--profile node0003=connectx", "ib/smpquery.sh";
     opensm_and_a_new_description, "needs opensm and infiniband-diags": "--sm none", "ib/renaming.sh";
+    each_tools_dump_loads_as_the_same_cabling, "needs opensm and infiniband-diags": "--sm none", "ib/dumps.sh";
+    a_snapshot_loads_as_the_same_cabling, "needs opa-fm and its tools": "--opa", "opa/snapshot.sh";
     monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";

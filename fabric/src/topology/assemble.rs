@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use madlab_mad::attr::{Rate, Speed};
 use madlab_mad::wire::{Description, Guid, printable};
 
+use super::formats::WHAT_TO_GIVE;
 use super::{DEFAULT_RATE, End, LinkSpec, MAX_END_PORTS, NodeSpec, Topology, guid_in_id};
 use crate::InputErrorKind::{
     Cabling, CutShort, Duplicate, Limit, NoSuchNode, NoSuchPort, UnknownFormat,
@@ -351,8 +352,7 @@ impl Draft {
 
     pub fn into_topology(mut self, links: Vec<LinkSpec>) -> Result<Topology, InputError> {
         if self.nodes.is_empty() {
-            let cause =
-                "there is no node in it; give the output of `ibnetdiscover`, or an ibsim net file";
+            let cause = format!("there is no node in it; {WHAT_TO_GIVE}");
             return Err(InputError::new(UnknownFormat, cause).in_file(&self.files[0]));
         }
         self.check_guids()?;

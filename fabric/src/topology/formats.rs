@@ -1,19 +1,34 @@
 //! Reading a topology in any format, which is told by its content.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::dumps::DumpFormat;
+use super::line::{self, Line};
 use super::source::{ByteLimit, Source};
-use super::{Topology, reader, xml};
+use super::{Topology, other_files, reader, xml};
 use crate::InputError;
+use crate::InputErrorKind::{Ambiguous, UnknownFormat};
+
+pub(super) const WHAT_TO_GIVE: &str = "give the output of `ibnetdiscover`, `iblinkinfo`, ibdiagnet \
+    or `opareport -o snapshot`, OpenSM's opensm-subnet.lst, or an ibsim net file";
+/// The extensions of the topologies in ibdiagnet's folder, from the one that says the most.
+const FULLEST_FIRST: [&str; 4] = ["db_csv", "ibnetdiscover", "lst", "net_dump"];
+/// No tool prints a longer line, so one is not searched for the signs of a format.
+const MAX_TELLING_LINE: usize = 4096;
 
 impl Topology {
-    /// Reads the output of `ibnetdiscover` (plain, `-g` or `-f`), an ibsim net file, or
-    /// Omni-Path's topology XML.
+    /// Reads the output of `ibnetdiscover` (plain, `-g`, `-f` or `-p`) or `iblinkinfo`, a `.lst`
+    /// file, ibdiagnet2's `.db_csv` or `.net_dump`, an ibsim net file, or Omni-Path's topology XML
+    /// or snapshot. Of a folder that ibdiagnet wrote, it reads the file that says the most.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, InputError> {
-        let (path, mut limit) = (path.as_ref(), ByteLimit::default());
-        let bytes = limit.read_file(path).map_err(|error| error.in_file(path))?;
-        read(&Source::decode(path, path.parent(), &bytes), limit)
+        let (mut path, mut limit) = (path.as_ref().to_owned(), ByteLimit::default());
+        if path.is_dir() {
+            path = fullest_file(&path).map_err(|error| error.in_file(&path))?;
+        }
+        let bytes = limit.read_file(&path).map_err(|error| error.in_file(&path))?;
+        other_files::check_not_packed(&bytes).map_err(|error| error.in_file(&path))?;
+        read(&Source::decode(&path, path.parent(), &bytes), limit)
     }
 
     /// Reads the same from a stream or from bytes, which errors and warnings call `name`. An
@@ -21,6 +36,7 @@ impl Topology {
     pub fn from_reader(name: &str, input: impl Read) -> Result<Self, InputError> {
         let (name, mut limit) = (Path::new(name), ByteLimit::default());
         let bytes = limit.read(input, 0).map_err(|error| error.in_file(name))?;
+        other_files::check_not_packed(&bytes).map_err(|error| error.in_file(name))?;
         read(&Source::decode(name, None, &bytes), limit)
     }
 
@@ -30,10 +46,60 @@ impl Topology {
     }
 }
 
+fn fullest_file(folder: &Path) -> Result<PathBuf, InputError> {
+    for extension in FULLEST_FIRST {
+        let entries = folder.read_dir().map_err(InputError::io)?.flatten();
+        let mut files = entries.map(|entry| entry.path()).filter(|path| {
+            path.extension().is_some_and(|own| own == extension)
+                && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        });
+        match (files.next(), files.next()) {
+            (Some(only), None) => return Ok(only),
+            (Some(_), Some(_)) => {
+                let cause = format!("this folder has several .{extension} files; name one");
+                return Err(InputError::new(Ambiguous, cause));
+            }
+            (None, _) => {}
+        }
+    }
+    let cause = "this folder has no .db_csv, .ibnetdiscover, .lst or .net_dump file; name a file";
+    Err(InputError::new(UnknownFormat, cause))
+}
+
+/// What a text that is not XML holds.
+enum Content {
+    /// The lines of `ibnetdiscover` or of a net file, or else nothing that we know.
+    Nodes,
+    Dump(DumpFormat),
+    /// Something else, which is described here.
+    NoTopology(&'static str),
+}
+
+/// A terminal's log may have the output of several tools. That of `ibnetdiscover` then counts, or
+/// else the first dump.
+fn content_of(source: &Source<'_>) -> Content {
+    let (mut dump, mut other) = (None, None);
+    for (_, text) in source.lines().filter(|(_, text)| text.len() <= MAX_TELLING_LINE) {
+        if matches!(line::parse(text), Ok(Line::Node(_) | Line::Include(_))) {
+            return Content::Nodes;
+        }
+        dump = dump.or_else(|| DumpFormat::of_line(text));
+        other = other.or_else(|| other_files::kind_of_line(text));
+    }
+    dump.map(Content::Dump).or(other.map(Content::NoTopology)).unwrap_or(Content::Nodes)
+}
+
 fn read(source: &Source<'_>, limit: ByteLimit) -> Result<Topology, InputError> {
     let topology = match xml::start(&source.text) {
         Some(start) => xml::read(source, start)?,
-        None => reader::read(source, limit)?,
+        None => match content_of(source) {
+            Content::Nodes => reader::read(source, limit)?,
+            Content::Dump(dump) => dump.read(source)?,
+            Content::NoTopology(kind) => {
+                let cause = format!("this is {kind}; {WHAT_TO_GIVE}");
+                return Err(InputError::new(UnknownFormat, cause).in_file(source.name));
+            }
+        },
     };
     topology.check_subnets(source.name)
 }
@@ -63,6 +129,25 @@ mod tests {
     fn an_error_in_a_stream_has_the_name_that_was_given() {
         let error = Topology::from_reader("standard input", &b"\n[1] \"a\""[..]).unwrap_err();
         assert_eq!((error.file(), error.line()), (Some(Path::new("standard input")), Some(2)));
+    }
+
+    #[test]
+    fn of_a_folder_the_fullest_file_that_is_not_empty_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
+        assert_eq!(Topology::from_file(&folder).unwrap_err().kind(), UnknownFormat);
+        write("a.db_csv", "");
+        write("a.ibnetdiscover", IBNETDISCOVER);
+        write("a.lst", "hello");
+        assert_eq!(Topology::from_file(&folder), Ok(samples::read(IBNETDISCOVER)));
+        write("b.ibnetdiscover", IBNETDISCOVER);
+        assert_eq!(Topology::from_file(&folder).unwrap_err().kind(), Ambiguous);
+    }
+
+    #[test]
+    fn of_several_tools_in_one_log_ibnetdiscover_counts() {
+        let log = format!("CA 2 1 0x50 4x QDR - SW 1 3 0x10 ( 'a' - 's' )\n{IBNETDISCOVER}");
+        assert_eq!(samples::read(&log), samples::read(IBNETDISCOVER));
     }
 
     #[test]

@@ -101,6 +101,7 @@ impl Topology {
             return Err(invalid(format!("{rule}, so it cannot run at {rate}")));
         }
         self.links.iter_mut().for_each(|link| link.rate = rate);
+        self.full_rates.clear();
         Ok(self)
     }
 

@@ -24,8 +24,6 @@ pub(super) enum Line<'a> {
     Include(&'a str),
     /// A command for ibsim's console.
     Do,
-    /// A line of `ibnetdiscover -p`.
-    PortsReport,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,7 +193,7 @@ fn statement(text: &str) -> Result<Line<'_>, InputError> {
     keyword.copy_from_slice(word.as_bytes());
     keyword.make_ascii_lowercase();
     match &*keyword {
-        b"sw" | b"ca" | b"rt" if is_ports_report(cursor.0) => Ok(Line::PortsReport),
+        b"ca" | b"rt" if is_ports_report(cursor.0) => Ok(Line::Ignored),
         b"switch" => node(NodeType::SWITCH, cursor),
         b"ca" | b"hca" => node(NodeType::CA, cursor),
         b"rt" | b"router" => node(NodeType::ROUTER, cursor),
@@ -246,7 +244,7 @@ fn origin(comment: &str) -> Option<Line<'static>> {
     Some(Line::Origin(node_guid, words.nth(1).and_then(|guid| guid.parse().ok())))
 }
 
-/// Such a line goes on with a LID, a port and a GUID.
+/// A line of `ibnetdiscover -p` may be pasted beside the topology. It goes on with a LID, a port and a GUID.
 fn is_ports_report(rest: &str) -> bool {
     let mut words = rest.split_whitespace();
     (0..2).all(|_| words.next().is_some_and(|word| word.parse::<u32>().is_ok()))
@@ -489,7 +487,7 @@ mod tests {
     }
 
     #[test]
-    fn a_line_of_the_ports_report_is_recognised() {
-        assert_eq!(parse("CA 7 1 0x0002c90300000002 4x QDR - SW 5 1"), Ok(Line::PortsReport));
+    fn a_line_of_the_ports_report_is_not_a_nodes_line() {
+        assert_eq!(parse("CA 7 1 0x0002c90300000002 4x QDR - SW 5 1"), Ok(Line::Ignored));
     }
 }

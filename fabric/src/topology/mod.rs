@@ -2,15 +2,18 @@
 //!
 //! `formats` tells a file's format by its content. For the formats that have lines, `line` parses
 //! one line, `reader` applies it, and `assemble` checks that each cable's two ends agree.
-//! `builder` hands a program's calls to `assemble` too.
+//! `builder` hands a program's calls to `assemble` too. `dumps` has the readers of other tools'
+//! output.
 
 mod assemble;
 mod builder;
 mod dragonfly;
+mod dumps;
 mod formats;
 mod generate;
 mod line;
 mod omni_path;
+mod other_files;
 mod profiles;
 mod reader;
 #[cfg(test)]
@@ -21,6 +24,7 @@ mod trees;
 mod wrapping;
 mod xml;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use madlab_mad::attr::{NodeType, Rate, Speed};
@@ -29,6 +33,7 @@ use smallvec::SmallVec;
 
 pub use builder::{CableBuilder, NodeBuilder, TopologyBuilder};
 pub(crate) use omni_path::OPA_PORT_SHIFT;
+pub(crate) use source::{ByteLimit, Source};
 
 use crate::hosts::StatedClaims;
 use crate::{InputError, InputErrorKind, Profile};
@@ -50,6 +55,10 @@ pub struct Topology {
     pub(crate) flavor: Flavor,
     pub(crate) nodes: Vec<NodeSpec>,
     pub(crate) links: Vec<LinkSpec>,
+    /// For each link that runs below the rate that both ends support: its index, and that rate.
+    pub(crate) full_rates: BTreeMap<usize, Rate>,
+    /// Ports without a cable that are Disabled, and not Polling.
+    pub(crate) disabled: Vec<End>,
     pub(crate) profiles: Vec<Profile>,
     /// The adapters whose hosts are named outright.
     pub(crate) stated_claims: StatedClaims,
@@ -124,6 +133,8 @@ impl Topology {
             flavor: Flavor::Ib,
             nodes: Vec::new(),
             links: Vec::new(),
+            full_rates: BTreeMap::new(),
+            disabled: Vec::new(),
             profiles: Vec::new(),
             stated_claims: StatedClaims::new(),
             origin: None,
@@ -164,7 +175,12 @@ fn bad_port_count(count: impl Display) -> InputError {
 
 /// The id that `ibnetdiscover` gives a node, such as `H-0002c90300100002`.
 fn id_of(kind: NodeType, guid: Guid) -> String {
-    format!("{}-{:016x}", if kind == NodeType::SWITCH { 'S' } else { 'H' }, guid.0)
+    let letter = match kind {
+        NodeType::SWITCH => 'S',
+        NodeType::ROUTER => 'R',
+        _ => 'H',
+    };
+    format!("{letter}-{:016x}", guid.0)
 }
 
 /// The GUID in such an id.

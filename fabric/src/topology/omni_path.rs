@@ -25,6 +25,7 @@ impl Topology {
             for link in &mut self.links {
                 link.rate = RATE;
             }
+            self.full_rates.clear();
             self.use_omni_path_nodes()?;
             if self.has_generated_device_names {
                 self.use_hfi1_device_names();

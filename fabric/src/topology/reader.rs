@@ -13,7 +13,7 @@ use super::source::{ByteLimit, Source, not_utf8};
 use super::wrapping::{LineEnds, REMEDY};
 use super::{DEFAULT_RATE, End, MAX_INCLUDE_DEPTH, NodeSpec, PortAddress, Topology, guid_in_id};
 use crate::InputError;
-use crate::InputErrorKind::{CutShort, InvalidValue, Limit, NoSuchPort, Syntax, UnknownFormat};
+use crate::InputErrorKind::{CutShort, InvalidValue, Limit, NoSuchPort, Syntax};
 
 pub(super) fn read(source: &Source<'_>, limit: ByteLimit) -> Result<Topology, InputError> {
     let mut reader = Reader::new(limit);
@@ -139,11 +139,6 @@ impl Reader {
             Line::Setting(setting, value) => self.set(place, setting, value)?,
             Line::Module(name) => self.module = name.into(),
             Line::Do => self.draft.warn(place, "this command for ibsim's console is not run"),
-            Line::PortsReport => {
-                let cause = "this is the port report of `ibnetdiscover -p`, which lacks node GUIDs \
-                             and port counts; give the output of `ibnetdiscover` without -p";
-                return Err(InputError::new(UnknownFormat, cause));
-            }
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ const MIN_FILE_COST: u64 = 4096;
 const NOT_UTF8: &str = "not UTF-8, so the invalid bytes are replaced; convert the file with iconv";
 
 /// The text of a topology, or of a file that one includes.
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     /// What errors call it.
     pub name: &'a Path,
     /// Where the files that it includes are looked for first.
@@ -29,6 +29,13 @@ impl<'a> Source<'a> {
     pub fn decode(name: &'a Path, folder: Option<&'a Path>, bytes: &'a [u8]) -> Self {
         let (text, _, has_replacements) = encoding_rs::UTF_8.decode(bytes);
         Self { name, folder, text, has_replacements }
+    }
+
+    /// Each line with its number. A carriage return ends one too, since a terminal writes over a
+    /// progress line after it.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> + Clone {
+        let numbered = self.text.lines().zip(1..);
+        numbered.flat_map(|(line, number)| line.split('\r').map(move |part| (number, part)))
     }
 
     /// Whether decoding changed this part of the text.
@@ -65,7 +72,7 @@ pub(super) fn not_utf8(count: usize) -> String {
 }
 
 /// How many more bytes a topology, with the files that it includes, may have.
-pub(super) struct ByteLimit {
+pub(crate) struct ByteLimit {
     left: u64,
 }
 

@@ -1,7 +1,7 @@
 //! Omni-Path's topology XML, as `opareport -o topology` and `opaxlattopology` write it.
 //!
 //! It has a list of links and a list of nodes. Either may name a node by its GUID, by its
-//! description, or by both.
+//! description, or by both. A snapshot is parsed here too, and has a reader of its own.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,6 +9,7 @@ use madlab_mad::attr::{NodeType, Rate};
 use madlab_mad::wire::{Description, Guid, Lid, parse_number, printable};
 use roxmltree::{Document, Node};
 
+use super::dumps::snapshot;
 use super::omni_path::{PORT_BITS, RATE};
 use super::source::{Source, not_utf8};
 use super::subnets::too_many_end_ports;
@@ -22,12 +23,14 @@ const SWITCH_PORTS: u8 = 48;
 const MAX_DEPTH: usize = 64;
 const LANE_GIGABITS: f32 = 25.0;
 
-type Element<'a> = Node<'a, 'a>;
+pub(super) type Element<'a> = Node<'a, 'a>;
 
 /// Where the XML starts, if the text is XML. A tool's progress lines may come before it.
 pub(super) fn start(text: &str) -> Option<usize> {
     let is_opening = |at: &usize| {
-        ["<?xml", "<Report", "<Topology"].iter().any(|tag| text[*at..].starts_with(tag))
+        ["<?xml", "<Report", "<Topology", "<Snapshot"]
+            .iter()
+            .any(|tag| text[*at..].starts_with(tag))
     };
     let start = text.match_indices('<').map(|(at, _)| at).find(is_opening)?;
     let before_in_line = text[..start].rsplit('\n').next().unwrap_or_default();
@@ -39,7 +42,9 @@ pub(super) fn read(source: &Source<'_>, start: usize) -> Result<Topology, InputE
     let (before, xml) = source.text.split_at(start);
     let lines_before = before.matches('\n').count();
     // A shell's prompt may follow it, too.
-    let end = ["</Report>", "</Topology>"].iter().find_map(|tag| Some(xml.rfind(tag)? + tag.len()));
+    let end = ["</Report>", "</Topology>", "</Snapshot>"]
+        .iter()
+        .find_map(|tag| Some(xml.rfind(tag)? + tag.len()));
     let xml = &xml[..end.unwrap_or(xml.len())];
     if depth(xml) > MAX_DEPTH {
         let cause = format!("its elements nest more than {MAX_DEPTH} deep");
@@ -51,6 +56,9 @@ pub(super) fn read(source: &Source<'_>, start: usize) -> Result<Topology, InputE
         None => InputError::new(CutShort, "the file is cut short")
             .at(source.name, source.text.lines().count()),
     })?;
+    if document.root_element().has_tag_name("Snapshot") {
+        return snapshot::read(source, lines_before, document.root_element());
+    }
     let reader = Reader {
         source,
         lines_before,
@@ -80,11 +88,14 @@ fn depth(xml: &str) -> usize {
     deepest
 }
 
-fn children<'a>(parent: Element<'a>, name: &'static str) -> impl Iterator<Item = Element<'a>> {
+pub(super) fn children<'a>(
+    parent: Element<'a>,
+    name: &'static str,
+) -> impl Iterator<Item = Element<'a>> {
     parent.children().filter(move |child| child.tag_name().name().eq_ignore_ascii_case(name))
 }
 
-fn field<'a>(parent: Element<'a>, name: &'static str) -> Option<&'a str> {
+pub(super) fn field<'a>(parent: Element<'a>, name: &'static str) -> Option<&'a str> {
     children(parent, name).next()?.text().map(str::trim).filter(|text| !text.is_empty())
 }
 

@@ -56,9 +56,10 @@ impl Args {
             .window(self.window)
             .m_key(self.m_key);
         let mut progress = Progress::new();
-        let subnet = discovery.run_with(&port, move |found| {
+        let mut subnet = discovery.run_with(&port, move |found| {
             progress.show(format_args!("discovering: {found} nodes"))
         })?;
+        self.options.name_nodes(&mut subnet)?;
         let mut output = Output::new(true);
         match format {
             Format::Ibnetdiscover => subnet.write_ibnetdiscover(&mut output.out)?,

@@ -75,7 +75,7 @@ fn shortfall(node: &NodeSummary, port: &PortSummary, wanted: Option<Rate>) -> Op
         }
         (Some(_), _) => return None,
     };
-    Some(format!("{}: the link of port {} {what}", printable(&node.description), port.number))
+    Some(format!("{}: the link of port {} {what}", printable(node.name()), port.number))
 }
 
 impl Command {

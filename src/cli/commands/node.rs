@@ -119,6 +119,7 @@ fn object(node: &NodeSummary) -> Value {
         "NodeDescription": node.description,
         "NodeType": node.kind,
         "id": node.id,
+        "name": node.name(),
         "host": node.host.as_ref().map(|host| &host.name),
         "device": node.host.as_ref().map(|host| &host.device),
         "Ports": ports.collect::<Vec<_>>(),
@@ -126,7 +127,7 @@ fn object(node: &NodeSummary) -> Value {
 }
 
 fn text(node: &NodeSummary) -> String {
-    let mut text = format!("{} \"{}\" {}", node.kind, printable(&node.description), node.guid);
+    let mut text = format!("{} \"{}\" {}", node.kind, printable(node.name()), node.guid);
     if let Some(host) = node.host.as_ref().filter(|host| host.adapter_count > 1) {
         _ = write!(text, "  {} of {}", host.device, printable(&host.name));
     }

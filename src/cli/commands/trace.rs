@@ -73,7 +73,7 @@ impl Args {
         }
         if let Some(name) = &self.at {
             let node = lab.node(name)?;
-            let description = printable(&node.description);
+            let description = printable(node.name());
             let labels = node.ports.iter().map(|port| format!("{description}:{}", port.number));
             ports = Some(labels.collect());
         }

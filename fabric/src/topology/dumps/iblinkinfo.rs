@@ -1,0 +1,261 @@
+//! The output of `iblinkinfo`, plain and with `-l`.
+//!
+//! ```text
+//! CA: host3:
+//!       0x0002c90300b00030  12  1[  ] ==( 4X 25.78125 Gbps Active/  LinkUp)==>  3  1[  ] "leaf" ( )
+//! Switch: 0x0002c90300a00020 leaf:
+//!            3    1[  ] ==( 4X 25.78125 Gbps Active/  LinkUp)==>  12  1[  ] "host3" ( )
+//! ```
+//!
+//! With `-l` there are no headings. A line starts with its port's GUID and description, and has the
+//! peer's GUID too.
+
+use std::collections::HashMap;
+
+use madlab_mad::attr::NodeType;
+use madlab_mad::wire::{Guid, Lid};
+
+use super::super::Topology;
+use super::super::source::Source;
+use super::ports::{self, Identity, Port, Row};
+use super::{PartialRate, damaged_line, guid_of, lanes_of, lid_of, port_of, speed_of, word};
+use crate::{InputError, InputErrorKind};
+
+const FORMAT: &str = "`iblinkinfo`";
+/// The tool prints no longer heading, and each line under one would cost its length again.
+const MAX_HEADING_BYTES: usize = 1024;
+
+/// The line above a node's ports.
+#[derive(Clone, Copy)]
+struct Heading<'a> {
+    line: usize,
+    kind: NodeType,
+    /// Only a switch has it here.
+    guid: Option<Guid>,
+    description: &'a str,
+    /// The LID in the first line under it.
+    lid: Option<Lid>,
+}
+
+pub(super) fn is_port_line(line: &str) -> bool {
+    line.trim_start().starts_with(|c: char| c.is_ascii_digit()) && line.contains("==(")
+}
+
+fn heading(line: usize, mut text: &str) -> Option<Heading<'_>> {
+    // A terminal may have cut the line before its colon.
+    text = text.trim_end().strip_suffix(':').unwrap_or(text);
+    let (kind, guid) = match word(&mut text)?.to_ascii_lowercase().as_str() {
+        "switch:" | "switch" => (NodeType::SWITCH, Some(guid_of(word(&mut text)?)?)),
+        "ca:" => (NodeType::CA, None),
+        "router:" => (NodeType::ROUTER, None),
+        _ => return None,
+    };
+    let description = text.strip_prefix(char::is_whitespace).unwrap_or(text);
+    Some(Heading { line, kind, guid, description, lid: None })
+}
+
+/// The text before the first quote, between it and the last one, and after that.
+fn split_at_quotes(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once('"')?;
+    let (inside, after) = rest.rsplit_once('"')?;
+    Some((before, inside, after))
+}
+
+/// Reads `LID PORT[  ]`, which may have a GUID in front. The brackets hold a chassis's own number.
+fn port<'a>(text: &str, description: &'a str) -> Option<Port<'a>> {
+    let mut words = text.split_once('[')?.0.split_whitespace().rev();
+    let (number, lid) = (port_of(words.next()?)?, lid_of(words.next()?)?);
+    let identity = match words.next() {
+        Some(guid) => Identity::Guid(guid_of(guid)?),
+        None if lid.is_unicast() => Identity::Lid(lid),
+        None => Identity::Description(description),
+    };
+    Some(Port { identity, number, lid, description, kind: None, heading: None })
+}
+
+/// The best width and speed that `text` names, as in `4X 10.0 Gbps (FDR10)`.
+fn rate_in(text: &str) -> PartialRate {
+    let words = text.split([' ', '\t', '\u{a0}', '(', ')']);
+    let speed = words.clone().filter_map(speed_of).max();
+    PartialRate { lanes: words.filter_map(lanes_of).max(), speed }
+}
+
+fn row(line: usize, text: &str) -> Option<Row<'_>> {
+    let (own, rest) = text.split_once("==(")?;
+    let (link, far) = rest.split_once("==>")?;
+    let own = match split_at_quotes(own) {
+        Some((guid, description, address)) => Port {
+            identity: Identity::Guid(guid_of(guid.trim())?),
+            ..port(address, description.trim_start())?
+        },
+        None => port(own, "")?,
+    };
+    let (address, description, notes) = split_at_quotes(far)?;
+    let has_peer = address.contains(|c: char| c.is_ascii_digit());
+    let peer = if has_peer { Some(port(address, description)?) } else { None };
+    // An extended speed that the tool has no name for is `undefined (16)`.
+    let (rate, _) = link.split_once("undefined").unwrap_or((link, ""));
+    let full_rate = rate_in(notes);
+    let is_disabled = link.contains("Disabled");
+    Some(Row { line, port: own, peer, rate: rate_in(rate), full_rate, is_disabled })
+}
+
+impl<'a> Heading<'a> {
+    /// Tells a port what the heading says of its node, unless `grep` has removed its own heading.
+    fn apply(&mut self, port: &mut Port<'a>) {
+        let has_guid = matches!(port.identity, Identity::Guid(_));
+        match self.guid {
+            Some(guid) if !has_guid && *self.lid.get_or_insert(port.lid) == port.lid => {
+                port.identity = Identity::Guid(guid);
+            }
+            None if has_guid && port.description.is_empty() => {}
+            Some(_) | None => return,
+        }
+        port.description = self.description;
+        (port.kind, port.heading) = (Some(self.kind), Some(self.line));
+    }
+}
+
+/// The end ports that have something in common.
+#[derive(Clone, Copy)]
+enum Owners<'a> {
+    One(Identity<'a>),
+    Several,
+}
+
+impl<'a> Owners<'a> {
+    fn add(&mut self, identity: Identity<'a>) {
+        if !matches!(*self, Self::One(known) if known == identity) {
+            *self = Self::Several;
+        }
+    }
+}
+
+/// Finds the line of each peer that has no GUID. Its LID is enough unless that is 0 or a duplicate.
+/// Then it is the one line that shows the same cable from the other end.
+fn identify_peers<'a>(source: &Source<'_>, rows: &mut [Row<'a>]) -> Result<(), InputError> {
+    let shown = |port: &Port<'a>| (port.lid, port.number, port.description.trim());
+    let (mut by_lid, mut by_cable) = (HashMap::new(), HashMap::new());
+    for Row { port, peer, .. } in &*rows {
+        let first = Owners::One(port.identity);
+        by_lid.entry(port.lid).or_insert(first).add(port.identity);
+        if let Some(peer) = peer {
+            by_cable.entry((shown(port), shown(peer))).or_insert(first).add(port.identity);
+        }
+    }
+    for Row { line, port, peer, .. } in rows {
+        let Some(peer) = peer.as_mut().filter(|peer| !matches!(peer.identity, Identity::Guid(_)))
+        else {
+            continue;
+        };
+        let with_lid = by_lid.get(&peer.lid).filter(|_| peer.lid.is_unicast());
+        match (with_lid, by_cable.get(&(shown(peer), shown(port)))) {
+            (_, Some(&Owners::One(identity))) | (Some(&Owners::One(identity)), _) => {
+                peer.identity = identity;
+            }
+            (None, None) => {}
+            (Some(Owners::Several), _) | (None, Some(Owners::Several)) => {
+                let cause = format!(
+                    "several nodes have LID {} and could be this \"{}\"; give the output of \
+                     `iblinkinfo -l`, which has their GUIDs",
+                    peer.lid, peer.description
+                );
+                return Err(
+                    InputError::new(InputErrorKind::Ambiguous, cause).at(source.name, *line)
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
+    let mut rows = Vec::new();
+    let mut above: Option<Heading<'_>> = None;
+    for (line, text) in source.lines() {
+        if is_port_line(text) {
+            let mut row = row(line, text).ok_or_else(|| damaged_line(source, line, FORMAT))?;
+            if !matches!(row.port.identity, Identity::Guid(_)) {
+                row.port.kind = Some(NodeType::SWITCH);
+            }
+            if let Some(heading) = &mut above {
+                heading.apply(&mut row.port);
+            }
+            rows.push(row);
+        } else if let Some(heading) =
+            heading(line, text).filter(|_| text.len() <= MAX_HEADING_BYTES)
+        {
+            above = Some(heading);
+        }
+    }
+    identify_peers(source, &mut rows)?;
+    ports::into_topology(source, FORMAT, &rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::super::samples::{neighbors, read, refusal};
+    use super::*;
+
+    const PLAIN: &str = r#"CA: a:
+  0x50  7  1[  ] ==( 4X 10.0 Gbps Active/  LinkUp)==>  9  1[  ] "s" ( Could be 25.78125 Gbps)
+CA: b:
+  0x60  8  1[  ] ==( 4X 10.0 Gbps Active/  LinkUp)==>  9  2[  ] "s" ( )
+Switch: 0x10 s:
+  9  1[  ] ==( 4X 10.0 Gbps Active/  LinkUp)==>  7  1[  ] "a" ( Could be 25.78125 Gbps)
+  9  2[12] ==( 4X 10.0 Gbps Active/  LinkUp) (HOQ:18 VL_Stall:7)==>  8  1[  ] "b" ( )
+  9  3[  ] ==( 4X 10.0 Gbps Initialize/  LinkUp)==>      "Port not available"
+  9  4[  ] ==(                Down/Disabled)==>             [  ] "" ( )
+"#;
+
+    fn without_lids(text: &str) -> String {
+        ["  7  ", "  8  ", "  9  "].iter().fold(text.into(), |text, lid| text.replace(lid, "  0  "))
+    }
+
+    #[test]
+    fn a_port_without_a_peer_has_no_cable() {
+        let topology = read(PLAIN);
+        assert_eq!(
+            (neighbors(&topology, "s"), topology.nodes[1].ports),
+            (vec!["a".into(), "b".into()], 4)
+        );
+    }
+
+    #[test]
+    fn a_disabled_port_is_kept_so() {
+        assert_eq!(read(PLAIN).disabled.iter().map(|end| end.port).collect::<Vec<_>>(), [4]);
+    }
+
+    #[test]
+    fn could_be_gives_the_rate_that_both_ends_support() {
+        assert_eq!(read(PLAIN).full_rates, [(0, "4xEDR".parse().unwrap())].into());
+    }
+
+    #[test]
+    fn without_lids_a_cable_is_found_by_its_descriptions_and_ports() {
+        assert_eq!(read(&without_lids(PLAIN)).links, read(PLAIN).links);
+    }
+
+    #[test]
+    fn namesakes_without_lids_are_refused() {
+        let twice = format!("{PLAIN}{}", PLAIN.replace("0x", "0x1"));
+        assert_eq!(refusal(&without_lids(&twice)).kind(), InputErrorKind::Ambiguous);
+    }
+
+    #[test]
+    fn lines_without_their_headings_get_descriptions_from_their_peers() {
+        let lines: Vec<_> = PLAIN.lines().filter(|line| line.contains("Active")).collect();
+        assert_eq!(neighbors(&read(&lines.join("\n")), "s"), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_heading_needs_no_colon_at_its_end() {
+        assert_eq!(read(&PLAIN.replace(":\n", "\n")), read(PLAIN));
+    }
+
+    #[test]
+    fn a_speed_that_the_tool_has_no_name_for_is_not_read_from_its_code() {
+        let line = r#"9 1[  ] ==( 4X undefined (5) Active/  LinkUp)==> 7 1[  ] "a" ( )"#;
+        assert_eq!(row(1, line).unwrap().rate, PartialRate { lanes: Some(4), speed: None });
+    }
+}
