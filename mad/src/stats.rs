@@ -1,6 +1,6 @@
 //! What the cores of a lab count.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 macro_rules! drop_reasons {
     ($($(#[$doc:meta])* $variant:ident,)*) => {
@@ -20,6 +20,7 @@ macro_rules! drop_reasons {
     };
 }
 
+// A new reason goes last, because `Drops` is serialized in this order.
 drop_reasons! {
     /// The port that it had to leave by has no link.
     LinkDown,
@@ -68,8 +69,22 @@ drop_reasons! {
 }
 
 /// Dropped MADs, by reason.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Drops([u64; DropReason::ALL.len()]);
+
+impl Serialize for Drops {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0)
+    }
+}
+
+/// The writer may be another version, which has fewer reasons or more.
+impl<'de> Deserialize<'de> for Drops {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let counts = Vec::<u64>::deserialize(deserializer)?;
+        Ok(Self(std::array::from_fn(|reason| counts.get(reason).copied().unwrap_or(0))))
+    }
+}
 
 impl Drops {
     /// Counts one drop.
@@ -113,4 +128,22 @@ pub struct Traffic {
     pub held_back: u64,
     /// MADs that went no further.
     pub drops: Drops,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::IntoDeserializer;
+    use serde::de::value::Error;
+
+    use super::*;
+
+    #[test]
+    fn drops_are_read_from_a_version_with_fewer_reasons_or_more() {
+        let known = DropReason::ALL.len();
+        let reasons = [known - 1, known + 1].map(|written| {
+            let drops = Drops::deserialize(vec![1_u64; written].into_deserializer());
+            drops.map(|drops| drops.iter().count())
+        });
+        assert_eq!(reasons, [Ok::<_, Error>(known - 1), Ok(known)]);
+    }
 }
