@@ -14,4 +14,7 @@ pub mod discovery;
 pub mod firmware;
 pub mod manager;
 mod multicast_table;
-mod pipeline;
+
+/// How many responses a task deals with in one poll. With a window of requests on top, the sends of
+/// one poll still fit a send queue of the default depth.
+const BATCH: usize = 64;

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use madlab_mad::wire::{Method, Status};
-use madlab_umad::{Class, Endpoint, Error, File, Mad, Result};
+use madlab_umad::{Class, Endpoint, Error, File, Mad, Result, Window};
 use rustc_hash::FxHashSet;
 
 use super::node_tables::{Key, Place, Read, Source};
 use super::selection::Selection;
 use super::server::Waiting;
 use super::view::{End, View};
-use crate::pipeline::{BATCH, Pipeline};
+use crate::BATCH;
 
 /// The most requests that are served at a time. Each can grow to the largest table there is.
 const MAX_FETCHES: usize = 16;
@@ -46,7 +46,7 @@ struct Job {
 
 #[derive(Debug)]
 pub(super) struct Fetches {
-    pipeline: Pipeline<Job>,
+    window: Window<Job>,
     /// By a number that follows the order in which they came.
     fetches: BTreeMap<u64, Fetch>,
     last_number: u64,
@@ -115,10 +115,10 @@ impl Fetch {
 }
 
 impl Fetches {
-    pub fn new(file: &mut dyn File, window: usize) -> Result<Self> {
+    pub fn new(file: &mut dyn File, size: usize) -> Result<Self> {
         let class = Class::subnet().timeout(TIMEOUT).retries(RETRIES).flow_control(false);
-        let pipeline = Pipeline::new(Endpoint::register(file, class)?, window);
-        Ok(Self { pipeline, fetches: BTreeMap::new(), last_number: 0 })
+        let window = Window::new(Endpoint::register(file, class)?, size);
+        Ok(Self { window, fetches: BTreeMap::new(), last_number: 0 })
     }
 
     pub fn has_room(&self) -> bool {
@@ -146,8 +146,8 @@ impl Fetches {
         finished: &mut Vec<Fetched>,
     ) -> Result<bool> {
         let mut taken = 0;
-        while taken < BATCH && !self.pipeline.is_empty() {
-            let has_ended = self.pipeline.take(file, |job, data| {
+        while taken < BATCH && !self.window.is_empty() {
+            let has_ended = self.window.take(file, |job, data| {
                 if let Some(fetch) = self.fetches.get_mut(&job.fetch) {
                     fetch.absorb(job, data);
                 }
@@ -159,7 +159,7 @@ impl Fetches {
         }
         // They take turns at the window, so that a small one does not wait for a large one.
         let mut turns: VecDeque<u64> = self.fetches.keys().copied().take(MAX_FETCHES).collect();
-        while self.pipeline.has_room()
+        while self.window.has_room()
             && let Some(number) = turns.pop_front()
         {
             if self.send_next(file, view, number) {
@@ -179,7 +179,7 @@ impl Fetches {
         let job = Job { fetch: number, node: port.0, key };
         fetch.in_flight += 1;
         if let Some((job, error)) =
-            self.pipeline.send(file, &view.subnet.path_to(port).into(), &mad, job)
+            self.window.send(file, &view.subnet.path_to(port).into(), &mad, job)
         {
             fetch.absorb(job, Err(error));
         }

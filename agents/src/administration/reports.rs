@@ -2,25 +2,24 @@
 
 use madlab_mad::attr::{ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Method, Record, SaHeader};
-use madlab_umad::{Class, Endpoint, File, Mad, Result};
+use madlab_umad::{Class, Endpoint, File, Mad, Result, Window};
 
 use super::events::Event;
 use super::subscriptions::Subscriptions;
 use super::view::View;
-use crate::pipeline::Pipeline;
 
 /// The most Reports that await their ReportResp. Each is sent at once, so that a subscriber that
 /// never answers holds up no other.
 const MAX_IN_FLIGHT: usize = 1 << 16;
 
 #[derive(Debug)]
-pub(super) struct Reports(Pipeline<()>);
+pub(super) struct Reports(Window<()>);
 
 impl Reports {
     /// They take no more than a quarter of the manager's `buffers`.
     pub fn new(file: &mut dyn File, buffers: usize) -> Result<Self> {
         let endpoint = Endpoint::register(file, Class::subnet_admin().flow_control(false))?;
-        Ok(Self(Pipeline::new(endpoint, MAX_IN_FLIGHT.min(buffers / 4))))
+        Ok(Self(Window::new(endpoint, MAX_IN_FLIGHT.min(buffers / 4))))
     }
 
     /// Forgets the Reports that have been answered, or whose retries have run out.

@@ -6,13 +6,11 @@ mod walk;
 
 use std::time::Duration;
 
-use madlab_umad::{Class, Endpoint, File, Port, Progress, Result, Task};
+use madlab_umad::{Class, Endpoint, File, Port, Progress, Result, Task, Window};
 
 pub use subnet::{Node, NodePort, Problem, Subnet};
 pub(crate) use subnet::{PortInfo, SwitchInfo};
 pub(crate) use walk::Walk;
-
-use crate::pipeline::Pipeline;
 
 /// How a subnet is to be discovered.
 #[derive(Clone, Copy, Debug)]
@@ -69,17 +67,16 @@ impl Discovery {
 
 struct Discovering {
     plan: Discovery,
-    walk: Option<(Walk, Pipeline<walk::Job>)>,
+    walk: Option<(Walk, Window<walk::Job>)>,
 }
 
 impl Task for Discovering {
     fn poll(&mut self, file: &mut dyn File) -> Result<Progress> {
         if self.walk.is_none() {
-            let pipeline =
-                Pipeline::new(Endpoint::register(file, self.plan.class)?, self.plan.window);
-            self.walk = Some((Walk::new(file.kind().subnet, self.plan.m_key), pipeline));
+            let window = Window::new(Endpoint::register(file, self.plan.class)?, self.plan.window);
+            self.walk = Some((Walk::new(file.kind().subnet, self.plan.m_key), window));
         }
-        self.walk.as_mut().map_or(Ok(Progress::Done), |(walk, pipeline)| walk.poll(file, pipeline))
+        self.walk.as_mut().map_or(Ok(Progress::Done), |(walk, window)| walk.poll(file, window))
     }
 }
 

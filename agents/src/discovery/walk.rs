@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use madlab_mad::attr::{NodeType, PortState, Rate, Speed, ib, opa};
 use madlab_mad::wire::route::MAX_HOPS;
 use madlab_mad::wire::{Attribute, Description, DrPath, Flavor, Guid, Method, Record};
-use madlab_umad::{Error, File, Mad, Progress, Result};
+use madlab_umad::{Error, File, Mad, Progress, Result, Window};
 use rustc_hash::FxHashMap;
 
 use super::{Node, NodePort, PortInfo, Problem, Subnet, SwitchInfo};
-use crate::pipeline::{BATCH, Pipeline};
+use crate::BATCH;
 
 /// How many Omni-Path PortInfos fit a directed-route SMP.
 const PORTS_PER_MAD: u8 = 7;
@@ -48,20 +48,20 @@ impl Walk {
         self.subnet.nodes.len()
     }
 
-    pub fn poll(&mut self, file: &mut dyn File, pipeline: &mut Pipeline<Job>) -> Result<Progress> {
+    pub fn poll(&mut self, file: &mut dyn File, window: &mut Window<Job>) -> Result<Progress> {
         for _ in 0..BATCH {
-            while pipeline.has_room()
+            while window.has_room()
                 && let Some(job) = self.jobs.pop_front()
             {
-                self.start(file, pipeline, job);
+                self.start(file, window, job);
             }
-            let has_ended = pipeline.take(file, |job, data| {
+            let has_ended = window.take(file, |job, data| {
                 if let Err(error) = data.and_then(|data| self.absorb(job, data)) {
                     self.fail(job, error);
                 }
             })?;
             if !has_ended {
-                return Ok(if pipeline.is_empty() { Progress::Done } else { Progress::Waiting });
+                return Ok(if window.is_empty() { Progress::Done } else { Progress::Waiting });
             }
         }
         Ok(Progress::Busy)
@@ -105,7 +105,7 @@ impl Walk {
         }
     }
 
-    fn start(&mut self, file: &mut dyn File, pipeline: &mut Pipeline<Job>, job: Job) {
+    fn start(&mut self, file: &mut dyn File, window: &mut Window<Job>, job: Job) {
         let opa = self.subnet.flavor == Flavor::Opa;
         let get = |id| Mad::new(Method::GET).attribute(id).m_key(self.m_key);
         let mut segments = Vec::new();
@@ -132,7 +132,7 @@ impl Walk {
             }
         };
         let refusal = match self.target(job).0 {
-            Some(path) => pipeline.send(file, &path.into(), &mad, job).map(|(_, error)| error),
+            Some(path) => window.send(file, &path.into(), &mad, job).map(|(_, error)| error),
             None => {
                 Some(Error::Unreachable(format!("a directed route has at most {MAX_HOPS} hops")))
             }

@@ -5,14 +5,14 @@ use std::hash::BuildHasher;
 
 use madlab_mad::attr::{PhysicalState, PortState, ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Guid, Lid, Method, Record};
-use madlab_umad::{Error, File, Mad, Progress, Result};
+use madlab_umad::{Error, File, Mad, Progress, Result, Window};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::addressing::{AddressBook, Lids};
 use super::routing::Router;
 use super::tables::Tables;
+use crate::BATCH;
 use crate::discovery::{PortInfo, Subnet, SwitchInfo};
-use crate::pipeline::{BATCH, Pipeline};
 
 /// How many blocks of a forwarding table, and how many ports' states, fit a directed jumbo SMP.
 const BLOCKS_PER_MAD: usize = 29;
@@ -108,24 +108,24 @@ impl Configuration {
     pub fn poll(
         &mut self,
         file: &mut dyn File,
-        pipeline: &mut Pipeline<Step>,
+        window: &mut Window<Step>,
         memory: &mut Memory,
     ) -> Result<Progress> {
         for _ in 0..BATCH {
-            let has_ended = pipeline.take(file, |step, data| match data {
+            let has_ended = window.take(file, |step, data| match data {
                 Ok(data) => self.absorb(step, data),
                 Err(error) => self.fail(step, &error, memory),
             })?;
-            if !has_ended && !pipeline.has_room() {
+            if !has_ended && !window.has_room() {
                 return Ok(Progress::Waiting);
             }
             if let Some(step) = self.steps.pop_front() {
-                if let Some((step, error)) = self.send(file, pipeline, step) {
+                if let Some((step, error)) = self.send(file, window, step) {
                     self.fail(step, &error, memory);
                 }
             } else if !self.plan(memory) {
                 // Each stage needs the one before it to be complete.
-                if !pipeline.is_empty() {
+                if !window.is_empty() {
                     if has_ended {
                         continue;
                     }
@@ -199,7 +199,7 @@ impl Configuration {
     fn send(
         &self,
         file: &mut dyn File,
-        pipeline: &mut Pipeline<Step>,
+        window: &mut Window<Step>,
         step: Step,
     ) -> Option<(Step, Error)> {
         let opa = self.subnet.flavor == Flavor::Opa;
@@ -243,11 +243,11 @@ impl Configuration {
                     .attribute(ib::LinearForwardingTable::ID)
                     .modifier(counted(count, first as u32));
                 let mad = mad.data(&self.table[first * 64..][..count * 64]);
-                return pipeline.send(file, &self.subnet.nodes[node].path.into(), &mad, step);
+                return window.send(file, &self.subnet.nodes[node].path.into(), &mad, step);
             }
         };
         let mad = Mad::new(Method::SET).attribute(id).modifier(modifier).data(&buffer);
-        pipeline.send(file, &self.subnet.path_to(end).into(), &mad, step)
+        window.send(file, &self.subnet.path_to(end).into(), &mad, step)
     }
 
     /// What a port last reported, with a new state and address.

@@ -14,11 +14,10 @@ use madlab_mad::Time;
 use madlab_mad::attr::{SmState, ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Guid, Method, MgmtClass, Record, Status};
 use madlab_umad::file::{Message, Notice};
-use madlab_umad::{Class, Endpoint, File, Mad, Progress, Result, Task};
+use madlab_umad::{Class, Endpoint, File, Mad, Progress, Result, Task, Window};
 
 use crate::administration::Administrator;
 use crate::discovery::{Job, Subnet, Walk};
-use crate::pipeline::Pipeline;
 use configure::{Configuration, Memory, Step};
 use multicast::MulticastRouting;
 
@@ -35,8 +34,8 @@ pub struct Manager {
     flavor: Flavor,
     /// For SMInfo and traps, by LID and by directed route.
     listeners: [Endpoint; 2],
-    walking: Pipeline<Job>,
-    setting: Pipeline<Step>,
+    walking: Window<Job>,
+    setting: Window<Step>,
     administrator: Administrator,
     multicast: MulticastRouting,
     /// How many of the joins and leaves that wait are answered when the present trees are written.
@@ -77,10 +76,10 @@ impl Manager {
                 Endpoint::register(file, listener(MgmtClass::SUBNET))?,
                 Endpoint::register(file, listener(MgmtClass::SUBNET_DIRECTED))?,
             ],
-            walking: Pipeline::new(Endpoint::register(file, sender)?, window),
-            setting: Pipeline::new(Endpoint::register(file, sender)?, window),
+            walking: Window::new(Endpoint::register(file, sender)?, window),
+            setting: Window::new(Endpoint::register(file, sender)?, window),
             administrator: Administrator::new(file, window, buffers)?,
-            multicast: MulticastRouting::new(Pipeline::new(
+            multicast: MulticastRouting::new(Window::new(
                 Endpoint::register(file, sender)?,
                 window,
             )),

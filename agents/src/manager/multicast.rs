@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use madlab_fabric::PortMask;
 use madlab_mad::attr::{ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Guid, Lid, Method, Record};
-use madlab_umad::{File, Mad, Progress, Result};
+use madlab_umad::{File, Mad, Progress, Result, Window};
 use rustc_hash::FxHashSet;
 
 use super::trees::SpanningTree;
+use crate::BATCH;
 use crate::administration::{Groups, View};
 use crate::discovery::SwitchInfo;
 use crate::multicast_table::{FIRST_OPA_MULTICAST, Geometry};
-use crate::pipeline::{BATCH, Pipeline};
 
 /// One SMP to a switch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ pub(super) struct Tables {
 
 #[derive(Debug)]
 pub(super) struct MulticastRouting {
-    pipeline: Pipeline<Job>,
+    window: Window<Job>,
     pub tables: Tables,
     /// That of the last sweep, once a group has needed it.
     spanning_tree: Option<SpanningTree>,
@@ -127,9 +127,9 @@ fn switch_info(view: &View, switch: Guid) -> Option<&SwitchInfo> {
 }
 
 impl MulticastRouting {
-    pub fn new(pipeline: Pipeline<Job>) -> Self {
+    pub fn new(window: Window<Job>) -> Self {
         Self {
-            pipeline,
+            window,
             tables: Tables::default(),
             spanning_tree: None,
             failed: FxHashSet::default(),
@@ -137,7 +137,7 @@ impl MulticastRouting {
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.tables.due.is_empty() || !self.pipeline.is_empty()
+        !self.tables.due.is_empty() || !self.window.is_empty()
     }
 
     /// Whether a step has failed since the last sweep.
@@ -189,10 +189,9 @@ impl MulticastRouting {
     ) -> Result<Progress> {
         for _ in 0..BATCH {
             let mut ended = None;
-            self.pipeline.take(file, |job, data| ended = Some((job, data.map(<[u8]>::to_vec))))?;
+            self.window.take(file, |job, data| ended = Some((job, data.map(<[u8]>::to_vec))))?;
             if ended.is_none() {
-                let next =
-                    if self.pipeline.has_room() { self.tables.due.pop_first() } else { None };
+                let next = if self.window.has_room() { self.tables.due.pop_first() } else { None };
                 let Some(job) = next else {
                     return Ok(if self.is_busy() { Progress::Waiting } else { Progress::Done });
                 };
@@ -233,7 +232,7 @@ impl MulticastRouting {
             Step::WriteTop => (Method::SET, ib::SwitchInfo::ID, 0, self.tables.with_top(info)),
         };
         let mad = Mad::new(method).attribute(id).modifier(modifier).data(&data);
-        self.pipeline.send(file, &node.path.into(), &mad, job).map(|(job, error)| (job, Err(error)))
+        self.window.send(file, &node.path.into(), &mad, job).map(|(job, error)| (job, Err(error)))
     }
 
     fn owe(&mut self, (switch, step): Job) {
