@@ -198,13 +198,18 @@ impl StoredAnswers {
             return None;
         }
         let oui = if class.has_oui() { oui_of(mad) } else { 0 };
+        let (attribute, modifier) = (header.attribute_id(), Some(header.modifier()));
+        self.best(Key { port, class, oui, attribute, modifier }, header.method())
+    }
+
+    fn best(&self, asked: Key, wanted: Method) -> Option<&StoredAnswer> {
         let newest_first = |modifier| {
-            let key = Key { port, class, oui, attribute: header.attribute_id(), modifier };
+            let key = Key { modifier, ..asked };
             self.index.range((key, AnswerId(0))..=(key, AnswerId(u64::MAX))).rev()
         };
-        let fitting = [Some(header.modifier()), None].into_iter().flat_map(newest_first);
+        let fitting = [asked.modifier, None].into_iter().flat_map(newest_first);
         let mut answers = fitting.map(|(_, id)| &self.all[id].0);
-        answers.find(|answer| answer.method.is_none_or(|method| method == header.method()))
+        answers.find(|answer| answer.method.is_none_or(|method| method == wanted))
     }
 }
 
@@ -213,6 +218,19 @@ pub(super) fn stored_answer(node: &mut PortFirmware<'_>, request: &mut Request<'
     let answer = node.firmware.answers.find(node.port, request.mad).ok_or(Status::UNSUPPORTED)?;
     let len = request.answer_bytes(&answer.data)?;
     if answer.status.is_ok() { Ok(len) } else { Err(answer.status) }
+}
+
+/// The same for a segment of Omni-Path's Aggregate, if its attribute has a stored answer.
+pub(super) fn stored_segment(node: &PortFirmware<'_>, segment: &mut Request<'_>) -> Option<Answer> {
+    let Request { class, attribute, modifier, .. } = *segment;
+    let key = Key { port: node.port, class, oui: 0, attribute, modifier: Some(modifier) };
+    let method = if segment.is_set() { Method::SET } else { Method::GET };
+    let answer = node.firmware.answers.best(key, method)?;
+    Some(if answer.status.is_ok() {
+        segment.answer_bytes(&answer.data)
+    } else {
+        Err(answer.status)
+    })
 }
 
 #[cfg(test)]
@@ -315,6 +333,16 @@ mod tests {
         add(&mut star, StoredAnswer::new(HOST, MgmtClass::SUBNET, opa::NodeInfo::ID, &[1; 2016]))
             .unwrap();
         assert_eq!(star.send(HOST, &get::<opa::NodeInfo>(0)), Ok(vec![1; 2016]));
+    }
+
+    #[test]
+    fn a_segment_of_an_aggregate_gets_the_stored_answer_too() {
+        let (mut star, mut data) = (Star::opa(), Vec::new());
+        let id = opa::NodeDescription::ID;
+        add(&mut star, StoredAnswer::new(HOST, MgmtClass::SUBNET, id, b"impostor")).unwrap();
+        opa::push_segment(&mut data, 0, &opa::NodeDescription::default());
+        let response = star.send(HOST, &Mad { data, ..get::<opa::Aggregate>(1) }).unwrap();
+        assert!(opa::segments(&response).next().unwrap().1.starts_with(b"impostor\0"));
     }
 
     #[test]

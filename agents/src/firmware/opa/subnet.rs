@@ -5,6 +5,7 @@ use madlab_mad::wire::{Attribute, Flavor, Lid, MgmtClass, PKey, Record, Status};
 
 use super::port_info::{port_info, port_state_info};
 use super::{congestion, modifier, tables};
+use crate::firmware::answers::stored_segment;
 use crate::firmware::cable_info::opa_cable_info;
 use crate::firmware::ib::subnet::node_description;
 use crate::firmware::keys::check_opa_smp;
@@ -149,6 +150,9 @@ fn aggregate(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
 
 fn answer_segment(sma: &mut PortFirmware<'_>, segment: &mut Request<'_>) -> Answer {
     require(segment.attribute != Aggregate::ID)?;
+    if let Some(answer) = stored_segment(sma, segment) {
+        return answer;
+    }
     match CLASS.handler(sma, segment.attribute, segment.operation) {
         Some(Handler::Firmware(responder)) => responder(sma, segment),
         Some(Handler::Agent) | None => Err(Status::UNSUPPORTED),
