@@ -216,8 +216,11 @@ impl StoredAnswers {
 /// The responder of every attribute that has a stored answer.
 pub(super) fn stored_answer(node: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     let answer = node.firmware.answers.find(node.port, request.mad).ok_or(Status::UNSUPPORTED)?;
-    let len = request.answer_bytes(&answer.data)?;
-    if answer.status.is_ok() { Ok(len) } else { Err(answer.status) }
+    if answer.data.is_empty() && !answer.status.is_ok() {
+        return Err(answer.status);
+    }
+    request.status = answer.status;
+    request.answer_bytes(&answer.data)
 }
 
 /// The same for a segment of Omni-Path's Aggregate, if its attribute has a stored answer.
@@ -343,6 +346,17 @@ mod tests {
         opa::push_segment(&mut data, 0, &opa::NodeDescription::default());
         let response = star.send(HOST, &Mad { data, ..get::<opa::Aggregate>(1) }).unwrap();
         assert!(opa::segments(&response).next().unwrap().1.starts_with(b"impostor\0"));
+    }
+
+    #[test]
+    fn an_answer_with_an_error_status_has_its_own_data_and_none_of_the_requests() {
+        let mut star = Star::opa();
+        let answer = StoredAnswer::new(HOST, MgmtClass::SUBNET, opa::NodeInfo::ID, &[1; 64]);
+        add(&mut star, answer.status(INVALID)).unwrap();
+        for len in [0, 128] {
+            let request = Mad { data: vec![2; len], ..get::<opa::NodeInfo>(0) };
+            assert_eq!(star.response(HOST, &request), (INVALID, vec![1; 64]));
+        }
     }
 
     #[test]

@@ -78,10 +78,12 @@ impl PortFirmware<'_> {
             operation,
             entry: arrival.entry,
             key_access,
+            status: Status::OK,
             data_range: range.start..range.end.min(mad.size().bytes()),
             mad,
         };
         let answer = responder.and_then(|responder| responder(self, &mut request));
+        let status = answer.err().unwrap_or(request.status);
         if header.flavor() == Flavor::Opa {
             end_jumbo_response(&mut request, answer, request_len);
         } else {
@@ -91,7 +93,7 @@ impl PortFirmware<'_> {
             // Firmware has no RMPP. Its one MAD ends a request that has begun a transfer too.
             RmppHeader::default().put(mad);
         }
-        mad.header().answer(answer.err().unwrap_or(Status::OK)).write_to(mad);
+        mad.header().answer(status).write_to(mad);
         Verdict::Reply(self.response_pkey_index(arrival, header))
     }
 

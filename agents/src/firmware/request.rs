@@ -35,6 +35,8 @@ pub(super) struct Request<'a> {
     /// The number of the external port that it came in by.
     pub entry: u8,
     pub key_access: KeyAccess,
+    /// The status of a response that has data. Only a stored answer has any but success.
+    pub status: Status,
     pub mad: &'a mut Buffer,
     /// The part of `mad` that the data may take. A jumbo MAD can be shorter than that.
     pub data_range: Range<usize>,
