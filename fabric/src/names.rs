@@ -6,7 +6,7 @@ use madlab_mad::wire::{Description, Guid, Lid, printable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::InputErrorKind::{Ambiguous, Cabling, NoSuchNode, NoSuchPort};
+use crate::InputErrorKind::{Ambiguous, Cabling, InvalidValue, NoSuchNode, NoSuchPort};
 use crate::hosts::Hosts;
 use crate::pattern::{Pattern, first_word, switch_name};
 use crate::{Fabric, InputError, Node, NodeId, PortId};
@@ -144,11 +144,18 @@ impl Fabric {
     }
 
     /// The end ports that a name or a pattern fits, each once. A node stands for all of its own.
+    /// An external port of a switch is refused.
     pub fn find_end_ports(&self, name: &str) -> Result<Vec<PortId>, InputError> {
         let mut ports = Vec::new();
         for (node, port) in self.find_all(name)? {
             match port {
-                Some(port) => ports.push(self.end_port(port)),
+                Some(port) if self.end_port(port) != port => {
+                    let cause = format!(
+                        "\"{name}\" names a port of a switch, whose firmware answers for all its ports; leave the port out"
+                    );
+                    return Err(InputError::new(InvalidValue, cause));
+                }
+                Some(port) => ports.push(port),
                 None => ports.extend(self[node].end_ports()),
             }
         }

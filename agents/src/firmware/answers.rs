@@ -377,6 +377,14 @@ mod tests {
     }
 
     #[test]
+    fn an_answer_cannot_be_for_one_external_port_of_a_switch() {
+        assert!(refusal(byte(&format!("{SWITCH}:1"), 1)).contains("leave the port out"));
+        for end_port in [format!("{SWITCH}:0"), format!("{HOST}:1")] {
+            assert!(add(&mut Star::ib(), byte(&end_port, 1)).is_ok());
+        }
+    }
+
+    #[test]
     fn there_is_a_limit_on_answers() {
         let mut star = Star::ib();
         (0..MAX_ANSWERS).for_each(|_| _ = add(&mut star, byte(HOST, 1)).unwrap());
