@@ -3,6 +3,8 @@
 //! Each of these records starts with 8 bytes that say whose the attribute is, and the attribute
 //! follows them.
 
+use std::ops::Range;
+
 use madlab_mad::attr::{PortState, ib, opa};
 use madlab_mad::wire::{Attribute, Flavor, Lid, Record, Schema};
 
@@ -300,24 +302,35 @@ fn control_table(place: &Place<'_>) -> Vec<Read> {
     (0..BLOCKS).map(|block| read(record.set_block(block), opa::modifier(1, block.into()))).collect()
 }
 
+/// The size of a page of a cable's memory.
+const PAGE_LEN: u16 = 128;
+
 /// The bytes that the request names, or else the page that identifies the cable.
 fn cable(place: &Place<'_>) -> Vec<Read> {
     const UPPER_PAGE: u16 = 128;
-    const PAGE_LEN: u16 = 128;
     const MEMORY_LEN: u16 = 4096;
     let Some(PortInfo::Opa(info)) = place.port_info() else { return Vec::new() };
     let first = place.request.given("Address").map_or(UPPER_PAGE, |address| address as u16);
     let len = place.request.given("Length").map_or(PAGE_LEN, |length| length as u16 + 1);
-    let (end, most) = (MEMORY_LEN.min(first + len), opa::CableInfo::LAYOUT.size);
     let mut record =
         *opa::CableInfoRecord::default().set_lid(place.wide_lid()).set_port(place.port);
     record.set_port_type(info.port_type());
-    let one = |address: u16| {
-        let length = (end - address).min(most as u16) - 1;
-        let modifier = u32::from(address) << 19 | u32::from(length) << 13 | u32::from(place.port);
-        read(record.set_address(address).set_length(length as u8), modifier)
+    let one = |(address, len): (u16, u16)| {
+        let modifier = opa::CableInfo::modifier(place.port, address, len as u8);
+        read(record.set_address(address).set_length(len as u8 - 1), modifier)
     };
-    (first..end).step_by(most).map(one).collect()
+    cable_pieces(first..MEMORY_LEN.min(first + len)).map(one).collect()
+}
+
+/// The address and length of each read of a range. A port refuses one that crosses a page's end.
+fn cable_pieces(mut left: Range<u16>) -> impl Iterator<Item = (u16, u16)> {
+    std::iter::from_fn(move || {
+        let address = left.start;
+        let len = left.len().min(opa::CableInfo::ROOM) as u16;
+        let len = len.min(PAGE_LEN - address % PAGE_LEN);
+        left.start += len;
+        (len > 0).then_some((address, len))
+    })
 }
 
 #[cfg(test)]
@@ -343,6 +356,11 @@ mod tests {
     #[test]
     fn a_port_has_as_many_pkey_records_as_its_table_has_blocks() {
         assert_eq!(modifiers::<ib::PKeyTableRecord>(1, ""), [0, 1]);
+    }
+
+    #[test]
+    fn no_read_of_a_cable_crosses_the_end_of_a_page() {
+        assert_eq!(cable_pieces(100..228).collect::<Vec<_>>(), [(100, 28), (128, 64), (192, 36)]);
     }
 
     #[test]
