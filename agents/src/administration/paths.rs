@@ -200,7 +200,11 @@ fn bottleneck(view: &mut View, source: End, target: End, dlid: Lid) -> Option<(M
     pass(view.subnet.port(source))?;
     pass(view.subnet.port(target))?;
     let mut at = source;
-    while at != target && (at.0, 0) != target {
+    // If two ports claim one LID, the tables can lead in a circle. No route passes a node twice.
+    for _ in 0..view.subnet.nodes.len() + 1 {
+        if at == target || (at.0, 0) == target {
+            return Some(least);
+        }
         let exit = if view.subnet.nodes[at.0].is_switch() {
             (at.0, *view.table(at.0).get(usize::from(dlid.0))?)
         } else {
@@ -212,7 +216,7 @@ fn bottleneck(view: &mut View, source: End, target: End, dlid: Lid) -> Option<(M
         pass(exit)?;
         pass(view.subnet.port(at))?;
     }
-    Some(least)
+    None
 }
 
 /// The rates of 2x links came with HDR. An InfiniBand end port that is older does not know their
@@ -235,7 +239,7 @@ fn rank_known_to(port: &NodePort, rank: u8) -> u8 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::request;
+    use super::super::testing::{request, star};
     use super::*;
 
     /// What comes of a request that gives these fields.
@@ -269,6 +273,11 @@ mod tests {
     #[test]
     fn another_partition_has_no_paths() {
         assert!(read(&["P_Key=0x8001"]).unwrap().is_none());
+    }
+
+    #[test]
+    fn there_is_no_path_to_a_lid_that_the_tables_lead_back_to_the_source() {
+        assert_eq!(bottleneck(&mut star(), (1, 1), (2, 1), Lid(2)), None);
     }
 
     #[test]

@@ -22,10 +22,11 @@ pub(super) fn trace(view: &mut View, mut request: Selection) -> Result<Selection
     else {
         return Ok(hops);
     };
-    // There is a path, so the tables lead to its end.
-    loop {
+    // The path's LIDs may be other ports' too, and then the tables need not lead to its end.
+    for _ in 0..view.subnet.nodes.len() + 1 {
         let is_switch = view.subnet.nodes[at.0].is_switch();
-        let exit = if is_switch { view.table(at.0)[usize::from(path.dlid().0)] } else { at.1 };
+        let route = view.table(at.0).get(usize::from(path.dlid().0)).copied();
+        let Some(exit) = (if is_switch { route } else { Some(at.1) }) else { break };
         let node = &view.subnet.nodes[at.0];
         let mut record = *TraceRecord::default().set_id_generation(ID_GENERATION);
         record.set_node_type(node.kind).set_node_id(node.guid).set_chassis_id(node.system_guid);
@@ -35,11 +36,12 @@ pub(super) fn trace(view: &mut View, mut request: Selection) -> Result<Selection
             record.set_entry_port_id(view.subnet.port(at).guid.unwrap_or_default());
         }
         hops.add(&record.to_wire())?;
-        match view.subnet.port((at.0, exit)).peer {
+        match node.ports.get(usize::from(exit)).and_then(|port| port.peer) {
             Some(next) if (at.0, exit) != target => at = next,
             _ => return Ok(hops),
         }
     }
+    Err(Status::SA_NO_RECORDS)
 }
 
 #[cfg(test)]
