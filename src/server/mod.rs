@@ -22,6 +22,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use madlab_umad::device::adapter::SERVER_PATH;
 use madlab_umad::remote::group;
 use madlab_umad::{Error, Result};
 use rustix::event::{EventfdFlags, eventfd};
@@ -64,6 +65,8 @@ impl Server {
         listener: Listener,
         hosts: Option<HostDirectories>,
     ) -> Result<Self> {
+        // Only under the filter of an `exec` is there anybody to tell.
+        _ = rustix::fs::access(SERVER_PATH, rustix::fs::Access::EXISTS);
         let what = format!("cannot serve at {}", listener.path().display());
         let fail = |error| Error::system(&what, error);
         let stop = Arc::new(eventfd(0, EventfdFlags::CLOEXEC).map_err(fail)?);

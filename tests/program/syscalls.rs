@@ -119,6 +119,22 @@ fn a_nested_exec_moves_only_its_own_processes_whatever_it_asks_for() {
 }
 
 #[test]
+fn a_lab_can_be_served_from_under_the_filter() {
+    // Each of these has the server write sysfs while the outer `exec` waits for its answer.
+    let inside = format!(
+        "true </dev/infiniband/issm0; printf rack7 >/sys/class/infiniband/mlx5_0/node_desc
+        {DESCRIPTION}"
+    );
+    let shown = filtered(&format!(
+        "timeout -s KILL 50 madlab exec --generate star:2 -- sh -ec '{inside}'
+        mkfifo ready; madlab serve --generate star:2 --socket lab >ready & read -r <ready
+        timeout -s KILL 50 madlab exec --socket lab -- sh -ec '{inside}'
+        {DESCRIPTION}"
+    ));
+    assert_eq!(shown, "rack7\nrack7\nnode0001 HCA-1\n");
+}
+
+#[test]
 fn it_can_be_nested_in_the_preload() {
     let line = format!(
         "madlab exec -- {EXEC} --on node0002 -- {BARE} sh -c '{DESCRIPTION}; echo /dev/infini*'"

@@ -25,6 +25,9 @@ pub const RECORDS: &str = "adapters";
 /// An empty directory, which a program whose system calls are served gets for `/dev/infiniband`. Its
 /// entries are then made up, since the stand-ins would be listed as regular files.
 pub const EMPTY_DEVICES: &str = "empty";
+/// A process asks for this path before it serves a lab. If it is under `exec`'s filter, its calls
+/// are then not held up while `exec` waits for that lab.
+pub const SERVER_PATH: &str = "/dev/infiniband/.madlab-server";
 
 /// One device of `/sys/class/infiniband`. The lab writes this record along with the device's files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

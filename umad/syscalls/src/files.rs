@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use madlab_loader::{FILTER_PATH, INFINIBAND_MAJOR, minor_number};
 use madlab_umad::device::StandIn;
-use madlab_umad::device::adapter::EMPTY_DEVICES;
+use madlab_umad::device::adapter::{EMPTY_DEVICES, SERVER_PATH};
 use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -36,6 +36,9 @@ impl Supervisor {
         if path.as_os_str().is_empty() {
             let on_folder = |operation| self.call_on_descriptor(stopped, folder, operation);
             return operation.with_empty_path().map_or(Ok(Verdict::Continue), on_folder);
+        }
+        if path == Path::new(SERVER_PATH) {
+            return self.listener.relay_for(caller).and(DONE);
         }
         if let Ok(root) = path.strip_prefix(FILTER_PATH) {
             return if root.as_os_str().is_empty() {

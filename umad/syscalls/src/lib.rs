@@ -17,6 +17,7 @@
 //! | `streak` | Doing less for a thread that keeps to one device |
 //! | `counters` | Giving a counter that is kept open its new value |
 //! | `hosts` | Which host a process is on, when `exec` is nested |
+//! | `relay` | Keeping a lab's server going when it is under the filter itself |
 //! | `lifeline` | Ending the program's processes when the thread has gone |
 
 #![allow(unsafe_code)]
@@ -34,6 +35,7 @@ mod lifeline;
 mod listener;
 mod listing;
 mod paths;
+mod relay;
 mod streak;
 mod supervisor;
 

@@ -6,13 +6,18 @@ use rustix::io::Errno;
 
 use crate::caller::Caller;
 use crate::calls::Call;
-use crate::checked;
+use crate::relay::Relay;
+use crate::{checked, errno_of};
 
 /// Linux 6.6's `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 #[derive(Debug)]
-pub struct Listener(OwnedFd);
+pub struct Listener {
+    descriptor: OwnedFd,
+    /// Once there is one, the calls come by it.
+    relay: Option<Relay>,
+}
 
 /// A call that is stopped until it gets its [`Verdict`].
 #[derive(Clone, Copy, Debug)]
@@ -41,20 +46,33 @@ impl Listener {
         unsafe {
             libc::ioctl(descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
         };
-        Self(descriptor)
+        Self { descriptor, relay: None }
+    }
+
+    /// Has the calls of a lab's server go on while the supervisor is busy. After the first server,
+    /// the relay has seen to that itself.
+    pub fn relay_for(&mut self, server: Caller) -> Result<(), Errno> {
+        if self.relay.is_none() {
+            let descriptor = self.descriptor.try_clone().map_err(errno_of)?;
+            self.relay = Some(Relay::start(Self { descriptor, relay: None }, server)?);
+        }
+        Ok(())
     }
 
     /// # Safety
     /// `T` must be the struct that `request` takes.
     unsafe fn request<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<u64, Errno> {
+        let fd = self.descriptor.as_raw_fd();
         // SAFETY: the caller passes the right struct, which can be written.
-        let call =
-            || checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw mut *argument) });
+        let call = || checked(unsafe { libc::ioctl(fd, request, &raw mut *argument) });
         rustix::io::retry_on_intr(call)
     }
 
     /// The next stopped call, once the listener is readable. `None` if a signal has ended it since.
     pub fn receive(&self) -> Option<Stopped> {
+        if let Some(relay) = &self.relay {
+            return relay.receive();
+        }
         // SAFETY: the struct has only integers, and is the request's own.
         let notice = unsafe {
             let mut notice: libc::seccomp_notif = std::mem::zeroed();
@@ -112,6 +130,6 @@ impl Listener {
 
 impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.relay.as_ref().map_or(self.descriptor.as_fd(), Relay::as_fd)
     }
 }

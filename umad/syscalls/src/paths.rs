@@ -43,6 +43,19 @@ pub fn may_be_in_lab(path: &Path) -> bool {
     path.iter().any(|name| name.as_bytes().starts_with(PREFIX) || name == EMPTY_DEVICES)
 }
 
+/// Whether an absolute path enters the lab by a name in a [`Parent`], whatever the host is.
+pub fn enters_any_lab(path: &Path) -> bool {
+    // No path is below this root.
+    may_be_in_lab(path) && resolve("/dev/null".as_ref(), path, false) != Ok(None)
+}
+
+/// Whether a directory is the one that a program gets for a host's `/dev/infiniband`. That of a
+/// group's server is left out, since the server lists it itself, to remove it.
+pub fn stands_for_devices(folder: &Path) -> bool {
+    let is_a_groups = |hosts: &Path| hosts.extension().is_some_and(|suffix| suffix == "hosts");
+    folder.ends_with(EMPTY_DEVICES) && !folder.ancestors().nth(2).is_some_and(is_a_groups)
+}
+
 /// The file below `root` that stands for a path in the lab.
 pub fn stand_in(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
