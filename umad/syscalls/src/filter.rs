@@ -104,17 +104,12 @@ impl Filter {
     /// Puts the calling thread under the filter for good, and gives the listener. This allocates
     /// nothing, so it may be called between `fork` and `exec`.
     pub fn install(&self) -> Result<OwnedFd, Errno> {
+        // Root could do without this. But a program that has dropped root could then start a
+        // set-user-ID one in the middle of a call, and have the result written into that one's memory.
+        rustix::thread::set_no_new_privs(true)?;
         // From Linux 5.19 on, a signal does not interrupt a call that is being carried out.
-        let uninterrupted = || match self.install_with(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-        {
+        match self.install_with(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
             Err(Errno::INVAL) => self.install_with(0),
-            installed => installed,
-        };
-        match uninterrupted() {
-            // Only root may have a filter and still gain rights from a set-user-ID program.
-            Err(Errno::ACCESS) => {
-                rustix::thread::set_no_new_privs(true).and_then(|()| uninterrupted())
-            }
             installed => installed,
         }
     }
@@ -177,6 +172,15 @@ mod tests {
     #[test]
     fn a_call_with_a_path_is_always_stopped() {
         assert!(is_stopped(|| rustix::fs::stat("/").map(drop)));
+    }
+
+    #[test]
+    fn not_even_roots_program_can_gain_rights() {
+        let filtered = std::thread::spawn(|| {
+            drop(Filter::new(900..910, Foreign::Killed).unwrap().install().unwrap());
+            rustix::thread::no_new_privs()
+        });
+        assert_eq!(filtered.join().unwrap(), Ok(true));
     }
 
     #[test]
