@@ -1,6 +1,6 @@
 //! The counters that a program keeps open. As in sysfs, each read from the start gives a new value.
 
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
 
 use madlab_umad::device::StandIn;
@@ -10,6 +10,7 @@ use rustix::io::Errno;
 
 use crate::caller::{Caller, Identity, identity};
 use crate::calls::DescriptorOperation;
+use crate::doorbell::reopen;
 use crate::files::write_status;
 use crate::listener::Verdict;
 
@@ -67,12 +68,32 @@ impl Counters {
         if offset != Some(0) {
             return Ok(Verdict::Continue);
         }
-        let flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        let own = rustix::fs::open(caller.link_to(fd), flags, Mode::empty())?;
-        // Another thread may have put some other file there since, which must not be written.
-        if identity(rustix::fs::fstat(&own)?) != file {
-            return Ok(Verdict::Continue);
+        if let Some(own) = open_to_write(&caller.link_to(fd), file)? {
+            stand_in.refresh(own.as_fd())?;
         }
-        stand_in.refresh(own.as_fd()).map(|()| Verdict::Continue)
+        Ok(Verdict::Continue)
+    }
+}
+
+/// Opens what a descriptor's link leads to, if that still is `file`. Another thread may have put any
+/// file there since, and merely to open a device with this process's rights can set it going.
+fn open_to_write(link: &Path, file: Identity) -> Result<Option<OwnedFd>, Errno> {
+    let found = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let is_same = identity(rustix::fs::fstat(&found)?) == file;
+    is_same.then(|| reopen(&found, OFlags::WRONLY)).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_has_taken_a_counters_place_is_not_opened() {
+        let counter = tempfile::NamedTempFile::new().unwrap();
+        let file = identity(rustix::fs::fstat(&counter).unwrap());
+        // Opening a directory to write would fail.
+        let opened = [counter.path(), "/".as_ref()]
+            .map(|link| open_to_write(link, file).map(|own| own.is_some()));
+        assert_eq!(opened, [Ok(true), Ok(false)]);
     }
 }
