@@ -108,6 +108,16 @@ fn a_shell_can_change_to_the_labs_directories() {
 }
 
 #[test]
+#[ignore = "needs dash"]
+fn a_child_that_ends_hides_no_file_from_its_shell() {
+    // dash's handler of SIGCHLD lacks `SA_RESTART`.
+    let line = r#"for _ in $(seq 200); do
+        true & test -e /etc/passwd; test -r /etc/passwd; set -- /etc/passw[d]; test "$1" = /etc/passwd
+    done"#;
+    Bench::new().ok(&format!("{EXEC} -- dash -ec '{line}'"));
+}
+
+#[test]
 fn a_nested_exec_moves_only_its_own_processes_whatever_it_asks_for() {
     let shown = filtered(&format!(
         "madlab exec --on node0002 -- sh -c '{DESCRIPTION}

@@ -13,5 +13,13 @@ const PATH: &std::ffi::CStr = c"/dev/infiniband/.madlab";
 pub fn is_under_filter() -> bool {
     // In a lab, libc's `access` would lead to the lab's directory, so this is a bare system call.
     // SAFETY: the path is a C string, and the call only reads it.
-    unsafe { libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, PATH.as_ptr(), libc::F_OK) == 0 }
+    let ask =
+        || unsafe { libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, PATH.as_ptr(), libc::F_OK) };
+    while ask() != 0 {
+        // A signal can interrupt a call that a filter has stopped.
+        if std::io::Error::last_os_error().raw_os_error() != Some(libc::EINTR) {
+            return false;
+        }
+    }
+    true
 }

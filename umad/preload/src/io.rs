@@ -15,6 +15,7 @@ use rustix::io::Errno;
 use crate::counters::read_fresh;
 use crate::descriptors::{self, is_device};
 use crate::hook::{fail, without_cancellation};
+use crate::interruptions;
 use crate::poll::{Spin, Waited, wait_until_readable};
 
 #[inline]
@@ -128,7 +129,7 @@ hooks! {
 
     fn write(fd: c_int, start: *const c_void, len: usize) -> isize {
         if !is_device(fd) {
-            return real!(write(c_int, *const c_void, usize) -> isize)(fd, start, len);
+            return interruptions::send(fd, || real!(write(c_int, *const c_void, usize) -> isize)(fd, start, len));
         }
         // These bytes are what the caller asks to have sent, so it vouches for their values.
         let bytes = match len {
@@ -157,7 +158,7 @@ hooks! {
         // Linux carries these out for every file.
         let generic = [libc::FIONBIO, libc::FIOCLEX, libc::FIONCLEX].contains(&(request as _));
         if !is_device(fd) || generic {
-            return real!(ioctl(c_int, c_ulong; ...) -> c_int)(fd, request, argument);
+            return interruptions::send(fd, || real!(ioctl(c_int, c_ulong; ...) -> c_int)(fd, request, argument));
         }
         if without_cancellation(|| descriptors::get(fd).is_some_and(|device| device.is_issm())) {
             return fail(Errno::NOTTY, -1);

@@ -18,6 +18,7 @@ mod hook;
 mod children;
 mod counters;
 mod descriptors;
+mod interruptions;
 mod io;
 mod lifeline;
 mod listing;

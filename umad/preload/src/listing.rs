@@ -13,6 +13,7 @@ use rustix::fs::{AtFlags, CWD};
 use rustix::io::Errno;
 
 use crate::hook::{fail, without_cancellation};
+use crate::interruptions;
 use crate::paths::{c_bytes, parent_at, redirect, root};
 use crate::status::is_device_at;
 
@@ -81,7 +82,7 @@ macro_rules! listers {
     ($($readdir:ident $scandir:ident $glob:ident $entry:ident $stat:ident;)*) => {$(hooks! {
         fn $readdir(stream: *mut DIR) -> *mut libc::$entry {
             loop {
-                let entry = real!($readdir(*mut DIR) -> *mut libc::$entry)(stream);
+                let entry = interruptions::list(|| real!($readdir(*mut DIR) -> *mut libc::$entry)(stream));
                 if entry.is_null() {
                     break;
                 }
@@ -165,7 +166,8 @@ unsafe fn write_mode(path: *const c_char, flags: AtFlags, mode: *mut libc::mode_
     // SAFETY: `glob` passes a C string, and a `stat` that can be written.
     unsafe {
         let ours = redirect(path);
-        match rustix::fs::statat(CWD, ours.as_deref().unwrap_or(CStr::from_ptr(path)), flags) {
+        let path = ours.as_deref().unwrap_or(CStr::from_ptr(path));
+        match rustix::io::retry_on_intr(|| rustix::fs::statat(CWD, path, flags)) {
             Ok(status) => mode.write(status.st_mode),
             Err(errno) => return fail(errno, -1),
         }

@@ -15,7 +15,7 @@ use rustix::io::{Errno, FdFlags};
 use crate::descriptors::{self, Device, Kind};
 use crate::hook::{fail, without_cancellation};
 use crate::paths::{c_bytes, find_stand_in, redirect_at, root};
-use crate::status;
+use crate::{interruptions, status};
 
 /// Whether a path in `/dev` is another name for a real InfiniBand device, as those in `/dev/char`.
 unsafe fn is_real_device(path: *const c_char) -> bool {
@@ -96,13 +96,15 @@ unsafe fn open_with(
     folder: c_int,
     path: *const c_char,
     flags: c_int,
-    real: impl FnOnce(*const c_char) -> c_int,
+    real: impl Fn(*const c_char) -> c_int,
 ) -> c_int {
     // SAFETY: the caller passes a C string, or null.
     match unsafe { try_open(folder, path, flags, Closer::Close) } {
         Outcome::Done(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
         Outcome::PassOn(ours) => {
-            descriptors::note_new(real(ours.as_deref().map_or(path, CStr::as_ptr)))
+            let path = ours.as_deref().map_or(path, CStr::as_ptr);
+            // SAFETY: as above.
+            descriptors::note_new(unsafe { interruptions::open(folder, path, || real(path)) })
         }
     }
 }
@@ -158,7 +160,8 @@ macro_rules! openers {
         }
 
         fn $stream(path: *const c_char, mode: *const c_char) -> *mut FILE {
-            open_stream(path, mode, |path| real!($stream(*const c_char, *const c_char) -> *mut FILE)(path, mode), |fd| libc::fdopen(fd, mode))
+            let real = |path| interruptions::open(AT_FDCWD, path, || real!($stream(*const c_char, *const c_char) -> *mut FILE)(path, mode));
+            open_stream(path, mode, real, |fd| libc::fdopen(fd, mode))
         }
 
         fn $reopen(path: *const c_char, mode: *const c_char, stream: *mut FILE) -> *mut FILE {

@@ -10,8 +10,10 @@ use libc::AT_FDCWD;
 use madlab_loader::{PREFIX, Parent, ROOT_VARIABLE, is_under_filter};
 use madlab_umad::device::StandIn;
 use rustix::fs::{AtFlags, CWD, Stat};
+use rustix::io::retry_on_intr;
 
 use crate::hook::without_cancellation;
+use crate::interruptions::look;
 use crate::status::unchanged;
 
 /// The directory that stands for `/`, unless this process is not under `madlab exec`.
@@ -50,6 +52,12 @@ fn stand_in(parent: Parent, root: &Path, entry: &[u8]) -> Vec<u8> {
 
 /// The device and inode of a file.
 fn identity(folder: c_int, path: &[u8]) -> Option<(u64, u64)> {
+    let Stat { st_dev, st_ino, .. } = status_at(folder, path, AtFlags::EMPTY_PATH)?;
+    Some((st_dev, st_ino))
+}
+
+/// The status of a file, as the kernel gives it.
+pub fn status_at(folder: c_int, path: &[u8], flags: AtFlags) -> Option<Stat> {
     let folder = match folder {
         _ if path.starts_with(b"/") => CWD,
         AT_FDCWD => CWD,
@@ -57,8 +65,7 @@ fn identity(folder: c_int, path: &[u8]) -> Option<(u64, u64)> {
         0.. => unsafe { BorrowedFd::borrow_raw(folder) },
         _ => return None,
     };
-    let Stat { st_dev, st_ino, .. } = rustix::fs::statat(folder, path, AtFlags::EMPTY_PATH).ok()?;
-    Some((st_dev, st_ino))
+    retry_on_intr(|| rustix::fs::statat(folder, path, flags)).ok()
 }
 
 /// [`redirect_at`], from the working directory.
@@ -130,17 +137,17 @@ fn parent_above(folder: c_int, root: &Path) -> Option<Parent> {
 }
 
 /// Hooks that only change a path, which comes after the arguments in brackets. `at` names the
-/// argument that a relative path starts from.
+/// argument that a relative path starts from. `$make` makes the call.
 macro_rules! redirected {
-    ($($($name:ident)|+ = $arguments:tt -> $result:ty;)*) => {
-        $($(redirected!(@one $name $arguments -> $result);)+)*
+    ($make:ident: $($($name:ident)|+ = $arguments:tt -> $result:ty;)*) => {
+        $($(redirected!(@one $make $name $arguments -> $result);)+)*
     };
-    (@one $name:ident([$($before:ident: $early:ty),*] $($after:ident: $late:ty),* $(; at $folder:ident)?) -> $result:ty) => {
+    (@one $make:ident $name:ident([$($before:ident: $early:ty),*] $($after:ident: $late:ty),* $(; at $folder:ident)?) -> $result:ty) => {
         hooks! {
             fn $name($($before: $early,)* path: *const c_char $(, $after: $late)*) -> $result {
                 let ours = redirect_at([$($folder,)? AT_FDCWD][0], path);
                 let path = ours.as_deref().map_or(path, CStr::as_ptr);
-                real!($name($($early,)* *const c_char $(, $late)*) -> $result)($($before,)* path $(, $after)*)
+                $make(|| real!($name($($early,)* *const c_char $(, $late)*) -> $result)($($before,)* path $(, $after)*))
             }
         }
     };
@@ -148,11 +155,21 @@ macro_rules! redirected {
 
 type Out = *mut c_void;
 
+/// Makes a call that calls the program back, and so cannot be made again.
+fn once<T>(call: impl FnOnce() -> T) -> T {
+    call()
+}
+
 redirected! {
-    opendir | canonicalize_file_name = ([]) -> Out;
+    once:
     scandirat | scandirat64 = ([folder: c_int] list: Out, filter: Out, compare: Out; at folder) -> c_int;
     ftw | ftw64 = ([] visit: Out, descriptors: c_int) -> c_int;
     nftw | nftw64 = ([] visit: Out, descriptors: c_int, flags: c_int) -> c_int;
+}
+
+redirected! {
+    look:
+    opendir | canonicalize_file_name = ([]) -> Out;
     access | eaccess | euidaccess = ([] mode: c_int) -> c_int;
     faccessat = ([folder: c_int] mode: c_int, flags: c_int; at folder) -> c_int;
     statfs | statfs64 | statvfs | statvfs64 = ([] out: Out) -> c_int;
@@ -179,6 +196,6 @@ hooks! {
             return canonicalize_file_name(path);
         }
         let ours = redirect(path);
-        real!(realpath(*const c_char, Out) -> Out)(ours.as_deref().map_or(path, CStr::as_ptr), out)
+        look(|| real!(realpath(*const c_char, Out) -> Out)(ours.as_deref().map_or(path, CStr::as_ptr), out))
     }
 }

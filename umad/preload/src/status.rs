@@ -10,6 +10,7 @@ use madlab_loader::{INFINIBAND_MAJOR, minor_number};
 
 use crate::descriptors::{self, Kind, is_stand_in};
 use crate::hook::without_cancellation;
+use crate::interruptions::look;
 use crate::paths::{c_bytes, file_name, find_stand_in, redirect_at};
 
 const DEVICE_MODE: libc::mode_t = libc::S_IFCHR | 0o666;
@@ -104,7 +105,7 @@ unsafe fn of_path(
         }
         let ours = redirect_at(folder, path);
         let path = ours.as_deref().map_or(path, CStr::as_ptr);
-        let result = real(path);
+        let result = look(|| real(path));
         if result == 0
             && (*out).is_regular()
             && let Some(minor) = minor_at(folder, path)
@@ -120,10 +121,10 @@ unsafe fn of_path(
 unsafe fn of_descriptor(
     fd: c_int,
     out: *mut impl Status,
-    real: impl FnOnce() -> c_int,
+    real: impl Fn() -> c_int,
     real_on_path: impl FnOnce(*const c_char) -> c_int,
 ) -> c_int {
-    let result = real();
+    let result = look(real);
     if result != 0 || !is_stand_in(fd) || IS_OWN_CALL.get() {
         return result;
     }
