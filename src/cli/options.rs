@@ -246,6 +246,19 @@ impl Options {
         self.on.clone().or_else(|| inherited().map(text))
     }
 
+    /// The host or node to run a program on. A name from an outer `exec` may be a description that
+    /// has been replaced since; then it is that node's id.
+    pub fn host(&self, lab: &Lab) -> Option<String> {
+        let name = self.node()?;
+        let id = self.set_by_exec(NODE_VARIABLE).filter(|_| self.inherits_node());
+        let id = id.filter(|_| lab.host(&name).is_err() && lab.open(&name).is_err());
+        Some(id.map_or(name, |id| id.to_string_lossy().into()))
+    }
+
+    fn inherits_node(&self) -> bool {
+        self.on.is_none() && variable("SIM_HOST").is_none()
+    }
+
     /// A name that `exec` has set is one in its own lab, and means nothing in another.
     fn set_by_exec(&self, name: &str) -> Option<std::ffi::OsString> {
         variable(name).filter(|_| self.socket.is_none() && self.joined().is_some())
@@ -255,9 +268,8 @@ impl Options {
     /// adapters, or a description that has been replaced; then the first adapter is opened.
     fn open(&self, lab: &Lab) -> madlab::Result<Port> {
         let Some(node) = self.node() else { return lab.open_default() };
-        let is_from_exec = self.on.is_none() && variable("SIM_HOST").is_none();
         match (lab.open(&node), self.set_by_exec(NODE_VARIABLE)) {
-            (Err(_), Some(id)) if is_from_exec => lab.open(&id.to_string_lossy()),
+            (Err(_), Some(id)) if self.inherits_node() => lab.open(&id.to_string_lossy()),
             (opened, _) => opened,
         }
     }

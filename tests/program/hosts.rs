@@ -43,6 +43,14 @@ fn commands_inside_stay_on_the_host_whatever_its_adapters_are_called() {
 }
 
 #[test]
+fn a_nested_exec_stays_on_a_single_adapter_that_has_a_new_description() {
+    let file = "/sys/class/infiniband/mlx5_0/node_desc";
+    let script = format!("printf renamed >{file}; madlab exec -- cat {file}");
+    let line = format!("madlab exec --on node0002 -- sh -ec '{script}'");
+    assert_eq!(Bench::new().ok(&line), "renamed\n");
+}
+
+#[test]
 fn node_show_takes_a_host_and_names_the_devices() {
     let bench = Bench::new();
     let shown = bench.ok(&format!("madlab node show node0002 {RAILS} | grep -o 'mlx5_. of .*'"));

@@ -51,16 +51,18 @@ impl Args {
             How::Syscalls => Intercept::Syscalls,
         });
         command.args(&self.program[1..]).check()?;
-        if let Some(node) = self.options.node() {
-            command.on(node);
-        }
         for given in &self.also {
             let named = given.split_once('=').filter(|(host, _)| !host.contains('/'));
             let (host, socket) = named.map_or((None, &**given), |(host, path)| (Some(host), path));
             command.also(&Lab::connect(socket)?, host);
         }
-        // The lab ends with this statement, so its capture is complete before a signal ends us.
-        let status = command.supervise(&self.options.lab()?)?;
+        let lab = self.options.lab()?;
+        if let Some(host) = self.options.host(&lab) {
+            command.on(host);
+        }
+        let status = command.supervise(&lab)?;
+        // The lab's capture must be complete before a signal ends us.
+        drop(lab);
         match (status.code(), status.signal()) {
             (Some(0), _) => Ok(()),
             (_, Some(signal)) => {
