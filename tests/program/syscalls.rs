@@ -145,6 +145,16 @@ fn a_lab_can_be_served_from_under_the_filter() {
 }
 
 #[test]
+fn a_process_that_has_a_device_dies_with_a_nested_exec() {
+    // The pipe to `cat` ends when the process that holds the device has.
+    let holder = "(exec 3</dev/infiniband/umad0; kill -9 $PPID; exec sleep 600) & wait";
+    let line = format!(
+        "TMPDIR=$PWD madlab exec --on node0002 -- sh -c '{holder}' | timeout 30 cat; echo ended"
+    );
+    assert_eq!(filtered(&line), "ended\n");
+}
+
+#[test]
 fn it_can_be_nested_in_the_preload() {
     let line = format!(
         "madlab exec -- {EXEC} --on node0002 -- {BARE} sh -c '{DESCRIPTION}; echo /dev/infini*'"

@@ -111,7 +111,11 @@ impl Supervisor {
     ) -> Result<Verdict, Errno> {
         let given = OFlags::from_bits_retain(flags as _);
         let only_looks = given.intersects(OFlags::PATH | OFlags::DIRECTORY);
+        let devices = paths::stand_in(root, DEVICES.as_ref());
         if let Some(stand_in) = StandIn::at(root, file).filter(|_| !only_looks) {
+            if file.starts_with(&devices) && self.hosts.is_nested(root) {
+                self.lifeline.tie_to_nested(stopped.caller, root);
+            }
             return self.open_stand_in(stopped, stand_in, file, flags);
         }
         if flags & libc::O_ACCMODE != libc::O_RDONLY
@@ -120,8 +124,7 @@ impl Supervisor {
             // What was written would change nothing in the lab.
             return Err(Errno::ACCESS);
         }
-        let is_devices = file == paths::stand_in(root, DEVICES.as_ref());
-        let file = if is_devices { &root.join(EMPTY_DEVICES) } else { file };
+        let file = if file == devices { &root.join(EMPTY_DEVICES) } else { file };
         // The kernel cannot hand over a descriptor that has `O_PATH`, so that one is opened to read.
         let kept = given & (OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::NONBLOCK);
         let opened = rustix::fs::open(file, kept | OFlags::CLOEXEC, Mode::empty())?;

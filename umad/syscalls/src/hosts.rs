@@ -45,6 +45,11 @@ impl Hosts {
         Ok(())
     }
 
+    /// Whether a host's directory is that of a nested `exec`.
+    pub fn is_nested(&self, root: &Path) -> bool {
+        *self.outer != *root
+    }
+
     /// The directory of the host of the nearest ancestor that has one.
     pub fn root_of(&self, caller: Caller) -> Arc<Path> {
         if self.nested.is_empty() {

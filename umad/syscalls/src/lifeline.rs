@@ -5,10 +5,11 @@
 //! one writing end is closed, even if `exec` itself has been killed.
 
 use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::path::Path;
 
-use madlab_loader::kill_at_hang_up;
-use rustc_hash::FxHashSet;
-use rustix::fs::OFlags;
+use madlab_loader::{LIFELINE, kill_at_hang_up};
+use rustc_hash::{FxHashMap, FxHashSet};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -28,13 +29,21 @@ pub struct Lifeline {
     pipe: Identity,
     /// The threads whose processes have been given one.
     seen: FxHashSet<Caller>,
+    /// For each process that has opened a device under a nested `exec`, an end of that one's FIFO.
+    nested: FxHashMap<Caller, OwnedFd>,
 }
 
 impl Lifeline {
     pub fn new(descriptor: RawFd) -> Result<Self, Errno> {
         let (_, writer) = pipe_with(PipeFlags::CLOEXEC)?;
         let pipe = identity(rustix::fs::fstat(&writer)?);
-        Ok(Self { descriptor, writer, pipe, seen: FxHashSet::default() })
+        Ok(Self {
+            descriptor,
+            writer,
+            pipe,
+            seen: FxHashSet::default(),
+            nested: FxHashMap::default(),
+        })
     }
 
     /// [`Lifeline::tie`], if this is the thread's first call.
@@ -55,6 +64,20 @@ impl Lifeline {
             && let Ok(reader) = self.reader_that_kills(process)
         {
             _ = listener.give(stopped, reader.as_fd(), Some(self.descriptor), 0);
+        }
+    }
+
+    /// Has the caller's process die with the nested `exec` whose directory is `root`, too. It would
+    /// otherwise keep its device, and a subnet manager would go on managing the lab.
+    pub fn tie_to_nested(&mut self, caller: Caller, root: &Path) {
+        self.nested.retain(|process, _| process.parent_and_start().is_some());
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        // Only an `exec` that ends all its program's processes has the FIFO.
+        if let Some(process) = caller.process()
+            && let Ok(reader) = rustix::fs::open(root.join(LIFELINE), flags, Mode::empty())
+            && kill_at_hang_up(reader.as_fd(), process.0).is_ok()
+        {
+            self.nested.insert(process, reader);
         }
     }
 
