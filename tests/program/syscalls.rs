@@ -118,6 +118,21 @@ fn a_child_that_ends_hides_no_file_from_its_shell() {
 }
 
 #[test]
+#[ignore = "needs python3"]
+fn a_signal_keeps_no_device_or_counter_from_being_closed() {
+    let script = r#"
+import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+before = os.listdir("/proc/self/fd")
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+for path in ["/dev/infiniband/umad0", "/sys/class/infiniband/mlx5_0/node_desc"] * 50:
+    os.close(os.open(path, os.O_RDONLY))
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert os.listdir("/proc/self/fd") == before"#;
+    Bench::new().ok(&format!("{EXEC} -- python3 -c '{script}'"));
+}
+
+#[test]
 fn a_nested_exec_moves_only_its_own_processes_whatever_it_asks_for() {
     let shown = filtered(&format!(
         "madlab exec --on node0002 -- sh -c '{DESCRIPTION}

@@ -14,6 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, getpid};
 
 use crate::hook::without_cancellation;
+use crate::interruptions;
 
 /// Linux's own default limit on a descriptor's number.
 pub const MAX_DESCRIPTORS: usize = 1 << 20;
@@ -233,7 +234,7 @@ unsafe fn control(
 hooks! {
     fn close(fd: c_int) -> c_int {
         let awaited = if is_stand_in(fd) { forget(fd..=fd) } else { None };
-        let result = real!(close(c_int) -> c_int)(fd);
+        let result = interruptions::close(fd, || real!(close(c_int) -> c_int)(fd));
         if let Some(stand_in) = awaited {
             without_cancellation(move || stand_in.wait_until_released());
         }

@@ -91,10 +91,21 @@ pub unsafe fn open<T: Returned>(folder: c_int, path: *const c_char, call: impl F
 /// Makes a `write` or an `ioctl`, which Linux does not interrupt on an InfiniBand device.
 #[inline]
 pub fn send<T: Returned>(fd: c_int, call: impl Fn() -> T) -> T {
-    let is_device = || {
-        // SAFETY: it is borrowed for one call, and was open for the call that was interrupted.
-        let status = retry_on_intr(|| rustix::fs::fstat(unsafe { BorrowedFd::borrow_raw(fd) }));
-        status.is_ok_and(|status| rustix::fs::major(status.st_rdev) == INFINIBAND_MAJOR)
-    };
-    repeat_if(is_device, call)
+    repeat_if(|| is_device(fd), call)
+}
+
+/// Makes a `close`. A device or a counter that is still there after EINTR has not been closed. Any
+/// other file may have been, and its number may be another thread's by now.
+#[inline]
+pub fn close(fd: c_int, call: impl Fn() -> c_int) -> c_int {
+    // SAFETY: it is borrowed for one call, which only fails if the descriptor has been closed.
+    let seals = || rustix::fs::fcntl_get_seals(unsafe { BorrowedFd::borrow_raw(fd) });
+    // A counter is a file in memory, and only those have seals.
+    repeat_if(|| is_device(fd) || retry_on_intr(seals).is_ok(), call)
+}
+
+fn is_device(fd: c_int) -> bool {
+    // SAFETY: it is borrowed for one call, which only fails if the descriptor has been closed.
+    let status = retry_on_intr(|| rustix::fs::fstat(unsafe { BorrowedFd::borrow_raw(fd) }));
+    status.is_ok_and(|status| rustix::fs::major(status.st_rdev) == INFINIBAND_MAJOR)
 }
