@@ -67,6 +67,20 @@ fn sysfs_cannot_be_written_and_leads_nowhere_else() {
 }
 
 #[test]
+#[ignore = "needs python3"]
+fn a_process_has_up_to_255_counters_open() {
+    let script = r#"python3 -c '
+import os
+for count in range(300):
+    try:
+        os.open("/sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error", os.O_RDONLY)
+    except OSError as error:
+        print(count, error.strerror)
+        break'"#;
+    assert_eq!(filtered(script), "255 Too many open files\n");
+}
+
+#[test]
 fn a_counter_can_be_copied() {
     let counter = "/sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error";
     let line = format!(

@@ -16,4 +16,4 @@ device, = pathlib.Path("/sys/class/infiniband").iterdir()
 print(device.name, (device / "ports/1/state").read_text(), end="")'
 expect 'umad0' ls -l /dev/infiniband
 echo 'int main(void) { return 0; }' | cc -static -x c -o static -
-refuse 'statically linked' madlab exec -- ./static
+refuse 'statically linked' madlab exec --intercept preload -- ./static

@@ -58,7 +58,7 @@ done
 gives 5 '^NodeID: 0x0002c903' trace -l "$other"
 gives 15 'Cost: (12|24)$' swcost
 gives 2 'Cost: 12$' swcost -l "$leaf"
-count 1 '"Costs":\[\[1,0\],\[4,12\]' madlab sa switch-cost "SLID=$leaf" --json
+count 1 '"Costs":\[\{"DLID":1,"Cost":0\},\{"DLID":4,"Cost":12\}' madlab sa switch-cost "SLID=$leaf" --json
 count 5 '"NodeID":"0x0002c903' madlab sa trace "SLID=$own" "DLID=$other" --json
 
 # These are read from the nodes, so each shows what has just been written there.
