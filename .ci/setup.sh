@@ -4,7 +4,7 @@
 packages=(
     gcc libc6-dev python3 shellcheck mypy pyflakes3 tshark qemu-system-x86 binutils g++
     libibumad-dev libibverbs-dev infiniband-diags opensm ibutils opa-fm opa-basic-tools opa-fastfabric
-    ibverbs-utils golang-go prometheus-node-exporter curl
+    ibverbs-utils golang-go prometheus-node-exporter curl chromium eslint python3-pytest
 )
 # tools/run-in-linux needs apt's lists, to find Debian's kernel.
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ] ||
@@ -35,4 +35,5 @@ if [ ! -d "$MADLAB_RDMA_CORE" ]; then
     # shellcheck disable=SC2034
     without_rdma_core=(--skip newest_rdma_core)
 fi
-export CARGO_INCREMENTAL=0
+# Each build here is from nothing, and is quicker without these. A panic still names its line.
+export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0

@@ -23,22 +23,31 @@
 //! `tokio`, a [`Pending`] can be awaited. With the feature `exec`, the module `exec` runs
 //! unmodified programs on a lab's hosts.
 //!
-//! Only MADs are emulated: there are no queue pairs for data, and there is no data traffic.
+//! Only MADs are emulated: there are no queue pairs for data, and [`traffic`] only moves counters.
 
 mod attribute;
 mod capture;
+#[cfg(feature = "scenario")]
+#[doc(hidden)]
+pub mod commands;
 pub mod decode;
 mod engine;
 #[cfg(feature = "exec")]
 pub mod exec;
 mod lab;
 mod lookup;
+#[cfg(feature = "map")]
+pub mod map;
 #[cfg(feature = "exec")]
 #[doc(hidden)]
 pub mod process;
 mod report;
+mod saved;
+#[cfg(feature = "scenario")]
+mod scenario;
 mod server;
 mod sysfs;
+pub mod traffic;
 
 #[doc(hidden)]
 pub use capture::read_capture;
@@ -53,7 +62,7 @@ pub use madlab_agents::cable::read_cable;
 pub use madlab_agents::firmware::{AnswerId, StoredAnswer};
 pub use madlab_fabric::{
     ActiveFault, Counter, Effect, Fault, FaultId, InputError, InputErrorKind, NodeNameMap, Profile,
-    Topology,
+    StateFile, Topology,
 };
 pub use madlab_mad::attr::{Rate, Speed};
 #[doc(hidden)]
@@ -69,6 +78,9 @@ pub use madlab_umad::{
     Port, PortId, PortStatus, Reply, Request, Response, Result, Rmpp,
 };
 pub use report::{Hop, HostSlot, HostSummary, NodeSummary, PortSummary, Route, Sighting};
+pub use saved::SavedLab;
+#[cfg(feature = "scenario")]
+pub use scenario::{Scenario, Step};
 pub use server::Server;
 
 /// The attributes of the management classes, and their codes.
@@ -121,8 +133,13 @@ pub mod stats {
 #[doc = include_str!("../docs/connections.md")]
 #[doc = include_str!("../docs/extending.md")]
 #[doc = include_str!("../docs/hosts.md")]
+#[cfg_attr(feature = "map", doc = include_str!("../docs/map.md"))]
 #[doc = include_str!("../docs/real-ports.md")]
 #[doc = include_str!("../docs/sa.md")]
+#[doc = include_str!("../docs/saving.md")]
+#[doc = include_str!("../docs/state.md")]
 #[doc = include_str!("../docs/topologies.md")]
+#[doc = include_str!("../docs/traffic.md")]
+#[cfg_attr(feature = "scenario", doc = include_str!("../docs/scenarios.md"))]
 #[cfg_attr(feature = "exec", doc = include_str!("../docs/tools.md"))]
 struct Manual;

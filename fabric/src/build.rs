@@ -30,20 +30,6 @@ fn best_cable_rates(nodes: usize, links: &[LinkSpec]) -> Vec<Option<Rate>> {
     best
 }
 
-/// Gives each link that runs below the rate of its ports that rate, and returns those links as they
-/// were. One whose ports could then not train to the link's own rate, such as FDR10, is left alone.
-fn raise_to_full_rates(links: &mut [LinkSpec], full_rates: BTreeMap<usize, Rate>) -> Vec<LinkSpec> {
-    let mut slow_links = Vec::new();
-    for (index, full) in full_rates {
-        let link = &mut links[index];
-        if Rates::up_to(full).within(link.rate).best() == Some(link.rate) {
-            slow_links.push(*link);
-            link.rate = full;
-        }
-    }
-    slow_links
-}
-
 impl Fabric {
     /// The hardware of a topology, with every cabled port in Init.
     pub fn new(topology: Topology) -> Self {
@@ -58,7 +44,11 @@ impl Fabric {
             stated_claims,
             ..
         } = topology;
-        let slow_links = raise_to_full_rates(&mut links, full_rates);
+        // From here on a link has the rate of its ports, and these run below that.
+        let mut slow_rates = full_rates;
+        for (&index, rate) in &mut slow_rates {
+            std::mem::swap(&mut links[index].rate, rate);
+        }
         let limits: Vec<Option<Rate>> =
             specs.iter().map(|spec| profiles[spec.profile?].best_rate()).collect();
         let within_limit =
@@ -79,22 +69,31 @@ impl Fabric {
             faults: Faults::new(0),
             growths: Default::default(),
             cable_pages: Default::default(),
+            traffic: Default::default(),
+            bad_cables: Default::default(),
         };
         for (node, (spec, best)) in specs.into_iter().zip(best).enumerate() {
             fabric.add_node(spec, within_limit(node, best.unwrap_or(UNCABLED)));
         }
-        for link in links {
-            for end in link.ends {
-                let port = fabric.port_at(end);
-                let rates = fabric.rates_up_to(within_limit(end.node, link.rate));
-                (fabric[port].supported, fabric[port].enabled) = (rates, rates);
+        for (index, link) in links.into_iter().enumerate() {
+            let ports = link.ends.map(|end| fabric.port_at(end));
+            let slow_rate = slow_rates.get(&index).copied();
+            for (end, port) in link.ends.into_iter().zip(ports) {
+                let mut rates = fabric.rates_up_to(within_limit(end.node, link.rate));
+                // Not every faster port has FDR10 or 2x, but one that runs so does.
+                if let Some(rate) = slow_rate {
+                    rates = rates.or(within_limit(end.node, rate).into());
+                }
+                fabric[port].supported = rates;
+                fabric[port].enabled = slow_rate.map_or(rates, |rate| rates.within(rate));
             }
-            fabric.connect(link.ends.map(|end| fabric.port_at(end)));
+            fabric.connect(ports);
+            // The link has trained to its slow rate at once, so no counter says that it went down.
+            if slow_rate.is_some() {
+                fabric.change_cable(ports[0], |cable| cable.limit = slow_rate);
+                ports.into_iter().for_each(|port| fabric[port].enabled = fabric[port].supported);
+            }
             // A link that is up from the start is not a change.
-            fabric.changes.clear();
-        }
-        for LinkSpec { ends: [end, _], rate } in slow_links {
-            fabric.limit_rate(fabric.port_at(end), Some(rate));
             fabric.changes.clear();
         }
         // A profile may have left a node with fewer ports.
@@ -237,5 +236,17 @@ mod tests {
             fabric[port(&fabric, "node0001:1")].rate().to_string()
         };
         assert_eq!(["rate = '4xDDR'", "rate = '4xNDR'"].map(rate_with), ["4xDDR", "4xEDR"]);
+    }
+
+    #[test]
+    fn a_link_that_is_slow_in_a_dump_is_degraded_and_has_never_gone_down() {
+        for (running, expected) in [("1X 14.0625 Gbps", "1xFDR"), ("4X (FDR10)", "4xFDR10")] {
+            let could_be = "(Could be 4X Could be 14.0625 Gbps)";
+            let fabric = from_text(&format!("9 3[] ==( {running})==> 7 1[] \"a\" {could_be}"));
+            let end = port(&fabric, "a:1");
+            assert_eq!(fabric[end].rate().to_string(), expected);
+            assert_eq!(fabric.full_rate(end), "4xFDR".parse().ok());
+            assert_eq!(fabric[end].counters, Counters::default());
+        }
     }
 }

@@ -12,9 +12,9 @@ use crate::{Fabric, InputError, PortId};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CablePages {
     /// By the end that has the lower id.
-    stored: BTreeMap<PortId, Box<CablePage>>,
+    pub stored: BTreeMap<PortId, Box<CablePage>>,
     /// How many cables have been added to those of the topology.
-    added: usize,
+    pub added: usize,
 }
 
 /// A checked list of `Field=value`, which can be applied to any number of pages.
@@ -88,7 +88,7 @@ impl Fabric {
         }
     }
 
-    fn lower_end(&self, port: PortId) -> Option<PortId> {
+    pub(crate) fn lower_end(&self, port: PortId) -> Option<PortId> {
         self[port].cabled_to().map(|peer| peer.min(port))
     }
 

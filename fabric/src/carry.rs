@@ -144,7 +144,14 @@ impl Fabric {
     /// The links that the forwarding tables lead a packet for `lid` over, and where it is lost if
     /// it does not arrive. No packet is sent.
     pub fn route(&self, from: PortId, lid: Lid) -> (Vec<Hop>, Option<Loss>) {
-        let mut hops: Vec<Hop> = Vec::new();
+        let mut hops = Vec::new();
+        let loss = self.route_into(from, lid, &mut hops);
+        (hops, loss)
+    }
+
+    /// The same, with the links written over those in `hops`.
+    pub(crate) fn route_into(&self, from: PortId, lid: Lid, hops: &mut Vec<Hop>) -> Option<Loss> {
+        hops.clear();
         let mut walk = || {
             let mut at = from;
             while !self[self.end_port(at)].has_lid(lid) {
@@ -153,7 +160,7 @@ impl Fabric {
                     (false, 0) => Some(at),
                     (false, _) => return lost(at, DropReason::WrongAddress),
                     (true, MAX_SWITCHES..) => return lost(at, DropReason::RoutingLoop),
-                    (true, _) => node.forwarding.exit(lid).and_then(|number| node.port(number)),
+                    (true, _) => node.exit(lid),
                 };
                 let Some(exit) = exit else { return lost(at, DropReason::NoRoute) };
                 let Some(to) = self[exit].peer() else { return lost(exit, DropReason::LinkDown) };
@@ -163,8 +170,7 @@ impl Fabric {
             }
             Ok(())
         };
-        let loss = walk().err();
-        (hops, loss)
+        walk().err()
     }
 
     /// What a switch does with a packet that is at its port `at`: gives the exit, or keeps it.
@@ -191,9 +197,7 @@ impl Fabric {
                 return Ok(None);
             }
         }
-        let node = self.node_of(at);
-        let exit = node.forwarding.exit(envelope.dlid).filter(|&number| number != 0);
-        match exit.and_then(|number| node.port(number)) {
+        match self.node_of(at).exit(envelope.dlid) {
             Some(exit) => Ok(Some(exit)),
             None => self.relay_error(at, Counter::PortDLIDMappingErrors, DropReason::NoRoute),
         }
@@ -220,19 +224,38 @@ impl Fabric {
         let Some(peer) = self[exit].peer() else { return self.discard(exit, DropReason::LinkDown) };
         let lane = if packet.is_smp() { Lane::Management } else { Lane::Data };
         let data_vl = if lane == Lane::Data { self.check_exit(exit, input, packet)? } else { 0 };
-        let sl = packet.envelope().sl;
+        // Omni-Path's maps of lanes are in the firmware, so its MADs all count as VL 0's or 15's.
+        let (sl, data_vl) =
+            if self.flavor == Flavor::Opa { (0, 0) } else { (packet.envelope().sl, data_vl) };
         let grh = if packet.envelope().grh.is_some() { GRH_BYTES } else { 0 };
         let bytes = (packet.mad.len() + PACKET_OVERHEAD + grh).next_multiple_of(4) as u64;
         self[exit].counters.count_packet(lane, Counter::PortXmitData, Counter::PortXmitPkts, bytes);
         self[exit].counters.count_parts(SENT, sl, data_vl, bytes);
-        self.apply_faults(exit, Passage::Leaving, packet)?;
-        self.apply_faults(peer, Passage::Entering, packet)?;
+        if !self.faults.is_empty() {
+            self.cross_bad_link(exit, peer, bytes, packet)?;
+        }
         self[peer].counters.count_packet(lane, Counter::PortRcvData, Counter::PortRcvPkts, bytes);
         self[peer].counters.count_parts(RECEIVED, sl, data_vl, bytes);
         if lane == Lane::Data {
             self.check_entry(peer, packet.envelope().pkey)?;
         }
         Ok(peer)
+    }
+
+    /// Lets a packet meet the faults at both ends of a link, and the damage to its cable.
+    #[cold]
+    fn cross_bad_link(
+        &mut self,
+        exit: PortId,
+        peer: PortId,
+        bytes: u64,
+        packet: &mut Packet,
+    ) -> Result<(), Loss> {
+        self.apply_faults(exit, Passage::Leaving, packet)?;
+        if self.is_lost_to_damage(peer, bytes) {
+            return lost(peer, DropReason::BitError);
+        }
+        self.apply_faults(peer, Passage::Entering, packet)
     }
 
     /// Gives the VL that the packet leaves on.

@@ -6,17 +6,18 @@ use madlab_mad::wire::{Description, Guid, Lid};
 
 use crate::port::Cable;
 use crate::{
-    Counter, Counters, Fabric, ForwardingTable, InputError, InputErrorKind, NodeId, PortId,
+    Counter, Counters, DownReason, Fabric, ForwardingTable, InputError, InputErrorKind, NodeId,
+    PortId,
 };
 
 /// A counter that grows by itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Growth {
-    counter: Counter,
-    per_second: f64,
-    since: Time,
+    pub counter: Counter,
+    pub per_second: f64,
+    pub since: Time,
     /// How much of the growth since then is in the counter already.
-    added: u64,
+    pub added: u64,
 }
 
 impl Fabric {
@@ -36,6 +37,7 @@ impl Fabric {
         }
         for port in ends {
             self.forget_cable_page(port);
+            self.forget_bad_cable(port);
             if let Some(old) = self[port].cable.take() {
                 self[old.peer].cable = None;
             }
@@ -50,16 +52,15 @@ impl Fabric {
         if self[port].cable.is_none() {
             return false;
         }
-        self.take_down(port);
         self.change_cable(port, |cable| cable.limit = limit);
-        self.train(port);
+        self.bounce(port, DownReason::NoSignal);
         true
     }
 
     /// Switches a node off and on again: its links go down and up, and it has no LID or tables.
     pub fn restart(&mut self, node: NodeId) {
         for port in self[node].external_ports() {
-            self.take_down(port);
+            self.take_down(port, DownReason::Reboot);
         }
         self[node].forwarding = ForwardingTable::default();
         let enhanced_port0 = self[node].enhanced_port0;
@@ -105,7 +106,7 @@ impl Fabric {
 
     /// Has a counter grow by itself from `now` on. A rate of 0 stops that.
     pub fn set_growth(&mut self, port: PortId, counter: Counter, per_second: f64, now: Time) {
-        self.grow(self[port].node, now);
+        self.grow(port, now);
         let growths = self.growths.entry(port).or_default();
         growths.retain(|growth| growth.counter != counter);
         if per_second > 0.0 {
@@ -128,17 +129,15 @@ impl Fabric {
         }
     }
 
-    /// Brings a node's growing counters up to date. They cost nothing between two readings.
-    pub fn grow(&mut self, node: NodeId, now: Time) {
-        let first = self[node].first_port;
-        let last = PortId(first.0 + u32::from(self[node].port_count));
-        for (port, growths) in self.growths.range_mut(first..=last) {
-            for growth in growths {
-                let total = ((now - growth.since).as_secs_f64() * growth.per_second) as u64;
-                let counters = &mut self.ports[port.index()].counters;
-                counters.add(growth.counter, total.saturating_sub(growth.added));
-                growth.added = total;
-            }
+    /// Brings a port's growing counters up to date. They cost nothing between two readings.
+    pub fn grow(&mut self, port: PortId, now: Time) {
+        self.count_flows(port, now);
+        self.count_link_errors(port, now);
+        let counters = &mut self.ports[port.index()].counters;
+        for growth in self.growths.get_mut(&port).into_iter().flatten() {
+            let total = ((now - growth.since).as_secs_f64() * growth.per_second) as u64;
+            counters.add(growth.counter, total.saturating_sub(growth.added));
+            growth.added = total;
         }
     }
 }
@@ -160,7 +159,7 @@ mod tests {
     }
 
     fn symbol_errors_at(fabric: &mut Fabric, port: PortId, millis: u64) -> u64 {
-        fabric.grow(fabric[port].node, Time::ZERO + Duration::from_millis(millis));
+        fabric.grow(port, Time::ZERO + Duration::from_millis(millis));
         fabric[port].counters.get(Counter::SymbolErrorCounter, Flavor::Ib)
     }
 

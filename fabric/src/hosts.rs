@@ -54,7 +54,7 @@ fn decimal(text: &str) -> Option<usize> {
 }
 
 /// The name of the device that the word DEVICE stands for, if it is such a word.
-pub(crate) fn device_name(flavor: Flavor, word: &str) -> Option<String> {
+pub fn device_name(flavor: Flavor, word: &str) -> Option<String> {
     if let Some(ordinal) = word.strip_prefix("HCA-") {
         return Some(numbered_device(flavor, decimal(ordinal)?.checked_sub(1)?));
     }
@@ -66,7 +66,7 @@ pub(crate) fn device_name(flavor: Flavor, word: &str) -> Option<String> {
 }
 
 /// Sorts `mlx5_4` before `mlx5_10`.
-fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+pub fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = name.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());
     runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.into())).collect()
 }

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bad_cables;
 mod build;
 mod cables;
 mod carry;
@@ -28,32 +29,39 @@ mod pattern;
 mod pieces;
 mod port;
 mod profile;
+pub mod saved;
+mod state;
 #[cfg(test)]
 mod testing;
 pub mod topology;
+mod traffic;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Index, IndexMut};
 
 use madlab_mad::wire::Flavor;
 
+pub use bad_cables::{LinkError, Thresholds};
 pub use cables::CableChange;
 pub use carry::{Delivery, Hop, Loss};
-pub use counters::{Counter, CounterPart, Counters, Lane};
+pub use counters::{Counter, CounterPart, Counters, Lane, PortClock};
 pub use fault::{
     ActiveFault, Delays, Effect, Fault, FaultEffects, FaultId, MAX_FAULT_LOCATIONS, MAX_FAULTS,
 };
 pub use hardware::{FirmwareVersion, Hardware};
-pub use hosts::{Host, numbered_device};
-pub use link::LinkChange;
+pub use hosts::{Host, device_name, natural_order, numbered_device};
+pub use link::{DownReason, LinkChange};
 pub use madlab_mad::{InputError, InputErrorKind};
 pub use multicast::{Multicast, PortMask};
 pub use name_map::NodeNameMap;
 pub use names::{Named, lid_in_name};
 pub use node::{ForwardingTable, Node, NodeId};
+pub use pattern::{short_name, switch_name};
 pub use port::{Port, PortId};
 pub use profile::Profile;
+pub use state::{LoadedState, StateFile};
 pub use topology::{CableBuilder, NodeBuilder, Topology, TopologyBuilder};
+pub use traffic::{BitRate, FlowStatus, Flows, OpaMaps, Pattern, TrafficId};
 
 /// The hardware of one subnet. It is plain data, which can be cloned and compared.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +82,8 @@ pub struct Fabric {
     faults: fault::Faults,
     growths: BTreeMap<PortId, Vec<control::Growth>>,
     cable_pages: cables::CablePages,
+    traffic: traffic::Traffic,
+    bad_cables: bad_cables::BadCables,
 }
 
 impl Fabric {

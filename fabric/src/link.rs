@@ -12,6 +12,23 @@ pub struct LinkChange {
     pub port: PortId,
     /// Which way it went.
     pub up: bool,
+    /// Why its link went down, and at which end that began. A link that stays trained has none.
+    pub cause: Option<(DownReason, PortId)>,
+}
+
+/// Why a link goes down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DownReason {
+    /// The signal is gone, without a word from the other end.
+    NoSignal,
+    /// The cable flips too many bits.
+    Errors,
+    /// A lane has failed, and the link may not go on without it.
+    WidthPolicy,
+    /// A node restarts.
+    Reboot,
+    /// A manager has asked for it.
+    Manager,
 }
 
 impl Fabric {
@@ -28,14 +45,20 @@ impl Fabric {
 
     /// Takes a port's link down, and keeps it down.
     pub fn disable(&mut self, port: PortId) {
-        self.take_down(port);
+        self.take_down(port, DownReason::Manager);
         self[port].physical = PhysicalState::DISABLED;
     }
 
     /// Takes a port's link down and lets it train again, which also enables the port.
     pub fn retrain(&mut self, port: PortId) {
-        self.take_down(port);
+        self.take_down(port, DownReason::Manager);
         self[port].physical = PhysicalState::POLLING;
+        self.train(port);
+    }
+
+    /// Takes a link down if it is up, and lets it train again.
+    pub fn bounce(&mut self, port: PortId, reason: DownReason) {
+        self.take_down(port, reason);
         self.train(port);
     }
 
@@ -44,7 +67,7 @@ impl Fabric {
         let Some(peer) = self[port].peer() else { return };
         for port in [port, peer] {
             self[port].state = PortState::INIT;
-            self.changes.extend([false, true].map(|up| LinkChange { port, up }));
+            self.changes.extend([false, true].map(|up| LinkChange { port, up, cause: None }));
         }
     }
 
@@ -55,7 +78,7 @@ impl Fabric {
         }
         self.change_cable(port, |cable| cable.pulled = pulled);
         if pulled {
-            self.take_down(port);
+            self.take_down(port, DownReason::NoSignal);
         } else {
             self.train(port);
         }
@@ -86,12 +109,14 @@ impl Fabric {
     }
 
     /// Takes a link down if it is up, and leaves both its ends polling.
-    pub(crate) fn take_down(&mut self, port: PortId) {
+    pub(crate) fn take_down(&mut self, port: PortId, reason: DownReason) {
         let Some(peer) = self[port].peer() else { return };
+        let cause = Some((reason, port));
         for port in [port, peer] {
             (self[port].state, self[port].physical) = (PortState::DOWN, PhysicalState::POLLING);
             self[port].counters.add(Counter::LinkDownedCounter, 1);
-            self.changes.push_back(LinkChange { port, up: false });
+            self.bad_cables.downgraded.remove(&port);
+            self.changes.push_back(LinkChange { port, up: false, cause });
         }
     }
 
@@ -101,15 +126,16 @@ impl Fabric {
         let ends = [port, cable.peer];
         let common = self[port].enabled.and(self[cable.peer].enabled);
         let polling = ends.iter().all(|&end| self[end].physical == PhysicalState::POLLING);
-        let rate = cable.limit.map_or(common, |limit| common.within(limit)).best();
-        let Some(rate) = rate.filter(|_| polling) else { return };
+        let limits = cable.limit.into_iter().chain(self.rate_without_bad_lane(port));
+        let rate = limits.fold(common, |rates, limit| rates.within(limit)).best();
+        let Some(rate) = rate.filter(|_| polling && !self.is_held_down(port)) else { return };
         let [near, far] = ends.map(|end| self.hardware(end));
         let (vls, mtu) = (near.data_vls.min(far.data_vls), near.mtu.min(far.mtu));
         for port in ends {
             let end = &mut self[port];
             (end.state, end.physical) = (PortState::INIT, PhysicalState::LINK_UP);
             (end.rate, end.operational_vls, end.mtu) = (rate, vls, mtu);
-            self.changes.push_back(LinkChange { port, up: true });
+            self.changes.push_back(LinkChange { port, up: true, cause: None });
         }
     }
 }

@@ -73,6 +73,12 @@ impl Fabric {
         self.names.clear();
     }
 
+    /// The names that its nodes have from a map.
+    pub fn node_names(&self) -> NodeNameMap {
+        let names = self.mapped_names.iter();
+        NodeNameMap(names.map(|(&node, name)| (self[node].guid, name.to_string())).collect())
+    }
+
     /// The name that a node name map has given a node.
     pub fn mapped_name(&self, node: NodeId) -> Option<&str> {
         self.mapped_names.get(&node).map(|name| &**name)

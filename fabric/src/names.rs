@@ -296,7 +296,7 @@ impl Fabric {
             .nodes()
             .filter(|&node| {
                 pattern.fits_description(&self[node].description)
-                    || self.mapped_name(node).is_some_and(|name| pattern.fits(name.trim()))
+                    || self.mapped_name(node).is_some_and(|name| pattern.fits_name(name))
             })
             .collect();
         if described.is_empty() {

@@ -54,6 +54,12 @@ impl Node {
         exists.then(|| PortId(self.first_port.0 + u32::from(number)))
     }
 
+    /// The external port that a switch's table has for a LID.
+    #[inline]
+    pub(crate) fn exit(&self, lid: Lid) -> Option<PortId> {
+        self.port(self.forwarding.exit(lid).filter(|&number| number != 0)?)
+    }
+
     /// The ports that can take a cable.
     pub fn external_ports(&self) -> impl Iterator<Item = PortId> + use<> {
         let first = self.first_port.0;
@@ -74,7 +80,7 @@ impl Node {
 /// A switch's linear forwarding table. It takes memory only as far as it has been written.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ForwardingTable {
-    exits: Vec<u8>,
+    pub(crate) exits: Vec<u8>,
     /// The highest LID that is forwarded.
     pub top: Lid,
 }

@@ -2,6 +2,7 @@
 
 use madlab_mad::DropReason;
 use madlab_mad::wire::PKey;
+use smallvec::SmallVec;
 
 use crate::{Fabric, Hop, Loss, PortId};
 
@@ -34,7 +35,8 @@ impl Fabric {
         let is_wanted = |key: &PKey| {
             key.partition() != 0 && wanted.is_none_or(|other| other.partition() == key.partition())
         };
-        let mut keys: Vec<PKey> = self.pkeys(from).iter().copied().filter(is_wanted).collect();
+        let mut keys: SmallVec<[PKey; 8]> =
+            self.pkeys(from).iter().copied().filter(is_wanted).collect();
         // A table may have both memberships of a partition.
         keys.sort_by_key(|&key| Some(key) != wanted);
         let passing = keys.iter().find(|&&key| self.port_that_refuses(hops, key).is_none());

@@ -9,10 +9,15 @@ pub(crate) fn first_word(description: &str) -> &str {
 }
 
 /// The NAME in `MF0;NAME:MODEL/U1`, which is how NVIDIA's managed switches describe themselves.
-pub(crate) fn switch_name(description: &str) -> Option<&str> {
+pub fn switch_name(description: &str) -> Option<&str> {
     let rest = description.trim_start().strip_prefix("MF0;")?;
     let (name, _model) = rest.rsplit_once(':').or(rest.split_once('/')).unwrap_or((rest, ""));
     Some(name.trim()).filter(|name| !name.is_empty())
+}
+
+/// What people call a node of this description: the name of its host, or of a managed switch.
+pub fn short_name(description: &str) -> &str {
+    switch_name(description).unwrap_or_else(|| first_word(description))
 }
 
 /// Text in which `*` stands for any characters and `?` for one. Letter case does not count.
@@ -33,10 +38,14 @@ impl Pattern {
 
     /// Whether it fits the whole description, its first word, or the switch's name in it.
     pub fn fits_description(&self, description: &Description) -> bool {
-        let text = description.text();
+        self.fits_name(&description.text())
+    }
+
+    /// The same for a name from a node name map.
+    pub fn fits_name(&self, text: &str) -> bool {
         self.fits(text.trim())
-            || self.fits(first_word(&text))
-            || switch_name(&text).is_some_and(|name| self.fits(name))
+            || self.fits(first_word(text))
+            || switch_name(text).is_some_and(|name| self.fits(name))
     }
 }
 

@@ -68,9 +68,9 @@ pub(crate) struct Cable {
 /// The tables that have been written. Until then a port has the shared defaults.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tables {
-    pkeys: Option<Vec<PKey>>,
+    pub pkeys: Option<Vec<PKey>>,
     /// By input port, the VL of each SL in four bits, SL 0 first.
-    lanes: Vec<u64>,
+    pub lanes: Vec<u64>,
 }
 
 /// SL n on VL n, wrapped round at each number of lanes that a port can have.

@@ -1,11 +1,13 @@
-//! Captures, node name maps and device profiles.
+//! Captures, MADs in hex, node name maps and device profiles.
 
 #![no_main]
 
+use madlab::decode::{DecodedMad, read_mad};
 use madlab::{Clock, Lab, NodeNameMap, Profile};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    _ = madlab::read_capture(bytes, |_| true);
+    _ = madlab::read_capture(bytes, |mad| !DecodedMad::new(&mad.bytes).to_string().is_empty());
+    _ = read_mad(bytes).map(|mad| DecodedMad::new(&mad).to_string());
     _ = NodeNameMap::from_text(&String::from_utf8_lossy(bytes));
     let profiles =
         [Profile::from_query_dev_cap(bytes), Profile::from_toml(&String::from_utf8_lossy(bytes))];

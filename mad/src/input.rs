@@ -39,6 +39,8 @@ pub enum InputErrorKind {
     Limit,
     /// No stored answer has that id.
     NoSuchAnswer,
+    /// No flows have that id.
+    NoSuchTraffic,
 }
 
 /// A topology, a profile, a name or a fault that cannot be used. Its text says what and where.

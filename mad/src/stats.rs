@@ -66,6 +66,8 @@ drop_reasons! {
     Fault,
     /// A request of congestion control with the wrong CC_Key.
     BadCcKey,
+    /// A damaged cable flipped one of its bits, so it failed its CRC.
+    BitError,
 }
 
 /// Dropped MADs, by reason.

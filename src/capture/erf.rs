@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use madlab_mad::wire::{Envelope, Flavor, Record, record};
 
-use super::SkipReason;
 use super::transport::{self, Lrh, take};
+use super::{SkipReason, roce};
 
 record! {
     /// What every record starts with. The time is in seconds as 32.32 bits, little-endian.
@@ -38,12 +38,15 @@ record! {
 }
 
 /// The types of record.
+const ETHERNET: u8 = 2;
 const INFINIBAND: u8 = 21;
 const METADATA: u8 = 27;
 const OPA_SNOOP: u8 = 28;
 const OPA_9B: u8 = 29;
 
 const VCRC: usize = 2;
+/// What an Ethernet record has before its frame.
+const ETHERNET_PADDING: usize = 2;
 const FRACTION_BITS: u32 = 32;
 const NANOS_PER_SECOND: u128 = 1_000_000_000;
 
@@ -65,6 +68,10 @@ impl SnoopHeader {
 }
 
 impl ErfHeader {
+    pub(super) fn is_ethernet(&self) -> bool {
+        self.kind() == ETHERNET
+    }
+
     /// The time since 1970, if the record has one.
     pub(super) fn since_epoch(&self) -> Option<Duration> {
         let ticks = u128::from(u64::from_le_bytes(self.time()));
@@ -104,7 +111,7 @@ impl Entry {
     }
 }
 
-/// A record's header, and its packet from the LRH on.
+/// A record's header, and its Ethernet frame or its packet from the LRH on.
 pub(super) fn decode(mut record: &[u8]) -> Result<(ErfHeader, &[u8]), SkipReason> {
     let header: ErfHeader = take(&mut record)?;
     let mut has_extension = header.has_extension();
@@ -113,6 +120,7 @@ pub(super) fn decode(mut record: &[u8]) -> Result<(ErfHeader, &[u8]), SkipReason
     }
     match header.kind() {
         INFINIBAND | OPA_9B => Ok((header, record)),
+        ETHERNET => Ok((header, record.get(ETHERNET_PADDING..).ok_or(SkipReason::CutShort)?)),
         OPA_SNOOP if take::<SnoopHeader>(&mut record)?.is_bypass() => Err(SkipReason::Bypass),
         OPA_SNOOP => Ok((header, record)),
         other => Err(SkipReason::RecordType(other)),
@@ -127,6 +135,14 @@ pub(super) fn starts_with_record(start: &[u8]) -> bool {
     let Ok(header) = take::<ErfHeader>(&mut &*start) else { return false };
     let [record_len, wire_len] = [header.record_length(), header.wire_length()].map(usize::from);
     let stated_len = match decode(start) {
+        // A frame states no length of its own, so it has to be one that may carry RoCE.
+        Ok((header, frame)) if header.is_ethernet() => {
+            if roce::may_carry_ip(frame) {
+                wire_len
+            } else {
+                0
+            }
+        }
         Ok((_, mut packet)) => take::<Lrh>(&mut packet).map_or(0, |lrh| lrh.packet_len()),
         Err(SkipReason::Bypass | SkipReason::RecordType(METADATA)) => record_len,
         Err(_) => 0,
@@ -218,6 +234,6 @@ pub(super) mod tests {
 
     #[test]
     fn another_type_is_named() {
-        assert_eq!(packet_of(2, b"ethernet"), Err(SkipReason::RecordType(2)));
+        assert_eq!(packet_of(3, b"atm"), Err(SkipReason::RecordType(3)));
     }
 }

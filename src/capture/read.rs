@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
+use std::net::IpAddr;
 use std::path::Path;
 
 use madlab_mad::{InputError, InputErrorKind};
@@ -25,7 +26,7 @@ pub enum SkipReason {
     CutShort,
     /// Its packet is one of Omni-Path's with a header other than 9B.
     Bypass,
-    /// It has this ERF type, which is not that of an InfiniBand or Omni-Path packet.
+    /// It has this ERF type, which is not that of InfiniBand, Omni-Path or Ethernet.
     RecordType(u8),
     /// It is from an interface with this link type, which has no MADs that can be read.
     LinkType(u32),
@@ -130,20 +131,24 @@ fn sighting(Frame { link, mut time, bytes }: Frame<'_>) -> Result<Sighting, Skip
     let by_lid = |(lrh, datagram): (Lrh, _)| {
         ([lrh.slid(), lrh.dlid()].map(|lid| format!("LID {lid}")), lrh, datagram)
     };
+    // RoCE has no LRH, so its LIDs and SL are 0.
+    let by_address = |(addresses, datagram): ([IpAddr; 2], _)| {
+        (addresses.map(|address| address.to_string()), Lrh::default(), datagram)
+    };
     let ([from, to], lrh, Datagram { pkey, mad }) =
         match Framing::of(link).ok_or(SkipReason::LinkType(link.into()))? {
             Framing::Erf => {
                 let (header, packet) = erf::decode(bytes)?;
                 // ERF's time goes first, because `opapacketcapture` swaps the two halves of pcap's.
                 time = header.since_epoch().unwrap_or(time);
-                by_lid(transport::decode(packet)?)
+                if header.is_ethernet() {
+                    by_address(roce::decode(LinkHeader::Ethernet, packet)?)
+                } else {
+                    by_lid(transport::decode(packet)?)
+                }
             }
             Framing::Bare => by_lid(transport::decode(bytes)?),
-            Framing::Roce(header) => {
-                let (addresses, datagram) = roce::decode(header, bytes)?;
-                // RoCE has no LRH, so its LIDs and SL are 0.
-                (addresses.map(|address| address.to_string()), Lrh::default(), datagram)
-            }
+            Framing::Roce(header) => by_address(roce::decode(header, bytes)?),
         };
     Ok(Sighting {
         time,
@@ -177,6 +182,7 @@ mod tests {
     use madlab_mad::wire::Flavor;
 
     use super::super::erf::tests::{TIME, record};
+    use super::super::transport::tests::{MAD, envelope, packet};
     use super::*;
 
     /// A little-endian file with nanoseconds, whose records all have these two halves of a time.
@@ -197,10 +203,10 @@ mod tests {
     #[test]
     fn records_that_give_no_mad_are_counted_by_reason() {
         let mad = record(Flavor::Ib);
-        let file = pcap(197, [0; 2], &[&mad[..40], &[2; 30], &mad, &mad[..3]]);
+        let file = pcap(197, [0; 2], &[&mad[..40], &[3; 30], &mad, &mad[..3]]);
         let mut reader = CaptureReader::new(&file[..]).unwrap();
         assert_eq!((reader.by_ref().count(), reader.records()), (1, 4));
-        let skipped = [(SkipReason::CutShort, 2), (SkipReason::RecordType(2), 1)];
+        let skipped = [(SkipReason::CutShort, 2), (SkipReason::RecordType(3), 1)];
         assert_eq!(*reader.skipped(), skipped.into());
     }
 
@@ -237,5 +243,17 @@ mod tests {
     fn another_link_type_is_refused() {
         let error = CaptureReader::new(&pcap(105, [0; 2], &[])[..]).unwrap_err();
         assert_eq!(error.kind(), InputErrorKind::UnknownFormat);
+    }
+
+    #[test]
+    fn an_erf_record_may_hold_a_roce_frame() {
+        let payload = &packet(&envelope())[8..];
+        let (ethernet, ip) = ("00".repeat(12) + "0800", "4500000000004000401100000a0000010a000002");
+        let udp = format!("c00012b7{:04x}0000", payload.len() + 8);
+        let len = (ethernet.len() + ip.len() + udp.len()) / 2 + payload.len();
+        let erf = format!("{}0204{:04x}0000{len:04x}0000", "00".repeat(8), len + 18);
+        let file = [&hex::decode(format!("{erf}{ethernet}{ip}{udp}")).unwrap(), payload].concat();
+        let sighting = CaptureReader::new(&file[..]).unwrap().next().unwrap().unwrap();
+        assert_eq!((&*sighting.from, &sighting.bytes[..]), ("10.0.0.1", &MAD[..]));
     }
 }

@@ -78,6 +78,13 @@ pub(super) enum LinkHeader {
     Cooked2,
 }
 
+/// Whether an Ethernet frame has IP or a VLAN tag after its header.
+pub(super) fn may_carry_ip(mut frame: &[u8]) -> bool {
+    take::<Ethernet>(&mut frame).map(|header| header.ether_type()).is_ok_and(|ether_type| {
+        VLAN_TAGS.contains(&ether_type) || [IPV4, IPV6].contains(&ether_type)
+    })
+}
+
 /// The source and destination addresses of a frame, and its MAD.
 pub(super) fn decode(
     header: LinkHeader,

@@ -9,7 +9,8 @@ use clap::ValueEnum;
 use madlab::discovery::Subnet;
 use madlab::exec::{HOST_VARIABLE, NODE_VARIABLE, SOCKET_VARIABLE};
 use madlab::{
-    Device, Flavor, Lab, Limits, NodeNameMap, Port, Profile, Rate, SubnetManager, Topology,
+    Device, Flavor, Lab, Limits, NodeNameMap, Port, Profile, Rate, StateFile, SubnetManager,
+    Topology,
 };
 use madlab_mad::wire::Description;
 
@@ -21,7 +22,7 @@ use crate::values::{is_stdin, number, output_path};
 enum Manager {
     /// The subnet is routed and Active before the command goes on
     Builtin,
-    /// Every port is left in Init
+    /// Every port is left in Init, or as a saved lab has it
     None,
 }
 
@@ -29,7 +30,8 @@ enum Manager {
 #[command(next_help_heading = "Which lab")]
 pub struct Options {
     /// Start a lab from this file, or standard input for -: the output of ibnetdiscover,
-    /// iblinkinfo, ibdiagnet (or its folder) or opareport, opensm-subnet.lst, or an ibsim net file
+    /// iblinkinfo, ibdiagnet (or its folder) or opareport, opensm-subnet.lst, an ibsim net file, or a
+    /// saved lab
     #[arg(short, long, value_name = "FILE", conflicts_with = "generate")]
     topology: Option<PathBuf>,
     /// Start a lab of fat-tree:RADIX,LEVELS[,HOSTS][,DOWN:UP], rail:HOSTS,RAILS[,RADIX],
@@ -42,7 +44,7 @@ pub struct Options {
     /// Use a real port of this machine, and no lab
     #[arg(long, value_name = "NAME[:PORT]", conflicts_with_all = [
         "topology", "generate", "socket", "on", "opa", "sm", "seed", "profile", "pcap",
-        "cable_rate", "small_buffers", "jumbo_buffers",
+        "cable_rate", "small_buffers", "jumbo_buffers", "state",
     ])]
     pub device: Option<String>,
     /// Where to attach; exec also takes a host, with all its adapters [default: where the file was captured, or its first host] [env: SIM_HOST]
@@ -57,6 +59,10 @@ pub struct Options {
     #[arg(long)]
     pub json: bool,
 
+    /// Load forwarding tables or counters, as dump_fts, ibroute, ibqueryerrors, perfquery, OpenSM,
+    /// ibdiagnet or opareport wrote them; repeatable
+    #[arg(long, value_name = "FILE", help_heading = "A new lab")]
+    state: Vec<PathBuf>,
     /// Make it Omni-Path
     #[arg(long, help_heading = "A new lab")]
     opa: bool,
@@ -66,7 +72,7 @@ pub struct Options {
     /// Who brings the subnet up [default: builtin]
     #[arg(long, help_heading = "A new lab")]
     sm: Option<Manager>,
-    /// The seed of its faults [default: 0]
+    /// The seed of its faults [default: 0, or as in a saved lab]
     #[arg(long, value_name = "N", value_parser = number::<u64>, help_heading = "A new lab")]
     seed: Option<u64>,
     /// Give the hosts that fit a pattern a profile: a built-in one, TOML, or QUERY_DEV_CAP's block
@@ -87,7 +93,7 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn is_same_file(one: &Path, other: &Path) -> bool {
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     identity(one).is_some() && identity(one) == identity(other)
 }
@@ -100,13 +106,30 @@ pub fn read_topology(path: &Path) -> madlab::Result<Topology> {
     })
 }
 
+fn read_state(path: &Path) -> madlab::Result<StateFile> {
+    Ok(if is_stdin(path) {
+        StateFile::from_reader("standard input", std::io::stdin().lock())?
+    } else {
+        StateFile::from_file(path)?
+    })
+}
+
 impl Options {
     pub fn output(&self) -> Output {
         Output::new(self.json)
     }
 
     pub fn reads_stdin(&self) -> bool {
-        self.topology.as_deref().is_some_and(is_stdin)
+        self.input_files().any(is_stdin)
+    }
+
+    /// The files that the options name, to be read or to be captured to.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.input_files().chain(self.node_name_map.as_deref()).chain(self.pcap.as_deref())
+    }
+
+    fn input_files(&self) -> impl Iterator<Item = &Path> {
+        self.topology.iter().chain(&self.state).map(PathBuf::as_path)
     }
 
     fn names_topology(&self) -> bool {
@@ -144,6 +167,7 @@ impl Options {
         let lab = Lab::connect(&socket)?;
         let for_new_labs = [
             ("--opa", self.opa && lab.flavor() != Flavor::Opa),
+            ("--state", !self.state.is_empty()),
             ("--rate", self.cable_rate.is_some()),
             ("--sm", self.sm.is_some()),
             ("--seed", self.seed.is_some()),
@@ -164,9 +188,10 @@ impl Options {
         }
     }
 
-    /// The map of `--node-name-map`. It is read once, since it may be a pipe.
+    /// The map of `--node-name-map`, which is read once, since it may be a pipe. Without that option
+    /// it is the map that the lab of [`Options::port`] has.
     pub fn node_names(&self) -> Outcome<Option<&NodeNameMap>> {
-        let Some(path) = &self.node_name_map else { return Ok(None) };
+        let Some(path) = &self.node_name_map else { return Ok(self.node_names.get()) };
         if self.node_names.get().is_none() {
             _ = self.node_names.set(NodeNameMap::from_file(path).map_err(Failure::usage)?);
         }
@@ -193,18 +218,37 @@ impl Options {
         Ok(lab)
     }
 
+    /// For a command whose result could be taken for that of the user's own lab or cluster.
+    pub fn warn_of_default_lab(&self) {
+        if self.device.is_none() && self.socket().is_none() && !self.names_topology() {
+            warn("no lab was named, so this is a new fat-tree:8,2; give --topology or --socket");
+        }
+    }
+
     /// Starts a new lab.
     pub fn start(&self) -> Outcome<Lab> {
         self.refuse_device()?;
         let mut limits = Limits::default();
         limits.small_buffers = self.small_buffers.unwrap_or(limits.small_buffers);
         limits.jumbo_buffers = self.jumbo_buffers.unwrap_or(limits.jumbo_buffers);
-        let mut builder = Lab::builder().limits(limits).seed(self.seed.unwrap_or(0));
+        let mut builder = Lab::builder().limits(limits);
+        if let Some(seed) = self.seed {
+            builder = builder.seed(seed);
+        }
+        if self.input_files().filter(|path| is_stdin(path)).count() > 1 {
+            return Err(Failure::usage("only one file can be read from standard input"));
+        }
         if let Some(path) = &self.topology {
-            builder = builder.topology(read_topology(path)?);
+            builder = match is_stdin(path) {
+                true => builder.topology_reader("standard input", std::io::stdin().lock())?,
+                false => builder.topology_file(path)?,
+            };
         }
         if let Some(spec) = &self.generate {
             builder = builder.generate(spec)?;
+        }
+        for path in &self.state {
+            builder = builder.state(read_state(path)?);
         }
         for given in &self.profile {
             let (pattern, name) = given.split_once('=').unwrap_or(("*", given));
@@ -220,21 +264,23 @@ impl Options {
             builder = builder.subnet_manager(SubnetManager::None);
         }
         if let Some(path) = &self.pcap {
-            let topology = if self.reads_stdin() {
-                Some(Path::new("/dev/stdin"))
-            } else {
-                self.topology.as_deref()
+            let is_overwritten = |input: &Path| {
+                is_same_file(if is_stdin(input) { Path::new("/dev/stdin") } else { input }, path)
             };
-            if topology.is_some_and(|topology| is_same_file(topology, path)) {
+            if self.topology.as_deref().is_some_and(is_overwritten) {
                 return Err(Failure::usage("--pcap would overwrite the topology file"));
+            }
+            if self.state.iter().any(|state| is_overwritten(state)) {
+                return Err(Failure::usage("--pcap would overwrite a state file"));
             }
             builder =
                 builder.pcap(output_path(path)?).on_capture_cut(failure::report_from_background);
         }
-        let names = self.node_names()?;
+        if let Some(names) = self.node_names()? {
+            builder = builder.node_names(names.clone());
+        }
         let mut progress = Progress::new();
         let lab = builder.start_with(move |activity| progress.show(activity))?;
-        names.map_or(Ok(()), |names| lab.set_node_names(names))?;
         lab.warnings().iter().for_each(warn);
         Ok(lab)
     }
@@ -280,6 +326,10 @@ impl Options {
             return Ok((Device::find(name)?.open()?, None));
         }
         let lab = self.lab()?;
+        // The server of an earlier release has no names to give.
+        if let (None, Ok(names)) = (self.node_names.get(), lab.node_names()) {
+            _ = self.node_names.set(names);
+        }
         Ok((self.open(&lab)?, Some(lab)))
     }
 }

@@ -1,7 +1,7 @@
 //! Running the built-in subnet manager, and making way for another.
 
-use madlab_agents::manager::Manager;
-use madlab_fabric::PortId;
+use madlab_agents::manager::{Keep, KeptRoutes, Manager, ManagerState};
+use madlab_fabric::{LoadedState, PortId};
 use madlab_mad::TimerKey;
 use madlab_mad::stack::{PortKind, Registration};
 use madlab_mad::wire::Flavor;
@@ -26,12 +26,14 @@ pub(super) struct Builtin {
     /// Whether a fault has been cleared since its last sweep began. The manager is not told. This
     /// only has [`Engine::sweep_activity`] count the repeat as begun, so that a user can wait for it.
     repeat_is_awaited: bool,
+    /// Whether it has started on a restored subnet without a sweep, and has not been needed since.
+    lacks_view: bool,
 }
 
 /// The manager's open file.
-struct ManagerFile<'a> {
-    engine: &'a mut Engine,
-    key: usize,
+pub(super) struct ManagerFile<'a> {
+    pub engine: &'a mut Engine,
+    pub key: usize,
 }
 
 impl File for ManagerFile<'_> {
@@ -62,13 +64,98 @@ impl Engine {
     /// Starts the manager on the switch next to the default port, so that every host's port is
     /// free; where there is none, on the host at the other end.
     pub fn start_builtin(&mut self) -> Result<()> {
+        self.start_builtin_on(self.usual_home(), None)
+    }
+
+    fn usual_home(&self) -> PortId {
         let fabric = &self.subnet.fabric;
         let origin = fabric.origin();
         let beside = fabric[origin].peer().filter(|_| !fabric.node_of(origin).is_switch());
-        self.start_builtin_on(fabric.end_port(beside.unwrap_or(origin)), None)
+        fabric.end_port(beside.unwrap_or(origin))
+    }
+
+    /// Starts the manager with what a saved one knew, on the port that the subnet expects it on.
+    pub(super) fn start_restored_builtin(
+        &mut self,
+        home: Option<PortId>,
+        state: Option<ManagerState>,
+    ) -> Result<()> {
+        let port = home.unwrap_or_else(|| self.usual_home());
+        self.open_builtin(port, None)?;
+        self.subnet.firmware.set_only_sm(Some(port));
+        let Some(builtin) = &mut self.builtin else { return Ok(()) };
+        // Its port may have been cut off when the lab was saved.
+        builtin.links_changed = true;
+        if let Some((manager, state)) = builtin.manager.as_mut().zip(state) {
+            manager.restore(state);
+        }
+        Ok(())
+    }
+
+    /// Has the manager, which has just been started, do nothing until it is needed.
+    pub(super) fn skip_first_sweep(&mut self) {
+        if let Some(Builtin { manager: Some(manager), is_busy, lacks_view, .. }) = &mut self.builtin
+        {
+            manager.skip_first_sweep();
+            (*is_busy, *lacks_view) = (false, true);
+        }
+    }
+
+    /// Gives a manager that has skipped its first sweep what that would have found.
+    #[cold]
+    pub(super) fn give_builtin_its_view(&mut self) {
+        let Some(builtin) = &mut self.builtin else { return };
+        builtin.lacks_view = false;
+        let home = self.files[builtin.file].port;
+        let found = self.discover_on_copy(home);
+        match (found, self.builtin.as_mut().and_then(|builtin| builtin.manager.as_mut())) {
+            (Ok(subnet), Some(manager)) => manager.adopt(subnet),
+            _ => self.request_sweep(),
+        }
+    }
+
+    /// Moves the manager to its usual port, if it is in the way of a user's file on a host, as it is
+    /// when it has taken OpenSM's place in a restored lab. True if it has moved.
+    pub(super) fn move_builtin_for(&mut self, key: usize) -> bool {
+        let (port, usual) = (self.files[key].port, self.usual_home());
+        let is_here = self.builtin.as_ref().is_some_and(|own| self.files[own.file].port == port);
+        let is_in_the_way =
+            is_here && port != usual && !self.subnet.fabric.node_of(port).is_switch();
+        if is_in_the_way {
+            self.move_builtin_to(usual);
+            // That port may be cut off, and then it moves on.
+            self.builtin.iter_mut().for_each(|builtin| builtin.links_changed = true);
+        }
+        is_in_the_way
+    }
+
+    /// What the manager knows, if it runs.
+    pub(super) fn builtin_state(&self) -> Option<ManagerState> {
+        let mut state = self.manager()?.state();
+        state.is_at_work |= self.builtin.as_ref()?.sweep_requested;
+        Some(state)
+    }
+
+    /// Has the manager, which has just been started, keep the routes that the switches have, if any.
+    pub fn keep_present_routes(&mut self, loaded: &LoadedState, keep: Keep) {
+        let Some(routes) = KeptRoutes::of(&self.subnet.fabric, &loaded.known, keep) else { return };
+        if let Some(manager) = self.builtin.as_mut().and_then(|builtin| builtin.manager.as_mut()) {
+            manager.keep_routes(routes);
+        }
+    }
+
+    /// How long the manager keeps the present routes, unless it has worked them out itself.
+    pub fn keeps_routes(&self) -> Option<Keep> {
+        self.manager()?.keeps_routes()
     }
 
     fn start_builtin_on(&mut self, port: PortId, previous: Option<Box<Manager>>) -> Result<()> {
+        self.open_builtin(port, previous)?;
+        self.set_is_sm(port, true);
+        Ok(())
+    }
+
+    fn open_builtin(&mut self, port: PortId, previous: Option<Box<Manager>>) -> Result<()> {
         let (is_opa, limits) = (self.subnet.fabric.flavor() == Flavor::Opa, self.limits());
         let pool = if is_opa { limits.jumbo_buffers } else { limits.small_buffers };
         let buffers = pool.min(limits.sends_in_flight.saturating_mul(2));
@@ -88,9 +175,9 @@ impl Engine {
             links_changed: false,
             repeat: None,
             repeat_is_awaited: false,
+            lacks_view: false,
         });
         tracing::info!(port = self.label(port), "the built-in subnet manager starts");
-        self.set_is_sm(port, true);
         Ok(())
     }
 
@@ -114,6 +201,10 @@ impl Engine {
         // A user's agent may serve what the manager has to, so it takes a port that none has open.
         let is_free = |port: &PortId| self.files.open.iter().all(|(_, file)| file.port != *port);
         let port = piece.iter().copied().find(is_free).unwrap_or(piece[0]);
+        self.move_builtin_to(port);
+    }
+
+    fn move_builtin_to(&mut self, port: PortId) {
         let manager = self.stop_builtin();
         if let Err(error) = self.start_builtin_on(port, manager) {
             tracing::warn!(port = self.label(port), "the built-in subnet manager is gone: {error}");
@@ -135,14 +226,15 @@ impl Engine {
             let home = self.files[builtin.file].port;
             return self.move_builtin_if_cut_off(home);
         }
+        if builtin.lacks_view {
+            return self.give_builtin_its_view();
+        }
         let Some(mut manager) = builtin.manager.take() else { return };
         let key = builtin.file;
         if std::mem::take(&mut builtin.sweep_requested) {
             manager.sweep();
         }
-        if let Holder::Builtin { has_updates, .. } = &mut self.files[key].holder {
-            *has_updates = false;
-        }
+        self.take_updates(key);
         manager.set_now(self.subnet.now);
         let progress = manager.poll(&mut ManagerFile { engine: self, key });
         if !manager.is_pausing() {
@@ -154,6 +246,14 @@ impl Engine {
         }
         builtin.is_busy = progress == Ok(Progress::Busy);
         builtin.manager = Some(manager);
+    }
+
+    /// Whether anything has come to a built-in agent's file since this was last asked.
+    pub(super) fn take_updates(&mut self, key: usize) -> bool {
+        match &mut self.files[key].holder {
+            Holder::Builtin { has_updates, .. } => std::mem::take(has_updates),
+            Holder::Threads { .. } | Holder::Client { .. } => false,
+        }
     }
 
     fn cancel_repeat(&mut self) {
@@ -181,6 +281,10 @@ impl Engine {
     pub(super) fn tell_builtin_of_link(&mut self, port: PortId) {
         if let Some(builtin) = &mut self.builtin {
             builtin.links_changed = true;
+        }
+        // Another manager's routes need not lead a trap to this one.
+        if self.keeps_routes() == Some(Keep::UntilBroken) {
+            self.request_sweep();
         }
         self.tell_builtin_of_port(port);
     }
@@ -213,6 +317,11 @@ impl Engine {
             || (builtin.repeat_is_awaited && builtin.repeat.is_some())
             || has_trap_on_its_way;
         self.manager()?.activity().or_else(|| is_starting.then(|| "starting".into()))
+    }
+
+    /// How many sweeps the manager has ended.
+    pub(crate) fn sweeps(&self) -> Option<u32> {
+        self.manager().map(Manager::sweeps)
     }
 
     /// What failed in the manager's last sweep.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use madlab_fabric::PortId;
-use madlab_mad::stack::Registration;
+use madlab_mad::stack::{RegisterError, Registration};
 use madlab_umad::file::{AgentId, Binding, Report, SendId, Submission};
 use madlab_umad::{Error, PortStatus, Result};
 
@@ -59,6 +59,15 @@ impl Engine {
     }
 
     pub fn register(&mut self, key: usize, registration: Registration) -> Result<AgentId> {
+        match self.register_in_core(key, registration) {
+            Err(Error::Register(RegisterError::MethodTaken(..))) if self.move_builtin_for(key) => {
+                self.register_in_core(key, registration)
+            }
+            registered => registered,
+        }
+    }
+
+    fn register_in_core(&mut self, key: usize, registration: Registration) -> Result<AgentId> {
         self.run_core(self.port_of(key)?, |core, cx, env| {
             let file = &mut env.files[key];
             let agent = file.binding.register(core, cx, registration)?;

@@ -41,7 +41,9 @@ impl Engine {
         nodes.dedup();
         for node in nodes {
             // What its counters have grown by until now is lost with them.
-            self.subnet.fabric.grow(node, self.subnet.now);
+            for port in self.subnet.fabric[node].ports() {
+                self.subnet.fabric.grow(port, self.subnet.now);
+            }
             self.subnet.firmware.reset(&self.subnet.fabric, node, self.subnet.now);
             self.subnet.fabric.restart(node);
         }
@@ -62,6 +64,7 @@ impl Engine {
             }
             let port = self.end_port(Some(name))?;
             (self.subnet.fabric[port].lid, self.subnet.fabric[port].lmc) = (lid, lmc);
+            self.subnet.fabric.reroute_flows(self.subnet.now);
             self.tell_builtin_of_port(port);
         }
         if let Some(guid) = guid {
@@ -88,9 +91,14 @@ impl Engine {
     }
 
     pub(super) fn set_counter(&mut self, name: &str, counter: Counter, value: u64) -> Result<()> {
+        let ports = self.subnet.fabric.find_counting_ports(name)?;
+        // Otherwise what flows have moved since the last change would be added after the new value.
+        if self.subnet.fabric.are_flows_behind(self.subnet.now) {
+            self.subnet.share_flows();
+        }
         let fabric = &mut self.subnet.fabric;
-        for port in fabric.find_counting_ports(name)? {
-            fabric.grow(fabric[port].node, self.subnet.now);
+        for port in ports {
+            fabric.grow(port, self.subnet.now);
             fabric[port].counters.set(counter, value);
         }
         Ok(())

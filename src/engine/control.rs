@@ -16,6 +16,7 @@ use super::{CableSummary, Engine, TraceFeed};
 use crate::report::{
     CounterReadings, HostSummary, NodeSummary, PortTraffic, Route, Sighting, Stats,
 };
+use crate::traffic::{AddedTraffic, Flow, Flows, TrafficId};
 
 /// Between processes a command is known by its name, which therefore never changes.
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,6 +40,7 @@ pub enum Command {
     SetAddresses(String, Option<(Lid, u8)>, Option<Guid>),
     SetDescription(String, String),
     SetNodeNames(madlab_fabric::NodeNameMap),
+    NodeNames,
     SetCounter(String, Counter, u64),
     GrowCounter(String, Counter, f64),
     AddFaults(Vec<Fault>),
@@ -49,11 +51,19 @@ pub enum Command {
     Answers,
     ClearAnswers(Option<AnswerId>),
     HandOver { nodes: String, registration: Registration, claim: Claim },
+    AddTraffic(Flows),
+    Traffic(usize),
+    ClearTraffic(Option<TrafficId>),
     StartTrace,
     TakeTrace(usize),
     StopTrace(usize),
     Mirror(Option<String>, PathBuf, u8),
     HostDirectory,
+    DamageLink(String, f64),
+    FlapLink { ports: String, every: Duration, down_for: Duration },
+    RestoreLink(String),
+    SweepsWhileFlapping,
+    Save,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,6 +72,7 @@ pub enum Reply {
     Now(Duration),
     Lid(Lid),
     Nodes(Vec<NodeSummary>),
+    NodeNames(madlab_fabric::NodeNameMap),
     Hosts(Vec<HostSummary>),
     Route(Route),
     Cables(Vec<CableSummary>),
@@ -76,6 +87,10 @@ pub enum Reply {
     Answers(Vec<(AnswerId, StoredAnswer)>),
     ServedPorts(Vec<ServedPort>),
     HostDirectory(Option<PathBuf>),
+    AddedTraffic(AddedTraffic),
+    Flows(Vec<Flow>),
+    Sweeps(Option<u32>),
+    Saved(serde_bytes::ByteBuf),
     Trace(usize),
     Sightings((Vec<Sighting>, u64)),
 }
@@ -105,9 +120,18 @@ impl Engine {
             Command::Cables(name) => Reply::Cables(self.cables(&name)?),
             Command::SetCable(name, fields) => done(self.set_cable(&name, &fields))?,
             Command::LimitRate(name, limit) => done(self.limit_rate(&name, limit))?,
+            Command::DamageLink(name, rate) => done(self.damage_link(&name, rate))?,
+            Command::FlapLink { ports, every, down_for } => {
+                done(self.flap_link(&ports, every, down_for))?
+            }
+            Command::RestoreLink(name) => done(self.restore_link(&name))?,
+            Command::SweepsWhileFlapping => {
+                Reply::Sweeps(self.sweeps().filter(|_| self.subnet.fabric.has_flaps()))
+            }
             Command::Restart(name) => done(self.restart(&name))?,
             Command::SetAddresses(name, lid, guid) => done(self.set_addresses(&name, lid, guid))?,
             Command::SetDescription(name, text) => done(self.set_description(&name, &text))?,
+            Command::NodeNames => Reply::NodeNames(self.subnet.fabric.node_names()),
             Command::SetNodeNames(map) => {
                 self.subnet.fabric.set_node_names(&map);
                 Reply::Done
@@ -130,6 +154,10 @@ impl Engine {
                 let file = owner.ok_or(Error::Closed)?;
                 Reply::ServedPorts(self.hand_over(file, &nodes, registration, claim)?)
             }
+            Command::AddTraffic(flows) => Reply::AddedTraffic(self.add_traffic(&flows)?),
+            Command::Traffic(skipped) => Reply::Flows(self.traffic(skipped)),
+            Command::ClearTraffic(only) => done(self.clear_traffic(only))?,
+            Command::Save => Reply::Saved(self.saved_bytes()?.into()),
             Command::StartTrace => {
                 let feed = self.start_trace();
                 Reply::Trace(self.files[owner.ok_or_else(no_trace)?].traces.insert(feed))

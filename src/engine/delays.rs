@@ -32,6 +32,10 @@ impl DelayedPackets {
         self.released > 0
     }
 
+    pub fn count(&self) -> usize {
+        self.packets.len()
+    }
+
     /// When the oldest of them was sent.
     pub fn first_departure(&self) -> Option<Time> {
         self.packets.values().next().map(|delayed| delayed.sent)

@@ -202,7 +202,7 @@ impl Engine {
         let ports = self.subnet.fabric.find_ports(name)?;
         let readings = ports.into_iter().map(|port| {
             let (port_id, fabric) = (self.subnet.id_of(port), &mut self.subnet.fabric);
-            fabric.grow(fabric[port].node, self.subnet.now);
+            fabric.grow(port, self.subnet.now);
             let value = |&counter| (counter, fabric[port].counters.get(counter, fabric.flavor()));
             let growth = |(counter, per_second)| CounterGrowth {
                 counter,

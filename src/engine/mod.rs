@@ -7,13 +7,16 @@
 //! | `environment` | What a core is given to call: its firmware, the wire, and the open files |
 //! | `transit` | A packet's way from the wire to the core that receives it |
 //! | `delays` | The packets that faults hold back |
+//! | `bad_links` | Damaged and flapping links, and their timers |
 //! | `files` | The open files, which keep or pass on what a core gives them |
 //! | `hand_over` | An open file that serves requests in the place of many nodes' firmware |
 //! | `observers` | sysfs, the capture and traces |
 //! | `outlook` | What is left to happen, which decides whether a task moves a virtual clock |
 //! | `builtin` | The built-in subnet manager's turns |
+//! | `saving` | A copy of all the state, and the built-in manager's start on one |
 //! | `control` | The commands. `changes` has those that change the lab, and `inspect` those that look at it |
 
+mod bad_links;
 mod builtin;
 mod cables;
 mod calls;
@@ -27,7 +30,9 @@ mod hosts;
 mod inspect;
 mod observers;
 mod outlook;
+mod saving;
 mod state;
+mod traffic;
 mod transit;
 
 use std::collections::VecDeque;
@@ -39,12 +44,13 @@ use madlab_mad::stack::{Context, Core, PortKind};
 use madlab_mad::wire::Packet;
 use madlab_mad::{DropReason, Limits, Time, TimerKey, Timers};
 use madlab_umad::file::Tag;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use cables::CableSummary;
 pub use files::Holder;
 pub use observers::TraceFeed;
 pub(crate) use state::SubnetState;
+pub(crate) use traffic::FLOWS_PER_REPLY;
 
 use crate::capture::{Capture, Progress};
 use environment::Environment;
@@ -61,7 +67,7 @@ const PACKETS_BETWEEN_TURNS: usize = 256;
 /// A whole lab, without a clock or a thread.
 #[derive(Debug)]
 pub struct Engine {
-    subnet: SubnetState,
+    pub(crate) subnet: SubnetState,
     cx: Context,
     /// By port. Only an end port that has been used has an entry.
     end_ports: Vec<Option<Box<EndPort>>>,
@@ -79,6 +85,8 @@ pub struct Engine {
     /// The ports that a fault keeps from reading their receive queues.
     paused: Vec<PortId>,
     delayed: delays::DelayedPackets,
+    /// The timers of the ports that flap, or will pass a threshold.
+    link_alarms: FxHashMap<PortId, TimerKey>,
     observers: Observers,
 }
 
@@ -107,6 +115,8 @@ enum Alarm {
     /// The delayed packet of this number arrives.
     Arrival(u64),
     Manager,
+    /// This port flaps, or passes a threshold.
+    Link(PortId),
 }
 
 impl Engine {
@@ -126,8 +136,10 @@ impl Engine {
             issm: FxHashSet::default(),
             paused: Vec::new(),
             delayed: delays::DelayedPackets::default(),
+            link_alarms: FxHashMap::default(),
             observers: Observers::new(capture),
         }
+        .with_link_alarms()
     }
 
     pub fn now(&self) -> Time {
@@ -138,6 +150,10 @@ impl Engine {
     pub fn set_now(&mut self, now: Time) {
         self.subnet.now = self.subnet.now.max(now);
         self.cx.now = self.subnet.now;
+        // Whatever reads a counter or makes a change comes after this, so flows need no timer.
+        if self.subnet.fabric.are_flows_due(self.subnet.now) {
+            self.subnet.share_flows();
+        }
         self.subnet.firmware.advance_samples(&mut self.subnet.fabric, self.subnet.now);
     }
 
@@ -173,9 +189,9 @@ impl Engine {
     }
 
     /// Whether all that is left to happen would be repeated for ever: traps that nobody represses,
-    /// and sweeps that fail.
+    /// sweeps that fail, and what bad cables do.
     pub fn has_only_repeats(&self) -> bool {
-        self.timers.count() <= usize::from(self.builtin_will_repeat())
+        self.timers.count() <= usize::from(self.builtin_will_repeat()) + self.timers_of_bad_cables()
     }
 
     /// Does what has had to wait: queued packets, timers that are due, and the built-in manager.
@@ -233,6 +249,7 @@ impl Engine {
             }
             Some(Alarm::Arrival(number)) => self.end_delay(number),
             Some(Alarm::Manager) => self.request_sweep(),
+            Some(Alarm::Link(port)) => self.handle_link_alarm(port),
             None => {}
         }
         let SubnetState { fabric, firmware, now } = &mut self.subnet;
@@ -297,11 +314,13 @@ impl Engine {
         while let Some(change) = self.subnet.fabric.take_change() {
             let port = self.subnet.fabric.end_port(change.port);
             self.subnet.firmware_of(port).link_changed(change);
+            self.subnet.fabric.reroute_flows(self.subnet.now);
             self.tell_builtin_of_link(port);
         }
         while let Some(report) = self.subnet.firmware.take_report() {
             match report {
                 Report::Refused(request, reason) => self.note_refusal(&request, reason),
+                Report::LinkEventMoved(port) => self.set_link_alarm(port),
                 Report::Changed(port) => self.observers.port_changed(&self.subnet, port),
             }
         }

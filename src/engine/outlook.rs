@@ -18,13 +18,36 @@ impl Engine {
         })
     }
 
-    /// Whether a trap or a sweep is to be repeated, or the built-in manager has a send in flight.
+    /// How many timers bad cables may keep running for ever: their own, that of the built-in
+    /// manager's sends, and those of delayed packets, which may be its sends or their traps.
+    pub(super) fn timers_of_bad_cables(&self) -> usize {
+        if self.link_alarms.is_empty() {
+            return 0;
+        }
+        let is_managers = |holder: &Holder| matches!(holder, Holder::Builtin { .. });
+        let files = || self.files.open.iter().map(|(_, file)| file);
+        let has_sends_of_program = |port| {
+            files().any(|file| {
+                file.port == port
+                    && !is_managers(&file.holder)
+                    && file.binding.account.in_flight() > 0
+            })
+        };
+        let managers_alarm = files()
+            .find(|file| is_managers(&file.holder) && !has_sends_of_program(file.port))
+            .and_then(|file| self.end_ports[file.port.index()].as_ref()?.alarm);
+        self.link_alarms.len() + usize::from(managers_alarm.is_some()) + self.delayed.count()
+    }
+
+    /// Whether a trap, a sweep or a flap is to be repeated, or the built-in manager has a send in
+    /// flight.
     pub fn has_traps_or_sweeps_ahead(&self) -> bool {
         let manager_has_sends = self.files.open.iter().any(|(_, file)| {
             file.binding.account.in_flight() > 0 && matches!(file.holder, Holder::Builtin { .. })
         });
         manager_has_sends
             || self.builtin_will_repeat()
+            || !self.link_alarms.is_empty()
             || self.subnet.firmware.next_trap().is_some()
     }
 

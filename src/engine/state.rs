@@ -29,6 +29,11 @@ impl SubnetState {
         PortFirmware { firmware, fabric, port, now: *now, busy: false }
     }
 
+    /// Works out what each flow gets, if anything has changed.
+    pub fn share_flows(&mut self) {
+        self.fabric.share_flows(&|port| self.firmware.opa_maps(port));
+    }
+
     /// A port as users know it, where the fabric knows it by its index.
     pub fn id_of(&self, port: PortId) -> madlab_umad::PortId {
         madlab_umad::PortId {

@@ -8,9 +8,10 @@ use madlab_mad::attr::Rate;
 use madlab_mad::wire::{Guid, Lid, PKey};
 use madlab_umad::Result;
 
+use super::runtime::LONGEST_WAIT_FOR_REPEATS;
 use super::{Lab, ask, misunderstood};
 use crate::engine::CableSummary;
-use crate::engine::control::Command;
+use crate::engine::control::{Command, Reply};
 use crate::report::{CounterReadings, HostSummary, NodeSummary, PortTraffic, Route, Stats};
 
 const SETTLE_PAUSE: Duration = Duration::from_millis(1);
@@ -78,8 +79,22 @@ impl Lab {
     }
 
     /// Waits until the built-in subnet manager has finished any sweep that it has begun.
+    ///
+    /// A flapping link may give it no rest. Then this waits only for the present sweep and the
+    /// next, and for a minute at most.
     pub fn settle(&self) -> Result<()> {
+        let mut start = None;
         while ask!(self, Command::SweepActivity, SweepActivity)?.is_some() {
+            // A server of an earlier release does not know the question, and has no flaps.
+            if let Ok(Reply::Sweeps(Some(sweeps))) = self.command(Command::SweepsWhileFlapping) {
+                let now = self.now()?;
+                let (earlier_sweeps, began) = *start.get_or_insert((sweeps, now));
+                if sweeps.wrapping_sub(earlier_sweeps) >= 2
+                    || now - began > LONGEST_WAIT_FOR_REPEATS
+                {
+                    break;
+                }
+            }
             self.advance(SETTLE_PAUSE);
         }
         Ok(())
@@ -115,6 +130,24 @@ impl Lab {
     /// Has a link retrain to no more than `limit`; with `None`, to its full rate.
     pub fn link_degrade(&self, port: &str, limit: Option<Rate>) -> Result<()> {
         self.change(Command::LimitRate(port.into(), limit))
+    }
+
+    /// Has a cable flip this share of its bits, such as `1e-9`; 0 mends it. Both its ends count
+    /// errors and send traps, and it loses MADs. From `1e-2` on its link stays down.
+    pub fn link_damage(&self, port: &str, bit_error_rate: f64) -> Result<()> {
+        self.change(Command::DamageLink(port.into(), bit_error_rate))
+    }
+
+    /// Takes a link down now and again after `every`, each time for `down_for`, until
+    /// [`Lab::link_restore`].
+    pub fn link_flap(&self, port: &str, every: Duration, down_for: Duration) -> Result<()> {
+        self.change(Command::FlapLink { ports: port.into(), every, down_for })
+    }
+
+    /// Mends a cable, ends its flapping, and has its link retrain to its full rate. A cable that
+    /// has been pulled stays out.
+    pub fn link_restore(&self, port: &str) -> Result<()> {
+        self.change(Command::RestoreLink(port.into()))
     }
 
     /// The cable of a port, every cable of a node, or those that a pattern fits. No MAD is sent;
@@ -163,6 +196,11 @@ impl Lab {
     /// tells the subnet manager, and [`Lab::settle`] waits until the built-in one knows.
     pub fn set_description(&self, node: &str, description: &str) -> Result<()> {
         self.change(Command::SetDescription(node.into(), description.into()))
+    }
+
+    /// The names that its nodes have from a node name map.
+    pub fn node_names(&self) -> Result<crate::NodeNameMap> {
+        ask!(self, Command::NodeNames, NodeNames)
     }
 
     /// Has nodes found and shown by the names of a map too, in place of an earlier map's. Their

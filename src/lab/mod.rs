@@ -6,8 +6,10 @@ mod firmware;
 mod local;
 mod path;
 pub(crate) mod runtime;
+mod saving;
 mod tasks;
 mod trace;
+mod traffic;
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};

@@ -228,10 +228,14 @@ impl Shared {
                 Clock::Wall => waiters.wait(state, deadline.map(|deadline| deadline - now)),
                 Clock::Manual => waiters.wait(state, None),
                 Clock::Virtual => {
-                    let hopeless = deadline.is_none()
+                    // The next flap or trap may be years away, and the clock must not go there.
+                    let next_event = state.engine.next_deadline();
+                    let reach = state.engine.first_delayed_departure().or(next_event);
+                    // A timeout that reaches the end of the clock is as good as none.
+                    let hopeless = deadline.is_none_or(|end| end == Time::ZERO + Duration::MAX)
                         && state.engine.has_only_repeats()
-                        && now - started > LONGEST_WAIT_FOR_REPEATS;
-                    let next = [state.engine.next_deadline(), deadline].into_iter().flatten().min();
+                        && reach.unwrap_or(now) - started > LONGEST_WAIT_FOR_REPEATS;
+                    let next = [next_event, deadline].into_iter().flatten().min();
                     state
                         .engine
                         .set_now(next.filter(|_| !hopeless).ok_or(Error::WouldWaitForever)?);

@@ -257,6 +257,27 @@ fn a_leaf_that_uses_one_uplink_of_four_is_unbalanced() {
 }
 
 #[test]
+fn a_spines_routes_that_nothing_takes_are_not_unbalanced() {
+    let lab = start("fat-tree:36,2,72", Flavor::Ib);
+    let subnet = Discovery::default().run(&lab.open_default().unwrap()).unwrap();
+    let named = |name| subnet.nodes.iter().position(|node| node.description.text() == name);
+    let ports = (0..).zip(&subnet.nodes[named("spine001").unwrap()].ports);
+    let to_leaf = |name| {
+        let leads_there =
+            ports.clone().filter(move |(_, port)| port.peer.map(|it| it.0) == named(name));
+        leads_there.map(|(number, _)| number).collect::<Vec<u8>>()
+    };
+    for port in to_leaf("leaf004") {
+        lab.link_down(&format!("spine001:{port}")).unwrap();
+    }
+    lab.settle().unwrap();
+    let hosts: Vec<String> = (55..=72).map(|host| format!("node{host:04}")).collect();
+    let port = to_leaf("leaf001")[0];
+    reroute(&lab, "spine001", &hosts.iter().map(|host| (&**host, port)).collect::<Vec<_>>());
+    assert_eq!(run(&lab, Check::default().error_threshold(2)), []);
+}
+
+#[test]
 fn a_switch_that_hides_its_table_makes_the_check_incomplete_and_nothing_unreachable() {
     let lab = tree(Flavor::Ib);
     lab.add_fault(Fault::new(Effect::Drop).attribute(ib::LinearForwardingTable::ID).at("spine002"))
@@ -300,4 +321,61 @@ fn what_the_plan_lacks_is_unexpected() {
         "unexpected-node: node0008 is not in the plan",
     ];
     assert_eq!(said(&run(&tree(Flavor::Ib), Check::default().against(plan))), expected);
+}
+
+#[test]
+fn nodes_that_only_their_cables_tell_apart_fit_a_plan() {
+    let file = |first: u64| {
+        let hosts = [1, 2].map(|port| {
+            let guid = first + 2 * port;
+            format!("caguid={guid:#x}\nHca 1 \"h{port}\" # \"MT4123\"\n[1] \"s\"[{port}]\n\n")
+        });
+        let switch = "Switch 2 \"s\"\n[1] \"h1\"[1]\n[2] \"h2\"[1]\n";
+        Topology::from_text(&(hosts.concat() + switch)).unwrap()
+    };
+    let lab = builder().topology(file(0x100)).start().unwrap();
+    let report = Check::default().against(file(0x200)).run(&lab.open("s").unwrap()).unwrap();
+    assert_eq!(report.subnet.nodes[1].description.text(), "MT4123");
+    assert_eq!(report.findings, []);
+}
+
+#[test]
+fn a_full_counter_is_read_from_its_wide_one_or_else_is_always_a_finding() {
+    let lab = tree(Flavor::Ib);
+    lab.set_counter("leaf002:3", Counter::LinkDownedCounter, 700).unwrap();
+    let above = |threshold| said(&run(&lab, Check::default().error_threshold(threshold)));
+    let line = "error-counters: leaf002:3 (to spine001:2) has LinkDownedCounter";
+    assert_eq!([above(700), above(701)], [vec![format!("{line} 700")], vec![]]);
+
+    lab.add_answer(StoredAnswer::of("leaf002", &ib::PortCountersExtended::default())).unwrap();
+    assert_eq!(above(701), [format!("{line} 255")]);
+}
+
+#[test]
+fn a_port_that_cannot_train_its_link_is_a_finding() {
+    let lab = start("fat-tree:8,2,6", Flavor::Ib);
+    let agent = lab.open("leaf002").unwrap().register(Class::subnet()).unwrap();
+    let mut info: ib::PortInfo = agent.get(DrPath::LOCAL, 4).unwrap();
+    info.set_physical_state(madlab::attr::PhysicalState::TRAINING);
+    lab.add_answer(StoredAnswer::of("leaf002", &info).modifier(4)).unwrap();
+    assert_eq!(found(&lab), ["inactive-port: leaf002:4 is Down (Training)"]);
+}
+
+#[test]
+fn tables_of_more_than_a_gibibyte_are_not_read() {
+    // A binary tree of switches whose LIDs are in every block of a table.
+    const SWITCHES: u32 = 22_000;
+    let cable = |child: u32| {
+        let ends = [(child, 1), (child / 2, 2 + child % 2)];
+        let [near, far] =
+            ends.map(|(at, port)| format!("SW {} {port} {at:#x}", at * 49_151 / SWITCHES));
+        format!("{near} 4x EDR - {far} ( 's' - 's' )\n")
+    };
+    let file: String = (2..=SWITCHES).map(cable).collect();
+    let lab = builder().topology_text(&file).unwrap().subnet_manager(SubnetManager::None);
+    let lab = lab.start().unwrap();
+    let mut findings = Check::default().run(&lab.open_default().unwrap()).unwrap().findings;
+    findings.retain(|finding| finding.kind() == "incomplete");
+    let lines = said(&findings);
+    assert!(matches!(&lines[..], [one] if one.ends_with("more than 1024 MiB")), "{lines:?}");
 }

@@ -4,6 +4,7 @@
 
 mod administration;
 mod attributes;
+mod bad_cables;
 mod check;
 mod classes;
 mod controls;
@@ -13,6 +14,8 @@ mod extending;
 mod faults;
 mod limits;
 mod managers;
+#[cfg(feature = "map")]
+mod map;
 mod multicast;
 mod operator_files;
 mod pipelines;
@@ -20,10 +23,15 @@ mod properties;
 mod remote;
 mod reports;
 mod rmpp;
+mod saving;
+#[cfg(feature = "scenario")]
+mod scenarios;
 mod sends;
+mod state;
 mod subnet;
 mod subscriptions;
 mod topologies;
+mod traffic;
 mod virtual_tasks;
 
 use std::time::Duration;

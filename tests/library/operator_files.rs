@@ -9,7 +9,7 @@ use madlab::{InputErrorKind, NodeNameMap, Sighting, Topology};
 use crate::subnet::assert_all_reachable;
 use crate::*;
 
-const DUMPS: [&str; 8] = [
+pub const DUMPS: [&str; 8] = [
     "iblinkinfo.txt",
     "iblinkinfo-line.txt",
     "iblinkinfo-switches-only-old.txt",
@@ -20,7 +20,7 @@ const DUMPS: [&str; 8] = [
     "ibdiagnet2.net_dump",
 ];
 
-fn input(name: &str) -> PathBuf {
+pub fn input(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/library/inputs", name].iter().collect()
 }
 

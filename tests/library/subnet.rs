@@ -365,3 +365,17 @@ fn a_port_is_named_by_id_description_or_guid() {
         assert_eq!(lab.open(name).unwrap().number(), 2, "{name}");
     }
 }
+
+#[test]
+fn a_host_that_restarts_gets_the_subnets_prefix_again() {
+    const PREFIX: u64 = 0xfe80_0000_0000_0007;
+    let lab = builder().generate("star:2").unwrap().start().unwrap();
+    let agent = lab.open_default().unwrap().register(Class::subnet()).unwrap();
+    for lid in (1..=3).map(Lid) {
+        let mut info: madlab::attr::ib::PortInfo = agent.get(lid, 0).unwrap();
+        agent.set(lid, 0, info.set_gid_prefix(PREFIX)).unwrap();
+    }
+    lab.reboot("node0002").unwrap();
+    lab.settle().unwrap();
+    assert_eq!(lab.open("node0002").unwrap().status().unwrap().gid.prefix(), PREFIX);
+}

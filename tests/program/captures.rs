@@ -50,9 +50,9 @@ fn decode_reads_the_records_of_opapacketcapture() {
 
 #[test]
 fn decode_counts_the_records_that_it_skips() {
-    let bench = with_changed_records("", |record| record[ERF_TYPE] = 2);
+    let bench = with_changed_records("", |record| record[ERF_TYPE] = 3);
     let count = bench.ok("madlab decode plain.pcap").lines().count();
-    let said = format!("warning: skipped {count} of {count} records: {count} of ERF type 2\n");
+    let said = format!("warning: skipped {count} of {count} records: {count} of ERF type 3\n");
     assert_eq!(bench.ok("madlab decode other.pcap 2>&1"), said);
 }
 

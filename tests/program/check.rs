@@ -54,3 +54,14 @@ fn a_description_cannot_steer_the_terminal() {
         assert!(ran.out.contains("[2J") && !ran.out.contains('\x1b'), "{}{}", ran.out, ran.err);
     }
 }
+
+#[test]
+fn a_result_that_is_only_the_default_labs_says_so() {
+    let bench = Bench::new();
+    for command in ["check", "save lab.saved", "map -o map.svg --interval 0s"] {
+        let warns = |line: String| bench.run(&line).err.contains("no lab was named");
+        assert!(warns(format!("madlab {command}")));
+        assert!(!warns(format!("madlab {command} --generate star:2")));
+        assert!(!warns(format!("madlab exec -- madlab {command}")));
+    }
+}

@@ -189,7 +189,7 @@ fn only_the_commands_that_take_a_real_port_offer_one() {
     let offering = bench.ok("madlab man --output pages; cd pages; grep -l -- '-device' *");
     assert_eq!(
         offering,
-        "madlab-check.1\nmadlab-discover.1\nmadlab-recv.1\nmadlab-sa.1\nmadlab-send.1\n"
+        "madlab-check.1\nmadlab-discover.1\nmadlab-map.1\nmadlab-recv.1\nmadlab-sa.1\nmadlab-send.1\n"
     );
     for (command, offers) in [("send", true), ("serve", false), ("exec", false), ("link up", false)]
     {

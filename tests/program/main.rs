@@ -4,6 +4,7 @@
 
 mod administration;
 mod answers;
+mod browser;
 mod cables;
 mod captures;
 mod check;
@@ -19,13 +20,19 @@ mod from_rust;
 mod groups;
 mod hosts;
 mod logs;
+mod manual;
+mod map;
 mod operator_files;
 mod outside;
 mod registry;
+mod saving;
+mod scenarios;
 mod serving;
 mod split_devices;
+mod state;
 mod syscalls;
 mod sysfs;
+mod traffic;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};

@@ -4,7 +4,7 @@ use crate::*;
 
 /// Runs a script under `madlab exec`. Root hands the whole of it to nobody, with copies of what
 /// it needs, since the checkout may be closed to others.
-fn script(bench: &Bench, options: &str, script: &str) {
+pub fn script(bench: &Bench, options: &str, script: &str) {
     bench.ok(&format!("mkdir -p own/tests && cp -r '{ROOT}/tools' '{MADLAB}' own && cp -r '{ROOT}/tests/outside' own/tests && chmod -R a+rwX ."));
     let user = if bench.ok("id -u") == "0\n" {
         "setpriv --reuid 65534 --regid 65534 --clear-groups"
@@ -39,6 +39,8 @@ scripts! {
     every_option_of_saquery, "needs infiniband-diags": "--generate fat-tree:4,2", "ib/saquery.sh";
     every_query_of_opasaquery, "needs opa-fm and its tools": "--opa --generate fat-tree:4,2", "opa/saquery.sh";
     opensm_and_a_pulled_cable, "needs opensm and infiniband-diags": "--sm none", "ib/pulled-cable.sh";
+    opensms_perfmgr_logs_a_damaged_cable, "needs opensm and infiniband-diags": "--sm none --generate fat-tree:4,2", "ib/damaged-cable.sh";
+    opa_fm_and_a_damaged_cable, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:4,2", "opa/damaged-cable.sh";
     opensm_and_a_standby, "needs opensm and infiniband-diags": "--sm none", "ib/standby.sh";
     opensm_after_the_built_in_manager, "needs opensm and infiniband-diags": "", "ib/takeover.sh";
     opensm_and_keys, "needs opensm and infiniband-diags": "--sm none", "ib/keys.sh";
@@ -57,6 +59,13 @@ scripts! {
     opensm_and_a_new_description, "needs opensm and infiniband-diags": "--sm none", "ib/renaming.sh";
     each_tools_dump_loads_as_the_same_cabling, "needs opensm and infiniband-diags": "--sm none", "ib/dumps.sh";
     a_snapshot_loads_as_the_same_cabling, "needs opa-fm and its tools": "--opa", "opa/snapshot.sh";
+    a_flow_shows_in_perfquery_and_sysfs, "needs opensm and infiniband-diags": "--sm none", "ib/traffic.sh";
+    a_flow_shows_in_opa_fms_pa, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:4,2", "opa/traffic.sh";
+    a_twin_has_the_routes_of_ftree_and_the_same_errors, "needs opensm and infiniband-diags": "--sm none", "ib/state.sh -R ftree";
+    a_twin_has_the_routes_of_an_lmc, "needs opensm and infiniband-diags": "--sm none --generate fat-tree:8,2,8", "ib/state.sh --lmc 2";
+    a_twin_has_the_routes_of_opa_fm_and_the_same_errors, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:4,2", "opa/state.sh";
+    a_lab_that_opensm_routed_is_saved_and_restored, "needs opensm and infiniband-diags": "--sm none", "ib/saving.sh";
+    a_lab_that_opa_fm_routed_is_saved_and_restored, "needs opa-fm and its tools": "--opa --sm none --generate fat-tree:4,2", "opa/saving.sh";
     monitoring, "needs infiniband-diags": "", "ib/monitoring.sh";
     many_clients_and_many_mads, "needs cc and libibumad-dev": "", "ib/load.sh";
     the_wrapper_serves_more_than_libibumad, "needs cc, libibumad-dev and python3": "", "ib/wrapper.sh";
@@ -167,6 +176,16 @@ fn ibdmchk_agrees_that_aggregation_nodes_on_spines_make_only_minhop_loop() {
 }
 
 #[test]
+#[ignore = "needs opensm, infiniband-diags, and real clusters' topology files in MADLAB_TOPOLOGIES"]
+fn each_tools_dump_of_a_router_a_loopback_and_fdr10_loads_as_the_same_cabling() {
+    for name in ["made-xdr-router", "lab-mixed-loopback", "sx6036-fdr10-2014"] {
+        let bench = Bench::new();
+        bench.ok(&format!(r#"cp "$MADLAB_TOPOLOGIES"/{name}.topo given"#));
+        script(&bench, "--sm none -t given", "ib/dumps.sh");
+    }
+}
+
+#[test]
 #[ignore = "needs tshark"]
 fn wireshark_dissects_a_sweep_of_either_flavor() {
     let bench = Bench::new();
@@ -180,39 +199,5 @@ fn wireshark_dissects_a_sweep_of_either_flavor() {
             "tshark -r sweep.pcap -Y '{lid} > 0' -T fields -E occurrence=f -e {lid} | sort -u"
         ));
         assert_eq!(lids.lines().count(), 43, "all but the manager's own switch");
-    }
-}
-
-#[test]
-#[ignore = "needs opensm, infiniband-diags, and opa-fm and its tools"]
-fn the_commands_of_the_manual_work() {
-    let pages = [
-        "README.md",
-        "docs/cli.md",
-        "docs/tools.md",
-        "docs/sa.md",
-        "docs/omni-path.md",
-        "docs/topologies.md",
-        "docs/faults.md",
-        "docs/firmware.md",
-        "docs/cables.md",
-        "docs/connections.md",
-        "docs/real-ports.md",
-        "docs/extending.md",
-        "docs/static-programs.md",
-    ];
-    for page in pages {
-        let (bench, text) =
-            (Bench::new(), std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap());
-        let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-        let commands: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
-        assert!(commands.contains("madlab "), "{page}");
-        let assumes_running_lab =
-            ["docs/faults.md", "docs/cables.md", "docs/extending.md"].contains(&page);
-        bench.write(
-            "page.sh",
-            format!("{}\n{commands}", if assumes_running_lab { "" } else { "unset MADLAB_SOCKET" }),
-        );
-        script(&bench, "", "page.sh");
     }
 }

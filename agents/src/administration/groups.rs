@@ -33,14 +33,14 @@ pub(super) struct Group {
     /// Its [`MEMBER_FIELDS`] are zero.
     pub record: McMemberRecord,
     /// Whether it stays when it has no full member, as the broadcast group does.
-    is_permanent: bool,
+    pub is_permanent: bool,
     pub members: BTreeMap<Guid, Member>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Groups {
-    by_mlid: BTreeMap<Lid, Group>,
-    mlids: FxHashMap<Gid, Lid>,
+    pub(super) by_mlid: BTreeMap<Lid, Group>,
+    pub(super) mlids: FxHashMap<Gid, Lid>,
     pub(super) memberships: usize,
     /// How many MGIDs the administrator has made up.
     pub(super) made_mgids: u32,

@@ -13,7 +13,7 @@ use super::selectors::{Quantity, checked_demands, rank_of_megabits, rate_of_rank
 use super::view::{End, View};
 
 /// The most memberships of all groups together.
-const MAX_MEMBERSHIPS: usize = 1 << 20;
+pub(super) const MAX_MEMBERSHIPS: usize = 1 << 20;
 
 const NEEDED_TO_JOIN: [&str; 3] = ["MGID", "PortGID", "JoinState"];
 const NEEDED_TO_CREATE: [&str; 5] = ["Q_Key", "P_Key", "SL", "FlowLabel", "TClass"];

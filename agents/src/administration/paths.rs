@@ -15,6 +15,8 @@ use crate::discovery::{NodePort, PortInfo};
 
 /// About a second, as a power of two of 4.096 µs.
 pub(super) const LIFE_TIME: u8 = 18;
+/// The membership bit of a P_Key.
+const FULL_MEMBER: u16 = 0x8000;
 
 /// One end of the paths that are asked for.
 struct Terminal {
@@ -91,8 +93,10 @@ fn read_request(
     }
     let pkey = match selection.gives("P_Key") {
         _ if selection.given("RawTraffic") == Some(1) => PKey(0),
-        true if has_partition(flavor, asked.pkey()) => asked.pkey(),
-        true => return Ok(None),
+        true if !has_partition(flavor, asked.pkey()) => return Ok(None),
+        // opa-fm gives the source's own membership, which `opareport` needs to reach a PMA.
+        true if flavor == Flavor::Opa => PKey(asked.pkey().0 | FULL_MEMBER),
+        true => asked.pkey(),
         false => PKey::DEFAULT,
     };
     let common = *PathRecord::default()
@@ -156,8 +160,8 @@ fn path(
     [slid, dlid]: [Lid; 2],
 ) -> Option<PathRecord> {
     let [mtu, rank, life_time] = offered_levels(view, wanted, source, target, dlid)?;
-    // The manager routes both ways, so only a demand can rule the way back out.
-    let is_reversible = wanted.demands.iter().all(Option::is_none)
+    // The manager routes both ways, so only a demand or a kept table can rule the way back out.
+    let is_reversible = (wanted.demands.iter().all(Option::is_none) && !view.has_kept_tables())
         || offered_levels(view, wanted, target, source, slid).is_some();
     if wanted.must_be_reversible && !is_reversible {
         return None;
@@ -268,6 +272,14 @@ mod tests {
     #[test]
     fn a_pkey_comes_back_with_the_membership_that_was_asked_for() {
         assert_eq!(read(&["P_Key=0x7fff"]).unwrap().unwrap().common.pkey(), PKey(0x7fff));
+    }
+
+    #[test]
+    fn on_omni_path_a_pkey_comes_back_as_a_full_members() {
+        let selection = request::<PathRecord>("P_Key=0x7fff");
+        let asked = PathRecord::from_bytes(&selection.template);
+        let wanted = read_request(Flavor::Opa, &asked, &selection).unwrap().unwrap();
+        assert_eq!(wanted.common.pkey(), PKey::DEFAULT);
     }
 
     #[test]

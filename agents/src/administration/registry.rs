@@ -12,10 +12,10 @@ use super::view::View;
 
 /// All that no sweep can find out again. A manager that takes over keeps it, as a standby would.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Registry {
+pub(crate) struct Registry {
     pub groups: Groups,
-    pub services: Services,
-    pub subscriptions: Subscriptions,
+    pub(super) services: Services,
+    pub(super) subscriptions: Subscriptions,
 }
 
 impl Registry {
@@ -27,8 +27,12 @@ impl Registry {
         }
     }
 
+    pub fn has_subscriptions(&self) -> bool {
+        !self.subscriptions.is_empty()
+    }
+
     /// Carries out a Set or a Delete from the port `requester`, and adds the record that answers it.
-    pub fn change(
+    pub(super) fn change(
         &mut self,
         view: &View,
         method: Method,

@@ -23,7 +23,6 @@ use super::switch_costs::switch_costs;
 use super::trace::trace;
 use super::view::View;
 use super::{policy, records};
-use crate::discovery::Subnet;
 
 /// The most joins and leaves whose responses wait for their trees. More are answered at once.
 const MAX_UNROUTED: usize = 1 << 16;
@@ -35,7 +34,7 @@ pub(crate) struct Administrator {
     view: Option<View>,
     /// The view of the manager that this one has taken over from, until its own first sweep ends.
     inherited: Option<View>,
-    registry: Registry,
+    pub registry: Registry,
     fetches: Fetches,
     reports: Reports,
     /// The joins and leaves that have been carried out, oldest first. Each is answered when the
@@ -100,9 +99,9 @@ impl Administrator {
     }
 
     /// Answers from this sweep's subnet from now on, and reports the ports that have come and gone.
-    pub fn learn(&mut self, file: &mut dyn File, subnet: Subnet, sm_info: Vec<u8>) {
+    pub fn learn(&mut self, file: &mut dyn File, view: View) {
         let before = self.view.take().or(self.inherited.take());
-        let view = self.view.insert(View::new(subnet, sm_info));
+        let view = self.view.insert(view);
         let Registry { groups, subscriptions, .. } = &mut self.registry;
         if let Some(before) = before.as_ref().filter(|_| !subscriptions.is_empty()) {
             let gone =
@@ -115,6 +114,11 @@ impl Administrator {
         groups.follow_sweep(view);
         self.report_groups(file);
         self.fetches.restart();
+    }
+
+    /// Answers from a subnet in which nothing has changed since the registry was saved.
+    pub fn adopt(&mut self, view: View) {
+        self.view = Some(view);
     }
 
     /// Reports the trap that has this data.

@@ -12,25 +12,25 @@ use super::policy::has_partition;
 use super::selection::{Selection, valid_if};
 use super::view::View;
 
-const MAX_SERVICES: usize = 1 << 16;
+pub(super) const MAX_SERVICES: usize = 1 << 16;
 
 /// ServiceID, ServiceGID and ServiceP_Key.
 type Identity = (u64, [u8; 16], PKey);
 
-fn identity(record: &ServiceRecord) -> Identity {
+pub(super) fn identity(record: &ServiceRecord) -> Identity {
     (record.id(), record.gid().0, record.pkey())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Service {
-    record: ServiceRecord,
-    lease_end: Option<Time>,
+pub(super) struct Service {
+    pub record: ServiceRecord,
+    pub lease_end: Option<Time>,
 }
 
 /// Nothing happens when a lease ends, so no timer is set. The service is just no longer shown, and
 /// is removed when its room is needed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Services(BTreeMap<Identity, Service>);
+pub(super) struct Services(pub BTreeMap<Identity, Service>);
 
 impl Service {
     fn is_live(&self, now: Time) -> bool {

@@ -11,24 +11,24 @@ use super::selection::{Selection, valid_if};
 use super::view::View;
 
 /// Each event is compared with every subscription, and a sweep can bring thousands of events.
-const MAX_SUBSCRIPTIONS: usize = 1 << 14;
+pub(super) const MAX_SUBSCRIPTIONS: usize = 1 << 14;
 /// The traps about keys, which show the key that was tried.
 const SECURITY_TRAPS: RangeInclusive<u16> =
     TrapNumber::BAD_M_KEY.0..=TrapNumber::SWITCH_BAD_P_KEY.0;
 const ANY_PRODUCER: u32 = 0xff_ffff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Subscription {
-    info: InformInfo,
+pub(super) struct Subscription {
+    pub info: InformInfo,
     /// The layout that it was made in, which its Reports have too.
-    layout: Flavor,
-    is_trusted: bool,
+    pub layout: Flavor,
+    pub is_trusted: bool,
 }
 
 /// By the subscriber's GUID and the subscription's Enum. One outlasts its port's absence, as under
 /// OpenSM.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Subscriptions(BTreeMap<(Guid, u16), Subscription>);
+pub(super) struct Subscriptions(pub BTreeMap<(Guid, u16), Subscription>);
 
 impl Subscription {
     /// Whether both ask for the same events in the same layout.

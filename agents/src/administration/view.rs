@@ -1,6 +1,7 @@
 //! The subnet as the last sweep left it.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use madlab_mad::wire::{Gid, Guid, Lid};
 use rustc_hash::FxHashMap;
@@ -23,6 +24,8 @@ pub(crate) struct View {
     /// The manager does not keep its tables, so they are computed again when a request needs them.
     router: Option<Router>,
     tables: FxHashMap<usize, Vec<u8>>,
+    /// The tables that the manager found and has kept, by node index.
+    kept: FxHashMap<usize, Arc<Vec<u8>>>,
     /// It is made for the first request that needs it, and costs a sweep nothing.
     index: OnceCell<Index>,
 }
@@ -36,11 +39,24 @@ struct Index {
 
 impl View {
     pub fn new(subnet: Subnet, sm_info: Vec<u8>) -> Self {
-        Self { subnet, sm_info, router: None, tables: FxHashMap::default(), index: OnceCell::new() }
+        let (tables, kept) = Default::default();
+        Self { subnet, sm_info, router: None, tables, kept, index: OnceCell::new() }
+    }
+
+    pub fn with_kept_tables(self, kept: FxHashMap<usize, Arc<Vec<u8>>>) -> Self {
+        Self { kept, ..self }
+    }
+
+    /// Whether the routes are another manager's, which need not all arrive.
+    pub fn has_kept_tables(&self) -> bool {
+        !self.kept.is_empty()
     }
 
     /// The forwarding table that the switch with this node index was given.
     pub fn table(&mut self, node: usize) -> &[u8] {
+        if self.has_kept_tables() {
+            return self.kept.get(&node).map_or(&[], |table| table);
+        }
         let router = self.router.get_or_insert_with(|| Router::new(&self.subnet));
         if self.tables.len() * usize::from(router.top.0) > KEPT_TABLES {
             self.tables.clear();

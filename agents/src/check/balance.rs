@@ -27,15 +27,35 @@ pub(super) fn unbalanced(survey: &Survey<'_>, tables: &Tables) -> Vec<Finding> {
     let hosts = tables.destinations.iter().filter(|to| to.is_host());
     let lids: Vec<(Lid, usize)> =
         hosts.filter_map(|to| Some((to.lid, tables.switch_of(survey.subnet, to.end)?))).collect();
-    let finding = |switch| {
-        survey.tell(format_args!("balance: {switch} of {} switches", tables.switch_count()));
+    let worst = |switch, lids: &[(Lid, usize)]| {
         if tables.graph.trunks(switch).len() <= 64 {
-            worst_pair::<1>(survey, tables, switch, &lids)
+            worst_pair::<1>(survey, tables, switch, lids)
         } else {
-            worst_pair::<4>(survey, tables, switch, &lids)
+            worst_pair::<4>(survey, tables, switch, lids)
         }
     };
+    let finding = |switch| {
+        survey.tell(format_args!("balance: {switch} of {} switches", tables.switch_count()));
+        let found = worst(switch, &lids)?;
+        if tables.hosts[switch].len() > 1 {
+            return Some(found);
+        }
+        // A spine has routes that nothing takes, such as those to a leaf that it has lost its cable
+        // to. One host of its own, such as an aggregation node, cannot overload a link.
+        let mut passing = lids.clone();
+        passing.retain(|&(lid, _)| is_sent_to(survey, tables, switch, lid));
+        worst(switch, &passing)
+    };
     (0..tables.switch_count()).filter_map(finding).collect()
+}
+
+/// Whether a neighbor forwards a LID's packets to a switch.
+fn is_sent_to(survey: &Survey<'_>, tables: &Tables, switch: usize, lid: Lid) -> bool {
+    let node = tables.graph.switches[switch];
+    tables.graph.trunks(switch).iter().any(|&(port, neighbor)| {
+        let exit = tables.exit(neighbor.into(), lid);
+        survey.subnet.port((node, port)).peer.is_some_and(|(_, far_port)| far_port == exit)
+    })
 }
 
 /// `lids` has each host's LID with its switch.

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Place {
-    /// The node's description.
+    /// The node's description, or its name in the check's node name map.
     pub node: String,
     /// The node's GUID.
     #[serde(serialize_with = "as_text")]
@@ -111,7 +111,7 @@ pub enum Finding {
         #[serde(serialize_with = "as_text")]
         supported: Rate,
     },
-    /// A port has a link and is not Active, or is disabled.
+    /// A port has a link and is not Active, cannot finish training its link, or is disabled.
     #[non_exhaustive]
     InactivePort {
         /// The port.

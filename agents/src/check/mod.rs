@@ -11,8 +11,10 @@ mod credit;
 mod cycles;
 mod finding;
 mod lanes;
+mod places;
 mod plan;
 mod ports;
+mod readings;
 mod routes;
 mod survey;
 mod tables;
@@ -22,10 +24,12 @@ use std::cell::RefCell;
 use std::fmt;
 use std::time::Duration;
 
-use madlab_fabric::Topology;
+use madlab_fabric::{NodeNameMap, Topology};
+use madlab_mad::wire::{Description, Guid};
 use madlab_umad::{Class, Port, Result};
 
 pub use finding::{DropCause, Finding, LoopHop, Place};
+pub use readings::{PortReadings, Readings};
 
 use crate::discovery::{Discovery, Subnet};
 use survey::Survey;
@@ -44,6 +48,7 @@ pub struct Check {
     m_key: u64,
     error_threshold: u64,
     plan: Option<Topology>,
+    names: NodeNameMap,
 }
 
 /// What a [`Check`] has found.
@@ -60,7 +65,8 @@ impl Default for Check {
     /// 16 MADs at a time, each waiting 1 s and retried 3 times. Every error that is counted is shown.
     fn default() -> Self {
         let timeout = Duration::from_secs(1);
-        Self { timeout, retries: 3, window: 16, m_key: 0, error_threshold: 1, plan: None }
+        let names = NodeNameMap::default();
+        Self { timeout, retries: 3, window: 16, m_key: 0, error_threshold: 1, plan: None, names }
     }
 }
 
@@ -85,7 +91,8 @@ impl Check {
         Self { m_key, ..self }
     }
 
-    /// Sets the least value of an error counter that is a finding. 0 counts as 1.
+    /// Sets the least value of an error counter that is a finding. 0 counts as 1. A counter that
+    /// has stopped at its highest value is always one.
     pub fn error_threshold(self, threshold: u64) -> Self {
         Self { error_threshold: threshold.max(1), ..self }
     }
@@ -93,6 +100,17 @@ impl Check {
     /// Also compares the cabling with a plan.
     pub fn against(self, plan: Topology) -> Self {
         Self { plan: Some(plan), ..self }
+    }
+
+    /// Has findings call nodes by the names of a map, which a plan may then use too.
+    pub fn node_names(self, names: NodeNameMap) -> Self {
+        Self { names, ..self }
+    }
+
+    /// The map that [`Check::node_names`] has set.
+    #[doc(hidden)]
+    pub fn name_map(&self) -> &NodeNameMap {
+        &self.names
     }
 
     /// Checks the subnet that `port` is on. Only the port's own node has to answer: any other that
@@ -105,7 +123,18 @@ impl Check {
     pub fn run_with(
         &self,
         port: &Port,
+        progress: impl FnMut(fmt::Arguments<'_>),
+    ) -> Result<Report> {
+        self.run_keeping(port, progress, None)
+    }
+
+    /// The same, keeping the tables and the counters in `readings`.
+    #[doc(hidden)]
+    pub fn run_keeping(
+        &self,
+        port: &Port,
         mut progress: impl FnMut(fmt::Arguments<'_>),
+        mut readings: Option<&mut Readings>,
     ) -> Result<Report> {
         let discovery = Discovery::default().timeout(self.timeout).retries(self.retries);
         let subnet = discovery
@@ -129,10 +158,15 @@ impl Check {
             let turns = routes::follow(&survey, &tables, &mut findings);
             credit::find_loop(&survey, &tables, &turns, &mut findings)?;
             findings.extend(balance::unbalanced(&survey, &tables));
-            findings.extend(counters::errors(&survey, &tables)?);
+            findings.extend(counters::errors(&survey, &tables, readings.as_deref_mut())?);
+            readings.map_or(Ok(()), |readings| readings.complete(&survey, &tables))?;
         }
         findings.sort_by_key(Finding::kind);
         Ok(Report { findings, subnet })
+    }
+
+    fn name_of(&self, guid: Guid, description: &Description) -> String {
+        self.names.name(guid).map_or_else(|| description.text().to_string(), Into::into)
     }
 
     fn timed(&self, class: Class) -> Class {

@@ -9,7 +9,11 @@ use super::survey::Survey;
 use super::{End, Finding};
 use crate::discovery::{PortInfo, Subnet};
 
-/// A port that is Down and not disabled cannot be told from one with no cable, so it is no finding.
+/// A port that is Down and waits for a peer cannot be told from one with no cable, so it is no
+/// finding. These physical states have other causes.
+const NOT_WAITING: [PhysicalState; 3] =
+    [PhysicalState::DISABLED, PhysicalState::TRAINING, PhysicalState::RECOVERY];
+
 pub(super) fn inactive(survey: &Survey<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, node) in survey.subnet.nodes.iter().enumerate() {
@@ -21,7 +25,7 @@ pub(super) fn inactive(survey: &Survey<'_>) -> Vec<Finding> {
                 Some(PortInfo::Opa(info)) => (info.state(), info.physical_state()),
                 None => continue,
             };
-            let is_unused = state == PortState::DOWN && physical_state != PhysicalState::DISABLED;
+            let is_unused = state == PortState::DOWN && !NOT_WAITING.contains(&physical_state);
             if state != PortState::ACTIVE && !is_unused {
                 let at = survey.place((index, number));
                 findings.push(Finding::InactivePort { at, state, physical_state });

@@ -20,8 +20,8 @@ pub(super) struct Survey<'a> {
     pub check: &'a Check,
     pub port: &'a Port,
     pub subnet: &'a Subnet,
-    /// How many nodes have each description.
-    descriptions: FxHashMap<String, usize>,
+    /// How many nodes have each name.
+    namesakes: FxHashMap<String, usize>,
     progress: Progress<'a>,
 }
 
@@ -43,11 +43,11 @@ impl<'a> Survey<'a> {
         subnet: &'a Subnet,
         progress: Progress<'a>,
     ) -> Self {
-        let mut descriptions = FxHashMap::default();
+        let mut namesakes = FxHashMap::default();
         for node in &subnet.nodes {
-            *descriptions.entry(node.description.text().to_string()).or_default() += 1;
+            *namesakes.entry(check.name_of(node.guid, &node.description)).or_default() += 1;
         }
-        Self { check, port, subnet, descriptions, progress }
+        Self { check, port, subnet, namesakes, progress }
     }
 
     pub fn is_opa(&self) -> bool {
@@ -64,8 +64,8 @@ impl<'a> Survey<'a> {
 
     pub fn node(&self, node: usize) -> Place {
         let node = &self.subnet.nodes[node];
-        let name = node.description.text().to_string();
-        let is_ambiguous = name.is_empty() || self.descriptions[&name] > 1;
+        let name = self.check.name_of(node.guid, &node.description);
+        let is_ambiguous = name.is_empty() || self.namesakes[&name] > 1;
         Place { node: name, guid: node.guid, port: None, is_ambiguous }
     }
 
@@ -112,7 +112,7 @@ impl<'a> Survey<'a> {
             if let Err(error) = outcome {
                 failures.entry(node).or_insert(error);
             }
-            if count % PROGRESS_STEP == 0 {
+            if count > 0 && count % PROGRESS_STEP == 0 {
                 self.tell(format_args!("reading {attribute}: {count} responses"));
             }
         }

@@ -57,17 +57,32 @@ impl Discovery {
 
     /// The same, telling `progress` now and then how many nodes have been found.
     pub fn run_with(self, port: &Port, mut progress: impl FnMut(usize)) -> Result<Subnet> {
-        let mut task = Discovering { plan: self, walk: None };
+        let mut task = self.start();
         port.run(&mut task, |task| {
             progress(task.walk.as_ref().map_or(0, |(walk, _)| walk.found()))
         })?;
-        task.walk.map_or(Ok(Subnet::default()), |(walk, _)| walk.finish())
+        task.finish()
+    }
+
+    /// The same as a task, for a caller that has an open file and no [`Port`].
+    #[doc(hidden)]
+    pub fn start(self) -> Discovering {
+        Discovering { plan: self, walk: None }
     }
 }
 
-struct Discovering {
+/// A discovery that is under way.
+#[derive(Debug)]
+pub struct Discovering {
     plan: Discovery,
     walk: Option<(Walk, Window<walk::Job>)>,
+}
+
+impl Discovering {
+    /// What it has found.
+    pub fn finish(self) -> Result<Subnet> {
+        self.walk.map_or(Ok(Subnet::default()), |(walk, _)| walk.finish())
+    }
 }
 
 impl Task for Discovering {

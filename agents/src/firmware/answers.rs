@@ -89,7 +89,7 @@ impl StoredAnswer {
     }
 
     /// Refuses an answer that no request could get, or that no response could carry.
-    fn check(&self, fabric: Flavor) -> Result<(), InputError> {
+    pub(super) fn check(&self, fabric: Flavor) -> Result<(), InputError> {
         let invalid = |cause: String| Err(InputError::new(InvalidValue, cause));
         let Self { class, oui, .. } = *self;
         let qp = u8::from(!class.is_subnet());
@@ -123,7 +123,7 @@ impl StoredAnswer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+pub(super) struct Key {
     port: PortId,
     class: MgmtClass,
     oui: u32,
@@ -135,9 +135,9 @@ struct Key {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StoredAnswers {
     /// Each with the end ports that it named.
-    all: BTreeMap<AnswerId, (StoredAnswer, Vec<PortId>)>,
-    index: BTreeSet<(Key, AnswerId)>,
-    added: u64,
+    pub(super) all: BTreeMap<AnswerId, (StoredAnswer, Vec<PortId>)>,
+    pub(super) index: BTreeSet<(Key, AnswerId)>,
+    pub(super) added: u64,
 }
 
 impl StoredAnswers {
@@ -157,9 +157,13 @@ impl StoredAnswers {
         }
         self.added += 1;
         let id = AnswerId(self.added);
+        self.insert(id, answer, ports);
+        Ok(id)
+    }
+
+    pub(super) fn insert(&mut self, id: AnswerId, answer: StoredAnswer, ports: Vec<PortId>) {
         self.index.extend(ports.iter().map(|&port| (answer.key(port), id)));
         self.all.insert(id, (answer, ports));
-        Ok(id)
     }
 
     /// Removes one answer, or all.

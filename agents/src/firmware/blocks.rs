@@ -23,7 +23,7 @@ impl BlockKey {
 
 /// The blocks that have been written. The others take no memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Blocks(BTreeMap<BlockKey, Box<[u8]>>);
+pub(super) struct Blocks(pub BTreeMap<BlockKey, Box<[u8]>>);
 
 impl Blocks {
     pub fn get(&self, key: BlockKey) -> Option<&[u8]> {
@@ -39,12 +39,12 @@ impl Blocks {
         self.0.insert(key, bytes.into());
     }
 
-    /// Reads a block that is all zero until it is written.
+    /// Reads a block that is all zero until it is written. One from a saved lab may have any length.
     pub fn read(&self, key: BlockKey, bytes: &mut [u8]) {
-        match self.get(key) {
-            Some(stored) => bytes.copy_from_slice(stored),
-            None => bytes.fill(0),
-        }
+        let stored = self.get(key).unwrap_or_default();
+        let (known, rest) = bytes.split_at_mut(stored.len().min(bytes.len()));
+        known.copy_from_slice(&stored[..known.len()]);
+        rest.fill(0);
     }
 
     /// Writes such a block. Managers write many blocks of zeros, and those are not kept.
@@ -80,6 +80,16 @@ mod tests {
             attribute: 0x14,
             block: 0,
         })
+    }
+
+    #[test]
+    fn a_block_of_another_length_is_cut_or_padded_when_it_is_read() {
+        let (mut blocks, key, mut read) = (Blocks::default(), keys()[0], [9; 2]);
+        for (stored, expected) in [(&[1][..], [1, 0]), (&[1, 2, 3], [1, 2])] {
+            blocks.insert(key, stored);
+            blocks.read(key, &mut read);
+            assert_eq!(read, expected);
+        }
     }
 
     #[test]

@@ -53,9 +53,9 @@ pub(super) fn selected_counters(layout: &Layout, mask: u64) -> impl Iterator<Ite
 }
 
 impl PortFirmware<'_> {
-    /// Brings the node's growing counters up to date. Call it before reading or clearing any.
-    pub(super) fn update_counters(&mut self) {
-        self.fabric.grow(self.fabric[self.port].node, self.now);
+    /// Brings these ports' growing counters up to date. Call it before reading or clearing any.
+    pub(super) fn update_counters(&mut self, ports: &[PortId]) {
+        ports.iter().for_each(|&port| self.fabric.grow(port, self.now));
     }
 
     pub(super) fn counter(&self, port: PortId, counter: Counter) -> u64 {
@@ -64,13 +64,13 @@ impl PortFirmware<'_> {
 
     /// A counter of this end port as it is now, for its host to read without a MAD.
     pub fn read_counter(&mut self, counter: Counter) -> u64 {
-        self.update_counters();
+        self.update_counters(&[self.port]);
         self.counter(self.port, counter)
     }
 
     /// The same as the field `name` of a performance attribute shows it.
     pub fn read_field(&mut self, layout: &Layout, name: &str) -> Option<u64> {
-        self.update_counters();
+        self.update_counters(&[self.port]);
         let mut record = vec![0; layout.size];
         write_counters(layout, &mut record, |counter| self.counter(self.port, counter));
         layout.field(name).ok()?.number(&record)

@@ -83,6 +83,9 @@ impl PortFirmware<'_> {
             mad,
         };
         let answer = responder.and_then(|responder| responder(self, &mut request));
+        if operation == Operation::Set && header.class().is_subnet() {
+            self.fabric.reroute_flows(self.now);
+        }
         let status = answer.err().unwrap_or(request.status);
         if header.flavor() == Flavor::Opa {
             end_jumbo_response(&mut request, answer, request_len);

@@ -14,6 +14,7 @@
 //! goes before the table: a stored answer from `answers`, and then a hand-over.
 
 mod answers;
+mod bad_links;
 mod blocks;
 mod cable_info;
 mod capabilities;
@@ -29,6 +30,7 @@ mod open_traps;
 mod partitions;
 mod port;
 mod request;
+mod saved;
 mod state;
 mod table;
 #[cfg(test)]
@@ -37,4 +39,5 @@ mod traps;
 
 pub use answers::{AnswerId, StoredAnswer, StoredAnswers};
 pub use port::PortFirmware;
+pub use saved::SavedFirmware;
 pub use state::{Firmware, Report};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use madlab_fabric::PortId;
+use madlab_fabric::{LinkError, PortId};
 use madlab_mad::attr::ib::Trap144;
 use madlab_mad::wire::{Header, Lid, PKey, Tid};
 use madlab_mad::{Time, TimerKey, Timers};
@@ -11,6 +11,12 @@ use madlab_mad::{Time, TimerKey, Timers};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trap {
     LinkStateChanged,
+    /// The port of this number has passed a threshold.
+    Threshold {
+        error: LinkError,
+        port: u8,
+    },
+    LinkWidthChanged,
     CapabilitiesChanged,
     DescriptionChanged,
     BadMkey(BadMkey),
@@ -57,10 +63,19 @@ impl Trap {
     pub fn number(self) -> u16 {
         match self {
             Self::LinkStateChanged => 128,
+            Self::Threshold { error: LinkError::Overrun, .. } => 130,
+            Self::Threshold { error: LinkError::Watchdog, .. } => 131,
+            Self::Threshold { .. } => 129,
+            Self::LinkWidthChanged => 2048,
             Self::CapabilitiesChanged | Self::DescriptionChanged => 144,
             Self::BadMkey(_) => 256,
             Self::BadPkey(_) => 257,
         }
+    }
+
+    pub fn key(self, end_port: PortId) -> Key {
+        let port = if let Self::Threshold { port, .. } = self { port } else { 0 };
+        (end_port, self.number(), port)
     }
 
     /// The ChangeFlags of trap 144.
@@ -74,35 +89,49 @@ impl Trap {
         const SECURITY: u8 = 2;
         const INFORMATIONAL: u8 = 4;
         match self {
-            Self::LinkStateChanged => URGENT,
+            Self::LinkStateChanged | Self::Threshold { .. } | Self::LinkWidthChanged => URGENT,
             Self::BadMkey(_) | Self::BadPkey(_) => SECURITY,
             Self::CapabilitiesChanged | Self::DescriptionChanged => INFORMATIONAL,
         }
     }
 }
 
-/// An end port, and a trap's number.
-type Key = (PortId, u16);
+/// An end port, a trap's number, and the number of the port that the trap names, or 0.
+pub(super) type Key = (PortId, u16, u8);
 
-/// Each end port has at most one open trap of each number.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// Each end port has at most one open trap of each number about each port.
+#[derive(Clone, Debug, Default, Eq)]
 pub(super) struct OpenTraps {
-    open: BTreeMap<Key, OpenTrap>,
-    timers: Timers<Key>,
-    last_tid: u32,
+    pub open: BTreeMap<Key, OpenTrap>,
+    pub timers: Timers<Key>,
+    pub last_tid: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct OpenTrap {
+pub(super) struct OpenTrap {
     trap: Trap,
     tid: Tid,
     timer: TimerKey,
 }
 
+/// How many timers have been set before makes no difference.
+impl PartialEq for OpenTraps {
+    fn eq(&self, other: &Self) -> bool {
+        self.last_tid == other.last_tid && self.in_order() == other.in_order()
+    }
+}
+
 impl OpenTraps {
+    /// Each with its time, in the order in which they are next sent.
+    pub fn in_order(&self) -> Vec<(Time, PortId, Trap, Tid)> {
+        let mut all: Vec<_> = self.open.iter().collect();
+        all.sort_unstable_by_key(|(_, open)| open.timer);
+        all.iter().map(|&(&(port, ..), open)| (open.timer.at, port, open.trap, open.tid)).collect()
+    }
+
     /// Opens a trap that is due at once. It replaces an open one of the same number.
     pub fn raise(&mut self, port: PortId, mut trap: Trap, now: Time) {
-        if let Some(open) = self.open.get(&(port, trap.number())) {
+        if let Some(open) = self.open.get(&trap.key(port)) {
             // Whoever sends wrong keys must not be able to flood the manager.
             if matches!(trap, Trap::BadMkey(_) | Trap::BadPkey(_)) {
                 return;
@@ -118,13 +147,13 @@ impl OpenTraps {
     }
 
     pub fn send_at(&mut self, due: Time, port: PortId, trap: Trap, tid: Tid) {
-        let key = (port, trap.number());
+        let key = trap.key(port);
         self.open.insert(key, OpenTrap { trap, tid, timer: self.timers.set(due, key) });
     }
 
     /// Closes the port's trap with this TID. False if it has none.
     pub fn repress(&mut self, port: PortId, tid: Tid) -> bool {
-        let mut own = self.open.range((port, 0)..=(port, u16::MAX));
+        let mut own = self.open.range((port, 0, 0)..=(port, u16::MAX, u8::MAX));
         let Some((&key, open)) = own.find(|(_, open)| open.tid == tid) else { return false };
         self.timers.cancel(open.timer);
         self.open.remove(&key);
@@ -138,7 +167,7 @@ impl OpenTraps {
 
     /// Takes out a trap that is due. [`OpenTraps::send_at`] has it sent again.
     pub fn take_due(&mut self, now: Time) -> Option<(PortId, Trap, Tid)> {
-        let key @ (port, _) = self.timers.pop_due(now)?;
+        let key @ (port, ..) = self.timers.pop_due(now)?;
         self.open.remove(&key).map(|open| (port, open.trap, open.tid))
     }
 }

@@ -47,7 +47,9 @@ impl PortFirmware<'_> {
             let settings = self.firmware.settings_mut(change.port);
             settings.configuration_started = false;
             settings.neighbor_normal = false;
+            self.firmware.note_link_down_reason(self.fabric, change);
         }
+        self.follow_damage(change.port);
         if change.up {
             fec::link_trained(self, change.port);
         }

@@ -21,8 +21,8 @@ use super::open_traps::OpenTraps;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Firmware {
     /// By [`PortId::index`].
-    ports: Vec<Option<Box<Settings>>>,
-    defaults: Settings,
+    pub(super) ports: Vec<Option<Box<Settings>>>,
+    pub(super) defaults: Settings,
     /// What users have given nodes to answer with.
     pub answers: StoredAnswers,
     pub(super) blocks: Blocks,
@@ -43,6 +43,8 @@ pub enum Report {
     Changed(PortId),
     /// The request with this header was dropped without a response.
     Refused(Header, DropReason),
+    /// What [`Fabric::next_link_event`] gives for this port may have changed.
+    LinkEventMoved(PortId),
 }
 
 /// What a port's PortInfo was last set to, and what has happened there since.
@@ -168,6 +170,25 @@ impl Firmware {
         status.capability_mask = self.capability_mask(fabric, id);
         status.pkeys = fabric.pkeys(id).into();
         status
+    }
+
+    /// An end port's MasterSMLID.
+    pub fn sm_lid(&self, port: PortId) -> Lid {
+        self.settings(port).sm_lid
+    }
+
+    /// Sets IsSM on this port and clears it on all others, as it is when a saved lab starts. To the
+    /// subnet that is no change, so no trap is raised.
+    pub fn set_only_sm(&mut self, port: Option<PortId>) {
+        self.ports.iter_mut().flatten().for_each(|settings| settings.is_sm = false);
+        if let Some(port) = port {
+            self.settings_mut(port).is_sm = true;
+        }
+    }
+
+    /// Leaves every port without an M_Key.
+    pub fn forget_m_keys(&mut self) {
+        self.ports.iter_mut().flatten().for_each(|settings| settings.m_key = 0);
     }
 
     /// An end port's SubnetTimeOut.

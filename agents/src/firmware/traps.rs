@@ -66,7 +66,13 @@ impl Firmware {
     fn ib_notice(&self, fabric: &Fabric, port: PortId, trap: Trap) -> ib::Notice {
         let lid = fabric[port].lid;
         let details = match trap {
-            Trap::LinkStateChanged => padded(ib::Trap128::default().set_lid(lid)),
+            // Only Omni-Path's links change their width while they are up.
+            Trap::LinkStateChanged | Trap::LinkWidthChanged => {
+                padded(ib::Trap128::default().set_lid(lid))
+            }
+            Trap::Threshold { port, .. } => {
+                padded(ib::Trap129::default().set_lid(lid).set_port(port))
+            }
             Trap::CapabilitiesChanged | Trap::DescriptionChanged => padded(
                 ib::Trap144::default()
                     .set_lid(lid)
@@ -99,6 +105,10 @@ impl Firmware {
         let lid = fabric[port].lid.0.into();
         let details = match trap {
             Trap::LinkStateChanged => padded(opa::Trap128::default().set_lid(lid)),
+            Trap::Threshold { port, .. } => {
+                padded(opa::Trap129::default().set_lid(lid).set_port(port))
+            }
+            Trap::LinkWidthChanged => padded(opa::Trap2048::default().set_lid(lid)),
             Trap::CapabilitiesChanged | Trap::DescriptionChanged => padded(
                 opa::Trap144::default()
                     .set_lid(lid)

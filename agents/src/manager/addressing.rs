@@ -11,8 +11,8 @@ const LIDS: usize = Lid::MAX_UNICAST.0 as usize + 1;
 pub(super) type Lids = (Lid, u8);
 
 /// The LIDs that ports have been given, so that one that goes and comes back finds its own.
-#[derive(Debug, Default)]
-pub(super) struct AddressBook(FxHashMap<Guid, Lids>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct AddressBook(pub FxHashMap<Guid, Lids>);
 
 impl AddressBook {
     /// The LIDs of each of [`Subnet::end_ports`]. A port keeps what it has if that is valid and

@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use madlab_mad::attr::{PhysicalState, PortState, ib, opa};
-use madlab_mad::wire::{Attribute, Flavor, Guid, Lid, Method, Record};
+use madlab_mad::wire::{Attribute, Flavor, Gid, Guid, Lid, Method, Record};
 use madlab_umad::{Error, File, Mad, Progress, Result, Window};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::addressing::{AddressBook, Lids};
+use super::kept::KeptRoutes;
 use super::routing::Router;
 use super::tables::Tables;
 use crate::BATCH;
@@ -24,8 +26,33 @@ type End = (usize, u8);
 #[derive(Debug, Default)]
 pub(super) struct Memory {
     pub addresses: AddressBook,
-    /// A hash of the table that each switch was given, so that it is not sent again for nothing.
-    tables: FxHashMap<Guid, u64>,
+    /// The routes that it found, for as long as it keeps them.
+    pub kept: Option<KeptRoutes>,
+    /// The table that each switch has, so that it is not sent again for nothing.
+    tables: FxHashMap<Guid, Written>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Written {
+    Own { hash: u64 },
+    Kept { revision: u32 },
+}
+
+impl Memory {
+    /// Keeps routes that the switches already have.
+    pub fn keep(&mut self, routes: KeptRoutes) {
+        self.tables = routes.guids().map(|guid| (guid, Written::Kept { revision: 0 })).collect();
+        self.kept = Some(routes);
+    }
+
+    /// The kept tables of a subnet's switches, by node index.
+    pub fn kept_tables(&self, subnet: &Subnet) -> FxHashMap<usize, Arc<Vec<u8>>> {
+        let Some(kept) = &self.kept else { return FxHashMap::default() };
+        let nodes = subnet.nodes.iter().enumerate();
+        nodes
+            .filter_map(|(at, node)| Some((at, Arc::clone(&kept.table(node.guid)?.exits))))
+            .collect()
+    }
 }
 
 /// One Set.
@@ -35,7 +62,8 @@ pub(super) enum Step {
     Port(End, PortState, Option<Lids>),
     /// Omni-Path: the states of a switch's ports, from this one.
     States(End, PortState),
-    Switch(usize),
+    /// A switch's LinearFDBTop.
+    Switch(usize, Lid),
     /// Blocks of the present table, from this one.
     Blocks(usize, usize),
 }
@@ -52,12 +80,14 @@ enum Stage {
 pub(super) struct Configuration {
     subnet: Subnet,
     sm_lid: Lid,
+    /// The subnet's GID prefix, which an earlier manager may have chosen.
+    prefix: u64,
     stage: Stage,
     /// The next node, or when routing the next switch, to make steps for.
     cursor: usize,
     steps: VecDeque<Step>,
     tables: Tables,
-    table: Vec<u8>,
+    table: Arc<Vec<u8>>,
     problems: Vec<String>,
 }
 
@@ -75,7 +105,10 @@ impl Configuration {
             let state = if fresh { PortState::ARMED } else { PortState::NO_CHANGE };
             (fresh || !right).then_some(Step::Port(end, state, Some(lids)))
         });
+        let managed = (subnet.end_ports().filter_map(|end| subnet.port(end).info.as_ref()))
+            .find(|info| info.sm_lid().is_unicast());
         Self {
+            prefix: managed.map_or(Gid::DEFAULT_PREFIX, PortInfo::gid_prefix),
             steps: steps.collect(),
             problems: subnet.problems.iter().map(ToString::to_string).collect(),
             subnet,
@@ -83,7 +116,7 @@ impl Configuration {
             stage: Stage::Addressing,
             cursor: 0,
             tables: Tables::default(),
-            table: Vec::new(),
+            table: Arc::default(),
         }
     }
 
@@ -134,7 +167,7 @@ impl Configuration {
                 if self.stage == Stage::Addressing {
                     // It had a step for every end port, and from now on has one switch's at most.
                     self.steps.shrink_to_fit();
-                    self.tables = Tables::new(Router::new(&self.subnet));
+                    self.tables = self.choose_tables(memory);
                 }
                 self.cursor = 0;
                 self.stage = match self.stage {
@@ -148,23 +181,46 @@ impl Configuration {
         Ok(Progress::Busy)
     }
 
+    /// Decides whether kept routes still serve, once every port has its LID.
+    fn choose_tables(&self, memory: &mut Memory) -> Tables {
+        if let Some(kept) = memory.kept.take() {
+            let graph = Router::by_shortest_paths(&self.subnet);
+            memory.kept = kept.follow(&self.subnet, &graph);
+            if memory.kept.is_some() {
+                return Tables::on_demand(graph);
+            }
+            tracing::info!("the subnet has changed, so the routes that were kept are replaced");
+        }
+        Tables::new(Router::new(&self.subnet))
+    }
+
+    /// Takes up the next switch's table. Gives the switch's node, the table's top, and which it is.
+    fn next_table(&mut self, memory: &Memory) -> Option<(usize, Lid, Written)> {
+        if let Some(kept) = &memory.kept {
+            let index = *self.tables.router.switches.get(self.cursor)?;
+            let table = kept.table(self.subnet.nodes[index].guid)?;
+            self.table = Arc::clone(&table.exits);
+            return Some((index, table.top, Written::Kept { revision: table.revision }));
+        }
+        let (index, table) = self.tables.next()?;
+        let hash = FxBuildHasher.hash_one(&table);
+        self.table = Arc::new(table);
+        Some((index, self.tables.router.top, Written::Own { hash }))
+    }
+
     /// Makes the steps of the next node. False if the stage has none left.
     fn plan(&mut self, memory: &mut Memory) -> bool {
         let opa = self.subnet.flavor == Flavor::Opa;
         let (index, from, to) = match self.stage {
             Stage::Addressing => return false,
             Stage::Routing => {
-                let Some((index, table)) = self.tables.next() else { return false };
-                self.table = table;
+                let Some((index, top, written)) = self.next_table(memory) else { return false };
                 self.cursor += 1;
-                let (node, hash) = (&self.subnet.nodes[index], FxBuildHasher.hash_one(&self.table));
+                let node = &self.subnet.nodes[index];
                 // A switch that has restarted has lost its table, and with it the table's top.
-                let has_top = node
-                    .switch_info
-                    .as_ref()
-                    .is_some_and(|info| info.top() == self.tables.router.top);
-                self.steps.push_back(Step::Switch(index));
-                if memory.tables.insert(node.guid, hash) != Some(hash) || !has_top {
+                let has_top = node.switch_info.as_ref().is_some_and(|info| info.top() == top);
+                self.steps.push_back(Step::Switch(index, top));
+                if memory.tables.insert(node.guid, written) != Some(written) || !has_top {
                     let firsts =
                         (0..self.table.len() / 64).step_by(if opa { BLOCKS_PER_MAD } else { 1 });
                     self.steps.extend(firsts.map(|first| Step::Blocks(index, first)));
@@ -227,8 +283,7 @@ impl Configuration {
                 }
                 (end, opa::PortStateInfo::ID, counted(numbers.len(), starting | u32::from(first)))
             }
-            Step::Switch(node) => {
-                let top = self.tables.router.top;
+            Step::Switch(node, top) => {
                 buffer = match self.subnet.nodes[node].switch_info.clone()? {
                     SwitchInfo::Ib(mut info) => info.set_linear_fdb_top(top).as_bytes().into(),
                     SwitchInfo::Opa(mut info) => {
@@ -252,15 +307,22 @@ impl Configuration {
 
     /// What a port last reported, with a new state and address.
     fn port_info(&self, info: &PortInfo, state: PortState, lids: Option<Lids>) -> Vec<u8> {
+        // A port that has restarted is back at the default.
+        let prefix = match info.gid_prefix() {
+            Gid::DEFAULT_PREFIX => self.prefix,
+            own => own,
+        };
         match info.clone() {
             PortInfo::Ib(mut info) => {
                 if let Some((lid, lmc)) = lids {
+                    info.set_gid_prefix(prefix);
                     info.set_lid(lid).set_lmc(lmc).set_sm_lid(self.sm_lid);
                 }
                 info.set_state(state).set_physical_state(PhysicalState::NO_CHANGE).as_bytes().into()
             }
             PortInfo::Opa(mut info) => {
                 if let Some((lid, lmc)) = lids {
+                    info.set_subnet_prefix(prefix);
                     info.set_lid(lid.0.into()).set_lmc(lmc).set_sm_lid(self.sm_lid.0.into());
                 }
                 info.set_state(state).set_physical_state(PhysicalState::NO_CHANGE).as_bytes().into()
@@ -286,7 +348,9 @@ impl Configuration {
                     }
                 }
             }
-            Step::Switch(node) => nodes[node].switch_info = Some(SwitchInfo::read(*flavor, data)),
+            Step::Switch(node, _) => {
+                nodes[node].switch_info = Some(SwitchInfo::read(*flavor, data))
+            }
             Step::Blocks(..) => {}
         }
     }
@@ -295,7 +359,7 @@ impl Configuration {
         let (node, attribute) = match step {
             Step::Port((node, _), ..) => (node, "PortInfo"),
             Step::States((node, _), _) => (node, "PortStateInfo"),
-            Step::Switch(node) => (node, "SwitchInfo"),
+            Step::Switch(node, _) => (node, "SwitchInfo"),
             Step::Blocks(node, _) => (node, "LinearForwardingTable"),
         };
         let node = &self.subnet.nodes[node];

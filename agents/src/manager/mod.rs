@@ -2,8 +2,11 @@
 
 mod addressing;
 mod configure;
+mod fitting;
+mod kept;
 mod multicast;
 pub(crate) mod routing;
+mod saved;
 mod tables;
 mod trees;
 mod up_down;
@@ -16,10 +19,12 @@ use madlab_mad::wire::{Attribute, Flavor, Guid, Method, MgmtClass, Record, Statu
 use madlab_umad::file::{Message, Notice};
 use madlab_umad::{Class, Endpoint, File, Mad, Progress, Result, Task, Window};
 
-use crate::administration::Administrator;
+use crate::administration::{Administrator, View};
 use crate::discovery::{Job, Subnet, Walk};
 use configure::{Configuration, Memory, Step};
+pub use kept::{Keep, KeptRoutes};
 use multicast::MulticastRouting;
+pub use saved::{ManagerState, SavedManager};
 
 const WINDOW: usize = 32;
 const TIMEOUT: Duration = Duration::from_millis(200);
@@ -99,9 +104,20 @@ impl Manager {
     /// standby manager has them.
     pub fn take_over_from(&mut self, other: Self) {
         self.memory.addresses = other.memory.addresses;
+        self.memory.kept = other.memory.kept;
         self.sweeps = other.sweeps;
         self.administrator.take_over_from(other.administrator);
         self.multicast.take_over_from(other.multicast, self.flavor);
+    }
+
+    /// Has it keep the routes that the switches have now. This comes before its first sweep.
+    pub fn keep_routes(&mut self, routes: KeptRoutes) {
+        self.memory.keep(routes);
+    }
+
+    /// How long it keeps the present routes, unless it has worked them out itself.
+    pub fn keeps_routes(&self) -> Option<Keep> {
+        self.memory.kept.as_ref().map(|routes| routes.keep)
     }
 
     /// Tells it the time, by which leases end.
@@ -118,6 +134,11 @@ impl Manager {
                 self.multicast.is_busy().then(|| "routing multicast".into())
             }
         }
+    }
+
+    /// How many sweeps it has ended.
+    pub fn sweeps(&self) -> u32 {
+        self.sweeps
     }
 
     /// Whether it waits to repeat a sweep.
@@ -165,13 +186,15 @@ impl Manager {
         subnet: Option<Subnet>,
         problems: Vec<String>,
     ) -> Progress {
-        self.sweeps += 1;
+        self.sweeps = self.sweeps.wrapping_add(1);
         let nodes = subnet.as_ref().map_or(0, |subnet| subnet.nodes.len());
         tracing::info!(sweep = self.sweeps, nodes, problems = problems.len(), "a sweep has ended");
         problems.iter().for_each(|problem| tracing::debug!("the sweep's {problem}"));
         let trees_had_failed = self.multicast.has_failed();
         if let Some(subnet) = subnet {
-            self.administrator.learn(file, subnet, sm_info(self.flavor, self.guid, self.sweeps));
+            let tables = self.memory.kept_tables(&subnet);
+            let view = View::new(subnet, sm_info(self.flavor, self.guid, self.sweeps));
+            self.administrator.learn(file, view.with_kept_tables(tables));
             self.multicast.follow_sweep();
             self.plan_trees();
         }
@@ -282,7 +305,7 @@ impl Task for Manager {
                 self.finish_sweep(file, Some(subnet), problems)
             }
             Phase::Idle | Phase::Pausing => {
-                tracing::info!(sweep = self.sweeps + 1, "a sweep begins");
+                tracing::info!(sweep = self.sweeps.wrapping_add(1), "a sweep begins");
                 self.coming_pause = None;
                 (self.phase, self.stale) = (Phase::Discovering(Walk::new(self.flavor, 0)), false);
                 Progress::Busy

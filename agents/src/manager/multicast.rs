@@ -33,10 +33,10 @@ pub(super) type Job = (Guid, Step);
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Tables {
     /// The ports of each switch on each group's tree, by the group's entry in the table.
-    trees: BTreeMap<u16, BTreeMap<Guid, PortMask>>,
-    due: BTreeSet<Job>,
+    pub trees: BTreeMap<u16, BTreeMap<Guid, PortMask>>,
+    pub due: BTreeSet<Job>,
     /// The steps for switches that are away or have not answered, which wait for the next sweep.
-    owed: BTreeSet<Job>,
+    pub owed: BTreeSet<Job>,
 }
 
 #[derive(Debug)]
@@ -148,7 +148,12 @@ impl MulticastRouting {
     /// Takes over another manager's tables. Its SMPs in flight are lost, so the first sweep is
     /// followed by writing all the trees again.
     pub fn take_over_from(&mut self, other: Self, flavor: Flavor) {
-        self.tables = other.tables;
+        self.rewrite_after_sweep(other.tables, flavor);
+    }
+
+    /// Takes tables that the switches may have only in part.
+    pub fn rewrite_after_sweep(&mut self, tables: Tables, flavor: Flavor) {
+        self.tables = tables;
         let switches: BTreeSet<Guid> =
             self.tables.trees.values().flat_map(BTreeMap::keys).copied().collect();
         switches.into_iter().for_each(|switch| self.tables.rewrite(Geometry::of(flavor), switch));

@@ -82,6 +82,11 @@ impl Router {
         &self.neighbors[self.starts[switch]..self.starts[switch + 1]]
     }
 
+    /// A switch's LIDs and those of its hosts, with the port that each is on.
+    pub(super) fn lids(&self, switch: usize) -> &[(u16, u8)] {
+        &self.lids[switch]
+    }
+
     /// How many LIDs the hosts on a switch have.
     pub(super) fn host_lids(&self, switch: usize) -> usize {
         self.lids[switch].iter().filter(|&&(_, port)| port != 0).count()

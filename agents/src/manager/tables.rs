@@ -37,6 +37,11 @@ impl Tables {
         Self { router, ready, given: 0 }
     }
 
+    /// Tables that are worked out only if they are asked for.
+    pub fn on_demand(router: Router) -> Self {
+        Self { router: Arc::new(router), ready: None, given: 0 }
+    }
+
     /// The next switch's node, and its table.
     pub fn next(&mut self) -> Option<(usize, Vec<u8>)> {
         let node = *self.router.switches.get(self.given)?;

@@ -4,7 +4,7 @@
 //! down cannot wait for each other in a circle, even on one virtual lane.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BinaryHeap, VecDeque};
 
 use madlab_mad::wire::Guid;
 use rustc_hash::FxHashSet;
@@ -50,11 +50,44 @@ impl Router {
         // With a well-connected leaf on top, a tree keeps every shortest path between its leaves.
         // A spine on top would take the traffic of all the other spines.
         let most = hosts.iter().copied().max()?;
-        let full_leaves = leaves.iter().copied().filter(|&at| 2 * hosts[at] > most);
+        let is_full_leaf = |at: usize| 2 * hosts[at] > most;
+        let full_leaves = leaves.iter().copied().filter(|&at| is_full_leaf(at));
         let root =
             full_leaves.max_by_key(|&at| (self.neighbors(at).len(), Reverse(guid_of(at))))?;
-        let from_the_root = Heights::of_levels(self.distances(&[root]).map(|far| -i64::from(far)));
+        let from_the_root = self.heights_below(root, is_full_leaf);
         (!self.shortest_paths_obey(&from_the_root, &leaves)).then_some(from_the_root)
+    }
+
+    /// Heights that fall with the distance from `root`, so that each other switch has a higher
+    /// neighbor. Leaves come last, since one that is above a spine cannot send by it. A leaf comes
+    /// sooner only if it is the way to a spine that the root has no cable to.
+    fn heights_below(&self, root: usize, is_leaf: impl Fn(usize) -> bool) -> Heights {
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        enum Turn {
+            Spine,
+            LeafOnTheWay,
+            Leaf,
+        }
+        let distances: Vec<u32> = self.distances(&[root]).collect();
+        let (mut levels, mut level) = (vec![-i64::from(UNREACHED); distances.len()], 0);
+        let mut is_queued = vec![false; distances.len()];
+        is_queued[root] = true;
+        let mut queue = BinaryHeap::from([Reverse((Turn::Leaf, 0, root))]);
+        while let Some(Reverse((turn, distance, at))) = queue.pop() {
+            let neighbors = self.neighbors(at).iter().map(|&to| usize::from(to));
+            let new: Vec<usize> = neighbors.filter(|&to| !is_queued[to]).collect();
+            if turn == Turn::LeafOnTheWay && new.iter().all(|&to| is_leaf(to)) {
+                queue.push(Reverse((Turn::Leaf, distance, at)));
+                continue;
+            }
+            (levels[at], level) = (level, level - 1);
+            for to in new {
+                is_queued[to] = true;
+                let turn = if is_leaf(to) { Turn::LeafOnTheWay } else { Turn::Spine };
+                queue.push(Reverse((turn, distances[to], to)));
+            }
+        }
+        Heights::of_levels(levels.into_iter())
     }
 
     /// How many hops each switch is from the nearest of `starts`.
@@ -228,5 +261,16 @@ mod tests {
         let router = Router::new(&view(5, &cables).subnet);
         // Switch 3 is the lowest, and port 1 of switch 2 leads away from it.
         assert_eq!(router.table(2)[10], 1);
+    }
+
+    #[test]
+    fn a_spine_that_the_root_has_no_cable_to_is_still_used() {
+        // Each of the leaves 0 to 3 lacks its cable to one of the spines 4 to 7.
+        let trunks = (0..16).map(|at| (at / 4, 4 + at % 4)).filter(|&(leaf, up)| up != leaf + 4);
+        let cables: Vec<_> = trunks.chain((0..16).map(|host| (host / 4, 8 + host))).collect();
+        let router = Router::new(&view(8, &cables).subnet);
+        // Leaf 2 shares the spines 4 and 5 with leaf 3, whose hosts have the last LIDs.
+        let ports: FxHashSet<u8> = router.table(2)[21..25].iter().copied().collect();
+        assert_eq!(ports, [1, 2].into_iter().collect());
     }
 }

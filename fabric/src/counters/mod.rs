@@ -1,16 +1,21 @@
 //! A port's counters. Every view that a management class gives is read from these.
 
+mod clock;
 mod parts;
+pub(crate) mod saved;
 
-use madlab_mad::attr::{Rate, Speed};
+use madlab_mad::attr::Rate;
 use madlab_mad::wire::Flavor;
 
+pub use clock::PortClock;
 pub use parts::CounterPart;
+
+use crate::BitRate;
 
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident $($alias:literal)*,)*) => {
         /// A counter of a port, by its name in the specifications.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Counter { $($(#[$doc])* #[doc = stringify!($name)] $name,)* }
 
@@ -98,15 +103,9 @@ const SMALLEST_PACKET_BYTES: f64 = 26.0;
 impl Counter {
     /// The most that it can grow in a second on a link of this rate. Data and packets are bound by
     /// the link's data rate, and nothing else happens more often than once for each byte.
-    pub(crate) fn max_per_second(self, rate: Rate, flavor: Flavor) -> f64 {
-        let lane_megabits = f64::from(Rate { lanes: 1, ..rate }.megabits());
-        let data_megabits = match rate.speed {
-            // These spend two bits in ten on their encoding.
-            Speed::Sdr | Speed::Ddr | Speed::Qdr => lane_megabits * 0.8,
-            Speed::Fdr => 14_062.5 * 64.0 / 66.0,
-            _ => lane_megabits,
-        };
-        let bytes = f64::from(rate.lanes) * data_megabits * 1e6 / 8.0;
+    #[doc(hidden)]
+    pub fn max_per_second(self, rate: Rate, flavor: Flavor) -> f64 {
+        let bytes = BitRate::of_link(rate).bits_per_second() as f64 / 8.0;
         match self {
             Self::PortXmitPkts
             | Self::PortRcvPkts
@@ -123,7 +122,7 @@ impl Counter {
     }
 
     /// How many bytes, or events, make 1.
-    fn unit(self, flavor: Flavor) -> u64 {
+    pub(crate) fn unit(self, flavor: Flavor) -> u64 {
         match (self, flavor) {
             (Self::PortXmitData | Self::PortRcvData, Flavor::Opa) => FLIT_BYTES,
             (Self::PortXmitData | Self::PortRcvData, _) => WORD_BYTES,

@@ -1,10 +1,10 @@
-//! The parts of a counter that InfiniBand shows apart, such as each service level's.
+//! The parts of a counter that are shown apart, such as each service level's.
 //!
 //! On hardware each part is a counter of its own, so clearing one leaves the total alone, and
 //! clearing the total leaves the parts. Here a part is worked out from the total, and only the
 //! difference is stored. So a port that has had only SL 0, and was never cleared, stores nothing.
 //!
-//! Data is in InfiniBand's words.
+//! Data is in the unit that it is shown in. Omni-Path shows only lanes, and clears them with the total.
 
 use madlab_mad::wire::Flavor;
 
@@ -29,9 +29,9 @@ const MANAGEMENT_VL: u8 = 15;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Parts {
     /// What has been cleared from a total, by [`Lane`].
-    cleared: Vec<(Counter, [u64; 2])>,
+    pub cleared: Vec<(Counter, [u64; 2])>,
     /// What must be added to a part's usual share of the total.
-    differences: Vec<((Counter, CounterPart), i128)>,
+    pub differences: Vec<((Counter, CounterPart), i128)>,
 }
 
 impl Parts {
@@ -72,10 +72,7 @@ impl Counters {
 
     /// The value of one part of a counter.
     pub fn part(&self, counter: Counter, part: CounterPart) -> u64 {
-        let difference =
-            self.parts().map_or(0, |parts| value_of(&parts.differences, (counter, part)));
-        let value = i128::from(self.usual_share(counter, part)) + difference;
-        value.clamp(0, u64::MAX.into()) as u64
+        self.with_difference(counter, part, self.usual_share(counter, part))
     }
 
     /// Clears one part of a counter, and nothing else.
@@ -86,7 +83,34 @@ impl Counters {
         }
     }
 
-    /// Gives a packet that `counters` of data and of packets have just counted to its SL and its VL.
+    /// An Omni-Path lane's share of a counter.
+    pub fn on_opa_lane(&self, counter: Counter, vl: u8) -> u64 {
+        let usual_share = match vl {
+            0 => self.on_lane(counter, Lane::Data, Flavor::Opa),
+            MANAGEMENT_VL => self.on_lane(counter, Lane::Management, Flavor::Opa),
+            _ => 0,
+        };
+        self.with_difference(counter, CounterPart::Vl(vl), usual_share)
+    }
+
+    fn with_difference(&self, counter: Counter, part: CounterPart, usual_share: u64) -> u64 {
+        let difference =
+            self.parts().map_or(0, |parts| value_of(&parts.differences, (counter, part)));
+        (i128::from(usual_share) + difference).clamp(0, u64::MAX.into()) as u64
+    }
+
+    /// Adds to a counter what a service level has moved on a data lane.
+    pub(crate) fn add_on(&mut self, counter: Counter, sl: u8, vl: u8, amount: u64) {
+        self.add(counter, amount);
+        if sl != 0 {
+            self.move_to_part(counter, CounterPart::Sl, sl, amount);
+        }
+        if vl != 0 {
+            self.move_to_part(counter, CounterPart::Vl, vl, amount);
+        }
+    }
+
+    /// Gives an InfiniBand packet that `counters` of data and of packets have just counted to its SL and its VL.
     /// For an SMP `data_vl` is 0, since VL 15 is counted apart already.
     #[inline]
     pub(crate) fn count_parts(&mut self, counters: [Counter; 2], sl: u8, data_vl: u8, bytes: u64) {
@@ -98,7 +122,6 @@ impl Counters {
         }
     }
 
-    /// Moves a packet from part 0, which the total gives it to, to the part `number`.
     #[cold]
     fn move_packet(
         &mut self,
@@ -107,11 +130,21 @@ impl Counters {
         number: u8,
         bytes: u64,
     ) {
+        self.move_to_part(data, part, number, bytes / WORD_BYTES);
+        self.move_to_part(packets, part, number, 1);
+    }
+
+    /// Moves an amount from part 0, which the total gives it to, to the part `number`.
+    fn move_to_part(
+        &mut self,
+        counter: Counter,
+        part: fn(u8) -> CounterPart,
+        number: u8,
+        amount: u64,
+    ) {
         let differences = &mut self.parts_mut().differences;
-        for (counter, amount) in [(data, i128::from(bytes / WORD_BYTES)), (packets, 1)] {
-            *entry_of(differences, (counter, part(0))) -= amount;
-            *entry_of(differences, (counter, part(number))) += amount;
-        }
+        *entry_of(differences, (counter, part(0))) -= i128::from(amount);
+        *entry_of(differences, (counter, part(number))) += i128::from(amount);
     }
 
     /// What a part would be if it was never cleared, and every packet had SL 0 and VL 0 or 15.
@@ -207,6 +240,17 @@ mod tests {
         counters.clear(PortRcvData);
         counters.set(PortRcvData, 1000);
         assert_eq!(data(&counters), (1000, [1000, 1000, 0]));
+    }
+
+    #[test]
+    fn omni_paths_lanes_add_up_to_the_total_in_flits() {
+        let mut counters = after_an_smp_and_a_gmp();
+        counters.add_on(PortRcvData, 2, 1, 1000);
+        assert_eq!(
+            [0, 1, 2, 15].map(|vl| counters.on_opa_lane(PortRcvData, vl)),
+            [36, 1000, 0, 36]
+        );
+        assert_eq!(counters.get(PortRcvData, Flavor::Opa), 1072);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Faults that apply to packets, by chance or by count, and from a seed.
 
+pub(crate) mod saved;
 mod table;
 
 use std::fmt;

@@ -30,38 +30,41 @@ pub(crate) enum Passage {
 
 /// Where a fault applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Location {
+pub(super) enum Location {
     Everywhere,
     /// To what the node itself sends or receives, and not to what it forwards.
     Node(NodeId),
     Port(PortId),
+    /// No fault is here. It is in the index while any cable is damaged, so that a packet's one test
+    /// for faults covers damage too.
+    DamagedCables,
 }
 
 /// The class and the attribute that a fault is confined to.
-type Filter = (Option<MgmtClass>, Option<u16>);
+pub(super) type Filter = (Option<MgmtClass>, Option<u16>);
 
 #[derive(Clone, Debug, PartialEq)]
-struct Entry {
-    active: ActiveFault,
+pub(super) struct Entry {
+    pub active: ActiveFault,
     /// Sorted.
-    locations: Vec<Location>,
+    pub locations: Vec<Location>,
     /// The number of the last packet that it was tried on, since it gets one try at each.
-    last_packet: u64,
+    pub last_packet: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Faults {
-    entries: BTreeMap<FaultId, Entry>,
+    pub(super) entries: BTreeMap<FaultId, Entry>,
     /// The faults at each location whose count has not run out, sorted.
-    by_location: FxHashMap<Location, SmallVec<[(Filter, FaultId); 1]>>,
-    random: fastrand::Rng,
-    last_id: u64,
+    pub(super) by_location: FxHashMap<Location, SmallVec<[(Filter, FaultId); 1]>>,
+    pub random: fastrand::Rng,
+    pub(super) last_id: u64,
     /// The number of the packet that is being carried.
-    packet: u64,
+    pub(super) packet: u64,
     /// What faults have done to that packet.
     pub effects: Option<FaultEffects>,
     /// The parts of its delay.
-    delays: Delays,
+    pub(super) delays: Delays,
 }
 
 impl Faults {
@@ -77,15 +80,34 @@ impl Faults {
         }
     }
 
-    /// Whether no fault can apply to any packet.
+    /// Whether neither a fault nor damage can apply to any packet.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.by_location.is_empty()
     }
 
+    pub fn start_watching_damage(&mut self) {
+        self.by_location.entry(Location::DamagedCables).or_default();
+    }
+
+    pub fn stop_watching_damage(&mut self) {
+        self.by_location.remove(&Location::DamagedCables);
+    }
+
+    /// The next chance from the seed, from 0 to just below 1.
+    pub fn draw(&mut self) -> f64 {
+        self.random.f64()
+    }
+
     fn insert(&mut self, fault: Fault, locations: Vec<Location>) -> FaultId {
         self.last_id += 1;
         let id = FaultId(self.last_id);
+        self.insert_active(ActiveFault { id, fault, hits: 0 }, locations);
+        id
+    }
+
+    pub(super) fn insert_active(&mut self, active: ActiveFault, locations: Vec<Location>) {
+        let ActiveFault { id, ref fault, .. } = active;
         if fault.count != Some(0) {
             let key = ((fault.class, fault.attribute), id);
             for &location in &locations {
@@ -93,9 +115,7 @@ impl Faults {
                 faults.insert(faults.partition_point(|other| *other < key), key);
             }
         }
-        let active = ActiveFault { id, fault, hits: 0 };
         self.entries.insert(id, Entry { active, locations, last_packet: 0 });
-        id
     }
 
     /// Takes a fault out of the index, so that it applies to no further packet.
@@ -379,6 +399,7 @@ impl Fabric {
             None => {
                 self.faults.entries.clear();
                 self.faults.by_location = FxHashMap::default();
+                self.watch_damage();
             }
         }
         Ok(())

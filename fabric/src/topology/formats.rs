@@ -27,7 +27,7 @@ impl Topology {
             path = fullest_file(&path).map_err(|error| error.in_file(&path))?;
         }
         let bytes = limit.read_file(&path).map_err(|error| error.in_file(&path))?;
-        other_files::check_not_packed(&bytes).map_err(|error| error.in_file(&path))?;
+        other_files::check_not_binary(&bytes).map_err(|error| error.in_file(&path))?;
         read(&Source::decode(&path, path.parent(), &bytes), limit)
     }
 
@@ -36,7 +36,7 @@ impl Topology {
     pub fn from_reader(name: &str, input: impl Read) -> Result<Self, InputError> {
         let (name, mut limit) = (Path::new(name), ByteLimit::default());
         let bytes = limit.read(input, 0).map_err(|error| error.in_file(name))?;
-        other_files::check_not_packed(&bytes).map_err(|error| error.in_file(name))?;
+        other_files::check_not_binary(&bytes).map_err(|error| error.in_file(name))?;
         read(&Source::decode(name, None, &bytes), limit)
     }
 

@@ -8,7 +8,7 @@
 mod assemble;
 mod builder;
 mod dragonfly;
-mod dumps;
+pub(crate) mod dumps;
 mod formats;
 mod generate;
 mod line;
@@ -22,7 +22,7 @@ mod source;
 mod subnets;
 mod trees;
 mod wrapping;
-mod xml;
+pub(crate) mod xml;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -33,6 +33,7 @@ use smallvec::SmallVec;
 
 pub use builder::{CableBuilder, NodeBuilder, TopologyBuilder};
 pub(crate) use omni_path::OPA_PORT_SHIFT;
+pub use other_files::check_not_packed;
 pub(crate) use source::{ByteLimit, Source};
 
 use crate::hosts::StatedClaims;

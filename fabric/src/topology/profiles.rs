@@ -6,14 +6,25 @@ use madlab_mad::wire::{Flavor, MadSize};
 use super::Topology;
 use crate::InputErrorKind::{InvalidValue, NoSuchNode, NoSuchPort};
 use crate::pattern::Pattern;
-use crate::{InputError, Profile};
+use crate::{InputError, NodeNameMap, Profile};
 
 impl Topology {
     /// Gives a profile to each host, or each switch, whose name or id fits a pattern with `*` and
     /// `?`. A later profile wins. After an error the topology is as it was.
     pub fn apply_profile(&mut self, pattern: &str, profile: &Profile) -> Result<(), InputError> {
+        self.apply_profile_with_names(pattern, profile, None)
+    }
+
+    /// The same, where the pattern may also fit a name from a map.
+    #[doc(hidden)]
+    pub fn apply_profile_with_names(
+        &mut self,
+        pattern: &str,
+        profile: &Profile,
+        names: Option<&NodeNameMap>,
+    ) -> Result<(), InputError> {
         let chosen = self
-            .nodes_for_profile(&Pattern::new(pattern), profile)
+            .nodes_for_profile(&Pattern::new(pattern), profile, names)
             .map_err(|error| error.context(format_args!("the profile for \"{pattern}\"")))?;
         for index in chosen {
             let node = &mut self.nodes[index];
@@ -31,6 +42,7 @@ impl Topology {
         &self,
         pattern: &Pattern,
         profile: &Profile,
+        names: Option<&NodeNameMap>,
     ) -> Result<Vec<usize>, InputError> {
         profile.check()?;
         if self.flavor == Flavor::Opa {
@@ -39,7 +51,11 @@ impl Topology {
         let fits = |&index: &usize| {
             let node = &self.nodes[index];
             node.is_switch() == profile.switch
-                && (pattern.fits_description(&node.description) || pattern.fits(&node.id))
+                && (pattern.fits_description(&node.description)
+                    || pattern.fits(&node.id)
+                    || names
+                        .and_then(|names| names.name(node.guid))
+                        .is_some_and(|name| pattern.fits_name(name)))
         };
         let chosen: Vec<usize> = (0..self.nodes.len()).filter(fits).collect();
         if chosen.is_empty() {
@@ -129,5 +145,13 @@ mod tests {
         assert_eq!(omni_path.apply_profile("*", &small).unwrap_err().kind(), InvalidValue);
         topology.apply_profile("*", &small).unwrap();
         assert_eq!(topology.into_omni_path().unwrap_err().kind(), InvalidValue);
+    }
+
+    #[test]
+    fn a_pattern_may_fit_a_name_from_a_map() {
+        let mut topology = read(IBNETDISCOVER);
+        let names = NodeNameMap::from_text("0xb0 \"login1 HCA-1\"").unwrap();
+        topology.apply_profile_with_names("login?", &profile("device = 2"), Some(&names)).unwrap();
+        assert_eq!(devices(&topology), [0, 0, 2]);
     }
 }

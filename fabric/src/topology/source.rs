@@ -28,7 +28,7 @@ pub(crate) struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn decode(name: &'a Path, folder: Option<&'a Path>, bytes: &'a [u8]) -> Self {
         let (text, _, has_replacements) = encoding_rs::UTF_8.decode(bytes);
-        Self { name, folder, text, has_replacements }
+        Self { name, folder, text: without_terminal_codes(text), has_replacements }
     }
 
     /// Each line with its number. A carriage return ends one too, since a terminal writes over a
@@ -60,6 +60,26 @@ impl<'a> Source<'a> {
         }
         error
     }
+}
+
+/// Leaves out what a terminal's log has and its screen did not show: NULs, and the codes with which
+/// `grep` and prompts set colours.
+fn without_terminal_codes(text: Cow<'_, str>) -> Cow<'_, str> {
+    if memchr::memchr2(b'\x1b', b'\0', text.as_bytes()).is_none() {
+        return text;
+    }
+    let mut parts = text.split('\x1b');
+    let mut shown = String::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let is_parameter = |c: char| c.is_ascii_digit() || c == ';';
+        let command = part.strip_prefix('[').map(|code| code.trim_start_matches(is_parameter));
+        match command.and_then(|command| command.strip_prefix(['m', 'K'])) {
+            Some(rest) => shown.push_str(rest),
+            None => shown.extend(["\x1b", part]),
+        }
+    }
+    shown.retain(|c| c != '\0');
+    shown.into()
 }
 
 /// The warning for `count` descriptions that decoding changed. It is given at the first of them.
@@ -122,5 +142,11 @@ mod tests {
         let mut limit = ByteLimit { left: MIN_FILE_COST };
         assert!(limit.read(std::io::empty(), 0).is_ok());
         assert!(limit.read(std::io::empty(), 0).is_err());
+    }
+
+    #[test]
+    fn colours_and_nuls_are_no_part_of_the_text() {
+        let log = "\x1b[01;31m\x1b[KSwitch\x1b[m\x1b[K: a\0 \x1b[2J";
+        assert_eq!(without_terminal_codes(log.into()), "Switch: a \x1b[2J");
     }
 }

@@ -50,7 +50,28 @@ impl Topology {
             let warning = InputError::new(InputErrorKind::Cabling, cause).in_file(source);
             self.warnings.push(warning.to_string());
         }
+        if let Some(cause) = self.shared_lids() {
+            let warning = InputError::new(InputErrorKind::Duplicate, cause).in_file(source);
+            self.warnings.push(warning.to_string());
+        }
         Ok(self)
+    }
+
+    /// The built-in manager mends these, and so would hide them from a check.
+    fn shared_lids(&self) -> Option<String> {
+        let mut owners = vec![None; MAX_END_PORTS + 1];
+        let mut lids = self.nodes.iter().flat_map(|node| {
+            let addresses = node.addresses.iter().filter(|address| address.lid.is_unicast());
+            addresses.map(move |address| (address.lid, node))
+        });
+        lids.find_map(|(lid, node)| {
+            let first = owners[usize::from(lid.0)].replace(node)?;
+            Some(format!(
+                "LID {lid} is on both \"{}\" and \"{}\"; a subnet manager will give ports that \
+                 share a LID new ones",
+                first.description, node.description
+            ))
+        })
     }
 
     fn is_on_switch(&self, end: End) -> bool {
@@ -98,7 +119,7 @@ impl Topology {
 
 #[cfg(test)]
 mod tests {
-    use super::super::samples::read;
+    use super::super::samples::{IBNETDISCOVER, read};
 
     const HOST_ON_TWO_SWITCHES: &str = r#"
         Hca 2 "host"
@@ -143,5 +164,15 @@ mod tests {
             .replace("\"host\"[1]", "\"host\"[1]\n[2] \"right\"[2]")
             .replace("\"host\"[2]", "\"host\"[2]\n[2] \"left\"[2]");
         assert!(read(&text).warnings().is_empty());
+    }
+
+    #[test]
+    fn a_lid_that_two_ports_have_gets_a_warning() {
+        let topology = read(&IBNETDISCOVER.replace("lid 5", "lid 4"));
+        let warnings = topology.warnings;
+        assert!(
+            warnings[0].contains("LID 4 is on both \"alpha HCA-1\" and \"beta\""),
+            "{warnings:?}"
+        );
     }
 }

@@ -23,10 +23,10 @@ const SWITCH_PORTS: u8 = 48;
 const MAX_DEPTH: usize = 64;
 const LANE_GIGABITS: f32 = 25.0;
 
-pub(super) type Element<'a> = Node<'a, 'a>;
+pub(crate) type Element<'a> = Node<'a, 'a>;
 
 /// Where the XML starts, if the text is XML. A tool's progress lines may come before it.
-pub(super) fn start(text: &str) -> Option<usize> {
+pub(crate) fn start(text: &str) -> Option<usize> {
     let is_opening = |at: &usize| {
         ["<?xml", "<Report", "<Topology", "<Snapshot"]
             .iter()
@@ -37,8 +37,11 @@ pub(super) fn start(text: &str) -> Option<usize> {
     before_in_line.trim().is_empty().then_some(start)
 }
 
-/// Reads the XML that is in the source from `start` on.
-pub(super) fn read(source: &Source<'_>, start: usize) -> Result<Topology, InputError> {
+/// Parses the XML that is in the source from `start` on. Gives the number of lines before it too.
+pub(crate) fn parse<'a>(
+    source: &'a Source<'_>,
+    start: usize,
+) -> Result<(Document<'a>, usize), InputError> {
     let (before, xml) = source.text.split_at(start);
     let lines_before = before.matches('\n').count();
     // A shell's prompt may follow it, too.
@@ -56,6 +59,12 @@ pub(super) fn read(source: &Source<'_>, start: usize) -> Result<Topology, InputE
         None => InputError::new(CutShort, "the file is cut short")
             .at(source.name, source.text.lines().count()),
     })?;
+    Ok((document, lines_before))
+}
+
+/// Reads the topology in that XML.
+pub(super) fn read(source: &Source<'_>, start: usize) -> Result<Topology, InputError> {
+    let (document, lines_before) = parse(source, start)?;
     if document.root_element().has_tag_name("Snapshot") {
         return snapshot::read(source, lines_before, document.root_element());
     }
@@ -88,7 +97,7 @@ fn depth(xml: &str) -> usize {
     deepest
 }
 
-pub(super) fn children<'a>(
+pub(crate) fn children<'a>(
     parent: Element<'a>,
     name: &'static str,
 ) -> impl Iterator<Item = Element<'a>> {

@@ -99,9 +99,25 @@ impl Rates {
         }
     }
 
+    /// The widths, where bit n is n lanes, and the speeds, where bit 0 is SDR and the others follow
+    /// as in [`Speed`]. Saved labs hold these.
+    pub fn to_bits(self) -> (u16, u16) {
+        (self.lanes, self.speeds)
+    }
+
+    /// The reverse, unless a speed is not known.
+    pub fn from_bits(lanes: u16, speeds: u16) -> Option<Self> {
+        (speeds >> SPEEDS.len() == 0).then_some(Self { lanes, speeds })
+    }
+
     /// Those that both have.
     pub fn and(self, other: Self) -> Self {
         Self { lanes: self.lanes & other.lanes, speeds: self.speeds & other.speeds }
+    }
+
+    /// Those that either has.
+    pub fn or(self, other: Self) -> Self {
+        Self { lanes: self.lanes | other.lanes, speeds: self.speeds | other.speeds }
     }
 
     /// Those that are no wider and no faster than `limit`.

@@ -1,6 +1,7 @@
 //! `madlab cable`.
 
 use madlab::CableSummary;
+use madlab::commands::CableChange;
 use serde_json::{Value, json};
 
 use crate::failure::Outcome;
@@ -9,6 +10,8 @@ use crate::options::Options;
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Show the memory of cables as it is, without sending a MAD
+    #[command(after_help = "Examples:
+  madlab cable show leaf001:5")]
     Show {
         /// One end of the cable, all the cables of a node, or a pattern with * and ?
         #[arg(value_name = "NODE[:PORT]", default_value = "*")]
@@ -16,20 +19,8 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
-    /// Change the memory of cables, as both their ends read it
-    #[command(after_help = "Examples:
-  madlab cable set leaf001:5 VendorSN=XYZ12345
-  madlab cable set 'spine*' Temperature=71.5 'RxPower[2]=-20dBm'")]
-    Set {
-        /// One end of the cable, all the cables of a node, or a pattern with * and ?
-        #[arg(value_name = "NODE[:PORT]")]
-        port: String,
-        /// Such as VendorSN=XYZ12345; a wrong name lists them all
-        #[arg(required = true, value_name = "FIELD=VALUE")]
-        fields: Vec<String>,
-        #[command(flatten)]
-        options: Options,
-    },
+    #[command(flatten)]
+    Change(CableChange<Options>),
 }
 
 impl Command {
@@ -45,9 +36,7 @@ impl Command {
                 }
                 output.flush()
             }
-            Self::Set { port, fields, options } => {
-                Ok(options.running_lab()?.set_cable(&port, fields)?)
-            }
+            Self::Change(change) => Ok(change.apply(&change.options().running_lab()?)?),
         }
     }
 }

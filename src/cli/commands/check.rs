@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use madlab::check::{Check, Finding};
+use madlab::{Lab, Port};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
@@ -15,16 +16,28 @@ use crate::values::{is_stdin, number, timeout};
 const SHOWN: usize = 20;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab check -t iblinkinfo.txt --node-name-map names
+  madlab check --device mlx5_0 --against plan.topo")]
 pub struct Args {
-    /// Also compare the cabling with this topology file, or standard input for -
-    #[arg(long, value_name = "FILE")]
-    against: Option<PathBuf>,
-    /// The least value of an error counter that is a finding
-    #[arg(long, value_name = "N", default_value = "1", value_parser = number::<u64>)]
-    error_threshold: u64,
     /// Show every finding, and not only 20 of each kind, as --json always does
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    checks: Checks,
+    #[command(flatten)]
+    options: Options,
+}
+
+// The options that `map` has too.
+#[derive(Debug, clap::Args)]
+pub struct Checks {
+    /// Also compare the cabling with this topology file, or standard input for -
+    #[arg(long, value_name = "FILE")]
+    pub against: Option<PathBuf>,
+    /// The least value of an error counter that is a finding
+    #[arg(long, value_name = "N", default_value = "1", value_parser = number::<u64>)]
+    error_threshold: u64,
     /// How long each attempt waits
     #[arg(long, default_value = "1s", value_parser = timeout)]
     timeout: Duration,
@@ -37,12 +50,11 @@ pub struct Args {
     /// The M_Key of the SMPs
     #[arg(long, default_value = "0", value_parser = number::<u64>)]
     m_key: u64,
-    #[command(flatten)]
-    options: Options,
 }
 
-impl Args {
-    pub fn run(self) -> Outcome {
+impl Checks {
+    /// The check, with the port to run it on and the lab of that, whose node names it takes.
+    pub fn open(&self, options: &Options) -> Outcome<(Check, Port, Option<Lab>)> {
         let mut check = Check::default()
             .timeout(self.timeout)
             .retries(self.retries)
@@ -50,7 +62,7 @@ impl Args {
             .m_key(self.m_key)
             .error_threshold(self.error_threshold);
         if let Some(path) = &self.against {
-            if is_stdin(path) && self.options.reads_stdin() {
+            if is_stdin(path) && options.reads_stdin() {
                 return Err(Failure::usage(
                     "--against and --topology cannot both be standard input",
                 ));
@@ -59,7 +71,18 @@ impl Args {
             plan.warnings().iter().for_each(warn);
             check = check.against(plan);
         }
-        let (port, _lab) = self.options.port()?;
+        options.warn_of_default_lab();
+        let (port, lab) = options.port()?;
+        if let Some(names) = options.node_names()? {
+            check = check.node_names(names.clone());
+        }
+        Ok((check, port, lab))
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let (check, port, _lab) = self.checks.open(&self.options)?;
         let mut progress = Progress::new();
         let report = check.run_with(&port, move |activity| progress.show(activity))?;
 

@@ -3,17 +3,20 @@
 use std::fmt::Write;
 
 use madlab::Counter;
+use madlab::commands::CounterChange;
 use madlab::stats::{CounterGrowth, CounterReadings};
 use serde_json::{Map, Value, json};
 
 use crate::failure::Outcome;
 use crate::options::Options;
 use crate::output::warn_of_each;
-use crate::values::number;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Show counters as they are, without sending a MAD; of several ports, those that are not 0
+    #[command(after_help = "Examples:
+  madlab counters show leaf001:3
+  madlab counters show 'spine*'")]
     Show {
         /// The port, all the ports of a node, or a pattern with * and ?
         #[arg(value_name = "NODE[:PORT]", default_value = "*:*")]
@@ -21,53 +24,8 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
-    /// Give counters a value
-    Set {
-        /// The port, or a pattern with * and ?
-        #[arg(value_name = "NODE[:PORT]")]
-        port: String,
-        /// Such as SymbolErrorCounter=12; a wrong name lists them all
-        #[arg(required = true, value_name = "COUNTER=VALUE", value_parser = |text: &str| assignment(text, number::<u64>))]
-        values: Vec<(Counter, u64)>,
-        #[command(flatten)]
-        options: Options,
-    },
-    /// Let counters grow by themselves; a rate of 0 stops that
-    Grow {
-        /// The port, or a pattern with * and ?
-        #[arg(value_name = "NODE[:PORT]")]
-        port: String,
-        /// Such as PortXmitData=1e9
-        #[arg(required = true, value_name = "COUNTER=PER_SECOND", value_parser = |text: &str| assignment(text, rate))]
-        rates: Vec<(Counter, f64)>,
-        #[command(flatten)]
-        options: Options,
-    },
-}
-
-fn rate(text: &str) -> Result<f64, String> {
-    match text.trim_end_matches("/s").parse::<f64>() {
-        Ok(rate) if rate >= 0.0 && rate.is_finite() => Ok(rate),
-        Ok(rate) => Err(format!("a counter cannot grow by {rate} a second")),
-        Err(_) => Err(format!("{text:?} is not a number")),
-    }
-}
-
-fn assignment<T>(
-    text: &str,
-    value: impl Fn(&str) -> Result<T, String>,
-) -> Result<(Counter, T), String> {
-    let (name, given) = text.split_once('=').ok_or("expected COUNTER=VALUE")?;
-    // ibsim's console puts the attribute's name first.
-    let name = name.rsplit('.').next().unwrap_or(name).trim().replace(['-', '_'], "");
-    let counter = Counter::named(&name).or_else(|| {
-        Counter::ALL.iter().copied().find(|counter| counter.name().eq_ignore_ascii_case(&name))
-    });
-    let names = || Counter::ALL.iter().map(|counter| counter.name()).collect::<Vec<_>>().join(", ");
-    Ok((
-        counter.ok_or_else(|| format!("there is no such counter; there are {}", names()))?,
-        value(given.trim())?,
-    ))
+    #[command(flatten)]
+    Change(CounterChange<Options>),
 }
 
 impl Command {
@@ -80,18 +38,10 @@ impl Command {
                 }
                 output.flush()
             }
-            Self::Set { port, values, options } => {
-                let lab = options.running_lab()?;
-                for (counter, value) in values {
-                    lab.set_counter(&port, counter, value)?;
-                }
-                Ok(())
-            }
-            Self::Grow { port, rates, options } => {
-                let lab = options.running_lab()?;
-                for &(counter, rate) in &rates {
-                    lab.grow_counter(&port, counter, rate)?;
-                }
+            Self::Change(change) => {
+                let lab = change.options().running_lab()?;
+                change.apply(&lab)?;
+                let CounterChange::Grow { port, rates, .. } = change else { return Ok(()) };
                 warn_of_each(lab.counters(&port)?.iter().flat_map(|port| {
                     let given = rates.iter().filter_map(|&(counter, _)| port.growth(counter));
                     given.filter_map(|growth| excess(&port.port, growth))

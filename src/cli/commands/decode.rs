@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use madlab::Sighting;
 use madlab::decode::{CAPTURE_START, CaptureReader, DecodeError, DecodedMad, is_capture, read_mad};
+use madlab_fabric::topology::check_not_packed;
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
@@ -17,6 +18,9 @@ use crate::values::{self, file_error};
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab decode sweep.pcap
+  madlab decode mad.hex --json")]
 pub struct Args {
     /// A MAD in hex or binary, or a capture in pcap, pcapng or ERF [default: standard input]
     #[arg(default_value = "-", hide_default_value = true)]
@@ -34,6 +38,7 @@ impl Args {
         let mut start = Vec::new();
         let read = input.by_ref().take(CAPTURE_START as u64).read_to_end(&mut start);
         read.map_err(|error| file_error(&self.file, &error))?;
+        check_not_packed(&start).map_err(|error| self.bad_input(error))?;
         let input = start.as_slice().chain(input);
         if is_capture(&start) { self.show_capture(input) } else { self.show_mad(input) }
     }
@@ -50,7 +55,7 @@ impl Args {
 
     fn show_mad(&self, input: impl Read) -> Outcome {
         let bytes = read_mad(input).map_err(|error| match error {
-            DecodeError::Read(error) => file_error(&self.file, &error),
+            DecodeError::Read(error) => file_error(&self.file, &error).into(),
             error => self.bad_input(error),
         })?;
         let mad = DecodedMad::new(&bytes);

@@ -22,6 +22,9 @@ enum Format {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab discover --generate fat-tree:36,2 > cluster.topo
+  madlab discover --device mlx5_0 --format json")]
 pub struct Args {
     /// The form of the result [default: ibnetdiscover]
     #[arg(long)]

@@ -7,12 +7,17 @@ use crate::failure::Outcome;
 use crate::{help, values};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab completions bash > ~/.local/share/bash-completion/completions/madlab")]
 pub struct Completions {
     /// The shell to complete in
     shell: clap_complete::Shell,
 }
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab man | man -l -
+  madlab man --output ~/.local/share/man/man1")]
 pub struct Man {
     /// Write a page for each command into this directory, and not the main one to standard output
     #[arg(long, value_name = "DIR")]

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use madlab::attr::NodeType;
-use madlab::{Description, Guid, Lab, Lid, NodeSummary};
+use madlab::commands::NodeChange;
+use madlab::{Lab, NodeSummary};
 use madlab_mad::wire::printable;
 use serde_json::{Value, json};
 
@@ -13,6 +14,9 @@ use crate::options::Options;
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Show a node's ports as they are, or every node's, without sending a MAD
+    #[command(after_help = "Examples:
+  madlab node show leaf001
+  madlab node show 'spine*' --json")]
     Show {
         /// The node, a host, or a pattern with * and ? [default: all]
         #[arg(value_name = "NODE[:PORT]")]
@@ -20,34 +24,8 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
-    /// Switch a node off and on: its links bounce, and it loses its LID, tables and counts
-    Reboot {
-        /// The node, or a pattern with * and ?
-        node: String,
-        #[command(flatten)]
-        options: Options,
-    },
-    /// Change a description, or behind the subnet manager's back a LID or a GUID
-    #[command(group(clap::ArgGroup::new("what").required(true).multiple(true)))]
-    Set {
-        /// The node, or one port of a host
-        #[arg(value_name = "NODE[:PORT]")]
-        node: String,
-        /// Its base LID
-        #[arg(long, group = "what")]
-        lid: Option<Lid>,
-        /// Its LID mask count
-        #[arg(long, default_value_t = 0, requires = "lid")]
-        lmc: u8,
-        /// Its GUID
-        #[arg(long, group = "what")]
-        guid: Option<Guid>,
-        /// Its description, which names it from then on; trap 144 tells the subnet manager
-        #[arg(long, value_name = "TEXT", group = "what", value_parser = description)]
-        description: Option<String>,
-        #[command(flatten)]
-        options: Options,
-    },
+    #[command(flatten)]
+    Change(NodeChange<Options>),
 }
 
 impl Command {
@@ -60,32 +38,17 @@ impl Command {
                 }
                 output.flush()
             }
-            Self::Reboot { node, options } => {
-                let lab = options.running_lab()?;
-                lab.reboot(&node)?;
-                Ok(lab.settle()?)
-            }
-            Self::Set { node, lid, lmc, guid, description, options } => {
-                let lab = options.running_lab()?;
-                // The name may be the LID or the GUID that the node is about to lose.
-                let id = lab.node(&node)?.id;
-                lab.set_addresses(&node, lid.map(|lid| (lid, lmc)), guid)?;
-                if let Some(description) = description {
-                    lab.set_description(&id, &description)?;
+            Self::Change(change) => {
+                let lab = change.options().running_lab()?;
+                change.apply(&lab)?;
+                // The manager is not told of a new address, so there is no sweep to wait for.
+                if !matches!(change, NodeChange::Set { description: None, .. }) {
                     lab.settle()?;
                 }
                 Ok(())
             }
         }
     }
-}
-
-/// The lab checks this too, but by then the addresses would have changed.
-fn description(text: &str) -> Result<String, String> {
-    if text.len() > Description::BYTES {
-        return Err(format!("a description has up to {} bytes", Description::BYTES));
-    }
-    Ok(text.into())
 }
 
 /// The nodes that a name fits, or else the adapters of the host of that name.

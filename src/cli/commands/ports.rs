@@ -7,6 +7,8 @@ use crate::failure::Outcome;
 use crate::output::{Output, note, warn};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab ports")]
 pub struct Args {
     /// Write one JSON object a line
     #[arg(long)]

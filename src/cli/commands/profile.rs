@@ -7,6 +7,8 @@ use crate::failure::{Failure, Outcome};
 use crate::output::Output;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab profile connectx-7 > mine.toml")]
 pub struct Args {
     /// A built-in profile, a TOML file, or a QUERY_DEV_CAP block; a wrong name lists the built-in ones
     profile: String,

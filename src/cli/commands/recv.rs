@@ -14,6 +14,8 @@ use crate::show::{self, RawData};
 use crate::values::{self, duration, number};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab recv --on node0002 --class 0x30 --oui 0x001405 --count 1 --output got.bin")]
 pub struct Args {
     /// The management class, by name or number
     #[arg(long)]

@@ -9,6 +9,9 @@ use crate::output::warn;
 use crate::values::{number, service_level};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab route node0001 node0032
+  madlab route node0001 lid:20 --sl 4")]
 pub struct Args {
     /// The node that sends
     #[arg(value_name = "FROM")]

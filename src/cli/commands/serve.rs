@@ -11,6 +11,9 @@ use crate::options::Options;
 use crate::output::{Output, warn};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab serve -t cluster.topo --socket lab.sock
+  madlab serve --socket /run/madlab/lab --group fabric")]
 pub struct Args {
     /// Let the members of this group join too: a name or a number
     #[arg(long, value_name = "GROUP")]

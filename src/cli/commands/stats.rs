@@ -12,6 +12,9 @@ use crate::options::Options;
 const HOLDERS_SHOWN: usize = 10;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab stats
+  madlab stats --ports --generate star:4")]
 pub struct Args {
     /// Show each cabled port's wire bytes and modelled PCIe bytes
     #[arg(long)]

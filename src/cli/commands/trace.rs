@@ -13,6 +13,9 @@ use crate::{show, values};
 const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  madlab trace --at leaf001 --class perf
+  madlab trace --dropped --count 10")]
 pub struct Args {
     /// Only MADs that this node or port sent, received or dropped
     #[arg(long, value_name = "NODE[:PORT]")]

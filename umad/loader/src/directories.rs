@@ -3,10 +3,14 @@
 
 use std::ffi::CStr;
 
+use rustix::fs::{FileType, Stat};
+
 /// Every name that the lab takes over starts with this.
 pub const PREFIX: &[u8] = b"infiniband";
 /// The major number of the first `umad`, `issm` and `uverbs` devices of a machine.
 pub const INFINIBAND_MAJOR: u32 = 231;
+/// The type and permissions that a lab's devices are shown with.
+pub const DEVICE_MODE: u32 = libc::S_IFCHR | 0o666;
 
 /// A real directory in which the lab has entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +59,12 @@ pub fn minor_number(name: &[u8]) -> Option<u32> {
     [("umad", 0), ("issm", 64), ("uverbs", 192)]
         .into_iter()
         .find_map(|(kind, first)| name.strip_prefix(kind)?.parse::<u32>().ok()?.checked_add(first))
+}
+
+/// Whether a file is one of this machine's own InfiniBand devices.
+pub fn is_infiniband_device(file: Stat) -> bool {
+    FileType::from_raw_mode(file.st_mode) == FileType::CharacterDevice
+        && rustix::fs::major(file.st_rdev) == INFINIBAND_MAJOR
 }
 
 #[cfg(test)]

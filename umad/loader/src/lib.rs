@@ -13,7 +13,9 @@ mod program;
 mod refusal;
 
 pub use adapters::has_real_adapters;
-pub use directories::{INFINIBAND_MAJOR, PREFIX, Parent, minor_number};
+pub use directories::{
+    DEVICE_MODE, INFINIBAND_MAJOR, PREFIX, Parent, is_infiniband_device, minor_number,
+};
 pub use environment::{LIBRARY_NAME, PRELOAD_VARIABLE, ROOT_VARIABLE, Variables, with_library};
 pub use filter::{FILTER_PATH, is_under_filter};
 pub use lifeline::{LIFELINE, kill_at_hang_up};

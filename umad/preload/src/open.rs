@@ -7,9 +7,8 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use libc::{AT_FDCWD, FILE};
-use madlab_loader::INFINIBAND_MAJOR;
+use madlab_loader::is_infiniband_device;
 use madlab_umad::device::{Access, IfHeld, Opened, StandIn};
-use rustix::fs::FileType;
 use rustix::io::{Errno, FdFlags};
 
 use crate::descriptors::{self, Device, Kind};
@@ -21,10 +20,8 @@ use crate::{interruptions, status};
 unsafe fn is_real_device(path: *const c_char) -> bool {
     // SAFETY: the caller passes a C string, or null.
     let path = root().and(unsafe { c_bytes(path) }).filter(|path| path.starts_with(b"/dev/"));
-    path.and_then(|path| without_cancellation(|| rustix::fs::stat(path).ok())).is_some_and(|file| {
-        FileType::from_raw_mode(file.st_mode) == FileType::CharacterDevice
-            && rustix::fs::major(file.st_rdev) == INFINIBAND_MAJOR
-    })
+    path.and_then(|path| without_cancellation(|| rustix::fs::stat(path).ok()))
+        .is_some_and(is_infiniband_device)
 }
 
 /// How a descriptor will be closed.

@@ -6,14 +6,12 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 
 use libc::AT_FDCWD;
-use madlab_loader::{INFINIBAND_MAJOR, minor_number};
+use madlab_loader::{DEVICE_MODE, INFINIBAND_MAJOR, minor_number};
 
 use crate::descriptors::{self, Kind, is_stand_in};
 use crate::hook::without_cancellation;
 use crate::interruptions::look;
 use crate::paths::{c_bytes, file_name, find_stand_in, redirect_at};
-
-const DEVICE_MODE: libc::mode_t = libc::S_IFCHR | 0o666;
 
 thread_local! {
     /// This library's own calls come by these hooks too, and must not be changed.

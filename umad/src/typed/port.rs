@@ -90,6 +90,12 @@ impl Port {
         Ok(agent)
     }
 
+    /// Whether its lab's time stands still until somebody waits.
+    #[doc(hidden)]
+    pub fn has_virtual_clock(&self) -> bool {
+        self.virtual_clock().is_some()
+    }
+
     #[inline]
     pub(crate) fn virtual_clock(&self) -> Option<&dyn VirtualClock> {
         self.0.virtual_clock()

@@ -5,10 +5,12 @@ use std::os::fd::{AsFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use madlab_loader::{FILTER_PATH, INFINIBAND_MAJOR, minor_number};
+use madlab_loader::{
+    DEVICE_MODE, FILTER_PATH, INFINIBAND_MAJOR, is_infiniband_device, minor_number,
+};
 use madlab_umad::device::StandIn;
 use madlab_umad::device::adapter::{EMPTY_DEVICES, SERVER_PATH};
-use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::caller::Caller;
@@ -18,7 +20,6 @@ use crate::listener::{Stopped, Verdict};
 use crate::paths::{self, DEVICES, Place};
 use crate::supervisor::Supervisor;
 
-const DEVICE_MODE: u32 = libc::S_IFCHR | 0o666;
 const DONE: Result<Verdict, Errno> = Ok(Verdict::Return(0));
 
 impl Supervisor {
@@ -93,13 +94,9 @@ impl Supervisor {
 
     /// Whether a path in `/dev` is another name for a real InfiniBand device, as those in `/dev/char`.
     fn is_real_device(&self, path: &Path) -> bool {
-        let is_ours = |file: rustix::fs::Stat| {
-            FileType::from_raw_mode(file.st_mode) == FileType::CharacterDevice
-                && rustix::fs::major(file.st_rdev) == INFINIBAND_MAJOR
-        };
         self.has_real_adapters
             && path.starts_with("/dev")
-            && rustix::fs::stat(path).is_ok_and(is_ours)
+            && rustix::fs::stat(path).is_ok_and(is_infiniband_device)
     }
 
     fn open(

@@ -14,9 +14,9 @@ use crate::firmware::request::{Answer, KeyAccess, Request};
 /// An end port's key, and what has been tried against it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(in crate::firmware) struct CcKey {
-    info: CongestionKeyInfo,
+    pub info: CongestionKeyInfo,
     /// The lease starts to run out at the first request that is refused.
-    lease_end: Option<Time>,
+    pub lease_end: Option<Time>,
 }
 
 /// A Set needs the key, and so does a Get while the protect bit is set. A request that is refused

@@ -116,7 +116,7 @@ fn access_counters<R: Record>(
     /// Every such attribute starts with PortSelect and CounterSelect, which are echoed.
     const SELECTORS_LEN: usize = 4;
     let ports = selected_ports(pma, request.read::<PortCounters>().port_select())?;
-    pma.update_counters();
+    pma.update_counters(&ports);
     if request.is_set() {
         pma.clear_counters(&ports, R::LAYOUT, mask);
     }

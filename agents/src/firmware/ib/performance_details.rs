@@ -67,7 +67,7 @@ fn table<R: Record, T: TryFrom<u64> + Default, const N: usize>(
     let ports = selected_ports(pma, selectors.port_select())?;
     let to_clear = bits_to_clear(request, selectors.counter_select().into());
     let largest = R::LAYOUT.fields.last().map_or(0, |entries| entries.max());
-    pma.update_counters();
+    pma.update_counters(&ports);
     let entries = std::array::from_fn(|index| {
         let part = part_at(index as u8);
         if to_clear >> index & 1 != 0 {
@@ -83,7 +83,7 @@ pub(super) fn op_rcv_counters(pma: &mut PortFirmware<'_>, request: &mut Request<
     let mut counters: PortOpRcvCounters = request.read();
     let ports = selected_ports(pma, counters.port_select())?;
     let to_clear = bits_to_clear(request, counters.counter_select().into());
-    pma.update_counters();
+    pma.update_counters(&ports);
     let [packets, data] =
         [(Counter::PortRcvPkts, 0), (Counter::PortRcvData, 1)].map(|(counter, bit)| {
             if to_clear >> bit & 1 != 0 {
@@ -107,7 +107,7 @@ pub(super) fn extended_speeds(pma: &mut PortFirmware<'_>, request: &mut Request<
     let mut counters: PortExtendedSpeedsCounters = request.read();
     let ports = selected_ports(pma, counters.port_select())?;
     let to_clear = bits_to_clear(request, counters.counter_select());
-    pma.update_counters();
+    pma.update_counters(&ports);
     let [sync_header, unknown, detected, correctable, uncorrectable] =
         BITS.map(|(counter, bit)| {
             if to_clear >> bit & 1 != 0 {

@@ -4,11 +4,9 @@
 //! the end of a sample, so a result is exact however late it is asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use madlab_fabric::{Counter, Fabric, PortId};
+use madlab_fabric::{Counter, Fabric, PortClock, PortId};
 use madlab_mad::Time;
-use madlab_mad::attr::Rate;
 use madlab_mad::attr::ib::*;
 use madlab_mad::wire::Status;
 
@@ -31,22 +29,22 @@ type Counts = [u64; QUANTITIES.len()];
 /// The last sample of each end port that has taken one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(in crate::firmware) struct Samples {
-    by_port: BTreeMap<PortId, Sample>,
+    pub by_port: BTreeMap<PortId, Sample>,
     /// When each sample that is not done starts to run, or ends.
-    due: BTreeSet<(Time, PortId)>,
+    pub due: BTreeSet<(Time, PortId)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Sample {
+pub(in crate::firmware) struct Sample {
     /// The Set that started it.
-    control: PortSamplesControl,
-    ports: SelectedPorts,
-    end: Time,
-    phase: Phase,
+    pub control: PortSamplesControl,
+    pub ports: SelectedPorts,
+    pub end: Time,
+    pub phase: Phase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Phase {
+pub(in crate::firmware) enum Phase {
     Started,
     Running { at_start: Counts },
     Done(Counts),
@@ -72,7 +70,7 @@ impl Samples {
         while let Some((at, port)) = self.due.first().copied().filter(|&(at, _)| at <= now) {
             self.due.pop_first();
             let Some(sample) = self.by_port.get_mut(&port) else { continue };
-            fabric.grow(fabric[port].node, at);
+            sample.ports.iter().for_each(|&port| fabric.grow(port, at));
             sample.phase = if sample.phase == Phase::Started {
                 self.due.insert((sample.end, port));
                 Phase::Running { at_start: sample.readings(fabric) }
@@ -116,31 +114,6 @@ impl Sample {
     }
 }
 
-/// The clock that a port samples by. Its period is Tick + 1 times that of ten bits on one lane, and
-/// as on qib, Tick is chosen to make that 4 ns, or as near as it goes.
-struct SampleClock {
-    lane_megabits: u64,
-}
-
-impl SampleClock {
-    const SDR_MEGABITS: u64 = 2500;
-
-    fn of(rate: Rate) -> Self {
-        Self {
-            lane_megabits: u64::from(Rate { lanes: 1, ..rate }.megabits()).max(Self::SDR_MEGABITS),
-        }
-    }
-
-    fn tick(&self) -> u8 {
-        (self.lane_megabits / Self::SDR_MEGABITS - 1).try_into().unwrap_or(u8::MAX)
-    }
-
-    fn duration(&self, ticks: u32) -> Duration {
-        let bits = u64::from(ticks) * (u64::from(self.tick()) + 1) * 10;
-        Duration::from_nanos(bits * 1000 / self.lane_megabits)
-    }
-}
-
 /// The modifier is the mechanism.
 fn check_mechanism(request: &Request<'_>) -> Result<(), Status> {
     const ALL_MECHANISMS: u32 = u32::MAX;
@@ -160,7 +133,7 @@ pub(super) fn control(pma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> 
     check_mechanism(request)?;
     let given: PortSamplesControl = request.read();
     let ports = selected_ports(pma, given.port_select())?;
-    let clock = SampleClock::of(pma.fabric[ports.first().copied().unwrap_or(pma.port)].rate());
+    let clock = PortClock::of(pma.fabric[ports.first().copied().unwrap_or(pma.port)].rate());
     let lacking = if pma.is_switch() { 0 } else { SWITCH_CONGESTION };
     let samples = &mut pma.firmware.samples;
     if request.is_set() && samples.status(pma.port) == SampleStatus::DONE {
@@ -207,9 +180,9 @@ pub(super) fn result_extended(pma: &mut PortFirmware<'_>, request: &mut Request<
 }
 
 fn last_result(pma: &mut PortFirmware<'_>) -> PortSamplesResultExtended {
-    pma.update_counters();
     let (samples, mut result) = (&pma.firmware.samples, PortSamplesResultExtended::default());
     if let Some(sample) = samples.by_port.get(&pma.port) {
+        sample.ports.iter().for_each(|&port| pma.fabric.grow(port, pma.now));
         let counts = sample.counts(pma.fabric);
         let selected = |select: u16| counts.get(usize::from(select).checked_sub(1)?).copied();
         let counters = sample.control.counter_select().map(|select| selected(select).unwrap_or(0));
@@ -220,6 +193,8 @@ fn last_result(pma: &mut PortFirmware<'_>) -> PortSamplesResultExtended {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::firmware::testing::*;
 
@@ -313,14 +288,5 @@ mod tests {
     #[test]
     fn there_is_one_mechanism() {
         assert_eq!(Star::ib().get::<PortSamplesControl>(HOST, 1), Err(INVALID));
-    }
-
-    #[test]
-    fn a_tick_is_about_4_ns_at_every_speed() {
-        let clocks = ["4xSDR", "4xQDR", "4xFDR", "4xNDR"].map(|rate| {
-            let clock = SampleClock::of(rate.parse().unwrap());
-            (clock.tick(), clock.duration(100).as_nanos())
-        });
-        assert_eq!(clocks, [(0, 400), (3, 400), (4, 357), (39, 400)]);
     }
 }

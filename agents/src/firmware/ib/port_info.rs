@@ -176,6 +176,7 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
         port.operational_vls = vls;
         port.mtu = mtu;
         change_states(sma.fabric, id, given.state(), given.physical_state());
+        sma.follow_damage(id);
     }
     sma.report_change(id);
     Ok(())

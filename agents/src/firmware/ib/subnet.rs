@@ -168,8 +168,8 @@ fn vl_arbitration_table(sma: &mut PortFirmware<'_>, request: &mut Request<'_>) -
     let entries = request.data(usize::from(ARBITRATION_ENTRIES) * 2)?;
     if is_set {
         sma.firmware.blocks.insert(key, entries);
-    } else if let Some(stored) = sma.firmware.blocks.get(key) {
-        entries.copy_from_slice(stored);
+    } else if sma.firmware.blocks.get(key).is_some() {
+        sma.firmware.blocks.read(key, entries);
     } else {
         // Until the table is written, every lane has an equal share of the low priority.
         for (vl, entry) in (0..).zip(entries.as_chunks_mut().0) {

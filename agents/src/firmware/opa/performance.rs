@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use madlab_fabric::{Counter, Lane, PortId};
+use madlab_fabric::{Counter, PortId};
 use madlab_mad::attr::PortState;
 use madlab_mad::attr::opa::*;
 use madlab_mad::wire::{Flavor, MgmtClass, Record, Status};
@@ -49,7 +49,7 @@ fn port_status(pma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer 
     let given: PortStatus = request.read();
     let port = pma.port_numbered(given.port().into())?;
     require(modifier::count(request)? == 1)?;
-    pma.update_counters();
+    pma.update_counters(&[port]);
     let mut status = PortStatus::default();
     status
         .set_port(pma.fabric[port].number)
@@ -63,10 +63,13 @@ fn port_status(pma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer 
 fn clear_port_status(pma: &mut PortFirmware<'_>, request: &mut Request<'_>) -> Answer {
     let given: ClearPortStatus = request.read();
     let ports = selected_ports(pma, given.port_select_mask())?;
-    pma.update_counters();
+    pma.update_counters(&ports);
     // The top bit is the first counter's.
     let mask = given.counter_select_mask().reverse_bits().into();
-    pma.clear_counters(&ports, PortStatus::LAYOUT, mask);
+    for counter in selected_counters(PortStatus::LAYOUT, mask) {
+        // Unlike on InfiniBand, each lane's counter is cleared with the port's.
+        ports.iter().for_each(|&port| pma.fabric[port].counters.set(counter, 0));
+    }
     request.answer(&given)
 }
 
@@ -108,7 +111,7 @@ fn answer_for_ports(
 ) -> Answer {
     let ports = selected_ports(pma, request.read::<DataPortCounters>().port_select_mask())?;
     require(modifier::count(request)? == ports.len())?;
-    pma.update_counters();
+    pma.update_counters(&ports);
     let mut data = request.data(SELECTORS_LEN)?.to_vec();
     for port in ports {
         data.extend(&attribute_of(pma, port)[SELECTORS_LEN..]);
@@ -128,6 +131,9 @@ fn link_quality(pma: &PortFirmware<'_>, port: PortId) -> u8 {
     if pma.fabric[port].state == PortState::DOWN {
         return 0;
     }
+    if let Some(quality) = pma.fabric.link_quality(port) {
+        return quality;
+    }
     let errors = pma.counter(port, Counter::LocalLinkIntegrityErrors);
     5 - errors.checked_ilog10().unwrap_or(0).min(4) as u8
 }
@@ -139,7 +145,7 @@ fn with_counters<R: Record>(pma: &PortFirmware<'_>, port: PortId, record: &R) ->
     bytes
 }
 
-/// A part of the [`LaneStatus`] of each selected lane. All data traffic is counted as VL 0's.
+/// A part of the [`LaneStatus`] of each selected lane.
 fn lane_counters(
     pma: &PortFirmware<'_>,
     port: PortId,
@@ -148,17 +154,10 @@ fn lane_counters(
 ) -> Vec<u8> {
     let mut data = Vec::new();
     for vl in (0..u32::BITS).filter(|vl| vl_mask >> vl & 1 != 0) {
-        let lane = match vl {
-            0 => Some(Lane::Data),
-            15 => Some(Lane::Management),
-            _ => None,
-        };
         let mut status = [0; LaneStatus::LAYOUT.size];
-        if let Some(lane) = lane {
-            write_counters(LaneStatus::LAYOUT, &mut status, |counter| {
-                pma.fabric[port].counters.on_lane(counter, lane, Flavor::Opa)
-            });
-        }
+        write_counters(LaneStatus::LAYOUT, &mut status, |counter| {
+            pma.fabric[port].counters.on_opa_lane(counter, vl as u8)
+        });
         data.extend(&status[part.clone()]);
     }
     data

@@ -1,6 +1,6 @@
 //! PortInfo and PortStateInfo, and the handshake by which Omni-Path's ports become Active.
 
-use madlab_fabric::{Fabric, PortId};
+use madlab_fabric::{DownReason, Fabric, LinkChange, PortId};
 use madlab_mad::attr::opa::{LedInfo, PortInfo, PortStateInfo, stride};
 use madlab_mad::attr::{Mtu, PhysicalState, PortState, RateMask, Rates};
 use madlab_mad::wire::{Guid, Lid, Record, Status};
@@ -110,6 +110,42 @@ impl Firmware {
         }
         mtus
     }
+
+    /// Whether an Omni-Path port's LinkWidthDowngradeEnabled lets its link go on with these lanes.
+    pub(in crate::firmware) fn allows_downgrade(&self, port: PortId, lanes: u8) -> bool {
+        stored_fields(self.settings(port)).downgrade_enabled() >> (lanes - 1) & 1 != 0
+    }
+
+    /// Has an Omni-Path port remember why its link went down.
+    pub(in crate::firmware) fn note_link_down_reason(
+        &mut self,
+        fabric: &Fabric,
+        change: LinkChange,
+    ) {
+        const EXCESSIVE_BUFFER_OVERRUN: u8 = 32;
+        const REBOOT: u8 = 35;
+        const NEIGHBOR_UNKNOWN: u8 = 36;
+        const FM_BOUNCE: u8 = 39;
+        const WIDTH_POLICY: u8 = 41;
+        let Some((reason, origin)) = change.cause else { return };
+        // An end that takes its link down on purpose first tells the other why.
+        let (own, neighbors) = match (reason, origin == change.port) {
+            (DownReason::NoSignal, _) => (NEIGHBOR_UNKNOWN, 0),
+            (DownReason::Errors, _) => (EXCESSIVE_BUFFER_OVERRUN, EXCESSIVE_BUFFER_OVERRUN),
+            (DownReason::WidthPolicy, _) => (WIDTH_POLICY, WIDTH_POLICY),
+            (DownReason::Manager, true) => (FM_BOUNCE, 0),
+            (DownReason::Manager, false) => (0, FM_BOUNCE),
+            // The node that restarts remembers nothing.
+            (DownReason::Reboot, true) => return,
+            (DownReason::Reboot, false) => (0, REBOOT),
+        };
+        let mut stored = stored_fields(self.settings(change.port));
+        stored
+            .set_neighbor_mtu(self.opa_mtus(fabric, change.port).map(|mtu| mtu.0))
+            .set_link_down_reason(own)
+            .set_neighbor_link_down_reason(neighbors);
+        self.settings_mut(change.port).port_info = stored.as_bytes().into();
+    }
 }
 
 fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
@@ -122,7 +158,8 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
     let (fabric, settings) = (&*sma.fabric, sma.firmware.settings(id));
     let (port, hardware, peer) = (&fabric[id], fabric.hardware(id), fabric[id].peer());
     let is_up = port.state != PortState::DOWN;
-    let active = if is_up { Rates::from(port.rate()) } else { Rates::default() };
+    let if_up = |rate| if is_up { Rates::from(rate) } else { Rates::default() };
+    let (active, downgraded) = (if_up(fabric.trained_rate(id)), if_up(port.rate()));
     let width = |rates: Rates| u16::from(rates.mask(RateMask::OPA_WIDTH));
     let speed = |rates: Rates| u16::from(rates.mask(RateMask::OPA_SPEED));
     let mut info = stored_fields(settings);
@@ -149,8 +186,8 @@ fn get_port(sma: &PortFirmware<'_>, id: PortId, access: KeyAccess) -> PortInfo {
         .set_speed_active(speed(active))
         .set_downgrade_supported(width(port.supported))
         .set_downgrade_enabled(downgrade_enabled & width(port.supported))
-        .set_downgrade_tx_active(width(active))
-        .set_downgrade_rx_active(width(active))
+        .set_downgrade_tx_active(width(downgraded))
+        .set_downgrade_rx_active(width(downgraded))
         .set_link_mode(LINK_MODE)
         .set_crc_mode(CRC_MODE)
         .set_packet_formats_supported(PACKET_FORMATS)
@@ -209,7 +246,13 @@ fn set_port(sma: &mut PortFirmware<'_>, id: PortId, given: &PortInfo) -> Result<
         stored.set_packet_formats_enabled(before.packet_formats_enabled());
     }
     // The port itself says why its link went down. A manager can only clear that.
-    stored.set_link_down_reason(0).set_neighbor_link_down_reason(0);
+    let unless_cleared = |given: u8, reason| if given == 0 { 0 } else { reason };
+    stored
+        .set_link_down_reason(unless_cleared(given.link_down_reason(), before.link_down_reason()))
+        .set_neighbor_link_down_reason(unless_cleared(
+            given.neighbor_link_down_reason(),
+            before.neighbor_link_down_reason(),
+        ));
     let mut mtus = given.neighbor_mtu();
     mtus[MANAGEMENT_VL] = mtus[MANAGEMENT_VL].max(Mtu::B2048.0);
     settings.port_info = stored.set_neighbor_mtu(mtus).as_bytes().into();

@@ -4,13 +4,13 @@
 
 use std::collections::HashMap;
 
-use madlab_mad::attr::{NodeType, PhysicalState, RateMask, Rates};
+use madlab_mad::attr::{NodeType, RateMask, Rates};
 use madlab_mad::wire::{Guid, Lid, parse_number};
 
 use super::super::source::Source;
 use super::super::{End, PortAddress, Topology};
-use super::PartialRate;
 use super::inventory::{Inventory, NodeRecord};
+use super::{Condition, PartialRate};
 use crate::InputError;
 use crate::InputErrorKind::{CutShort, InvalidValue, Syntax};
 
@@ -18,12 +18,12 @@ use crate::InputErrorKind::{CutShort, InvalidValue, Syntax};
 const MAX_COLUMNS: usize = 1024;
 
 /// Whether a line is `START_` or `END_` and the name. A spreadsheet leaves commas after it.
-fn is_marker(line: &str, prefix: &str, name: &str) -> bool {
+pub(crate) fn is_marker(line: &str, prefix: &str, name: &str) -> bool {
     let line = line.trim().trim_end_matches(',').trim_matches('"');
     line.strip_prefix(prefix) == Some(name)
 }
 
-pub(super) fn is_start_of_nodes(line: &str) -> bool {
+pub(crate) fn is_start_of_nodes(line: &str) -> bool {
     is_marker(line, "START_", "NODES")
 }
 
@@ -48,11 +48,11 @@ fn fields(line: &str) -> Vec<&str> {
 }
 
 /// A line of a table.
-struct Row<'a> {
+pub(crate) struct Row<'a> {
     source: &'a Source<'a>,
-    line: usize,
-    heading: &'a [&'a str],
-    fields: Vec<&'a str>,
+    pub line: usize,
+    pub heading: &'a [&'a str],
+    pub fields: Vec<&'a str>,
 }
 
 impl<'a> Row<'a> {
@@ -62,11 +62,11 @@ impl<'a> Row<'a> {
     }
 
     /// `None` stands for a column that is absent, or says `N/A`.
-    fn optional<T: TryFrom<u64>>(&self, column: &str) -> Option<T> {
+    pub fn optional<T: TryFrom<u64>>(&self, column: &str) -> Option<T> {
         parse_number(self.text(column)?.trim())
     }
 
-    fn number<T: TryFrom<u64>>(&self, column: &str) -> Result<T, InputError> {
+    pub fn number<T: TryFrom<u64>>(&self, column: &str) -> Result<T, InputError> {
         self.optional(column).ok_or_else(|| {
             let cause = match self.text(column) {
                 Some(text) => format!("{text:?} is not a {column}"),
@@ -95,7 +95,7 @@ impl<'a> Row<'a> {
 }
 
 /// Hands each row of a table to `each`. Gives false if the file has no such table.
-fn read_table(
+pub(crate) fn read_table(
     source: &Source<'_>,
     name: &str,
     mut each: impl FnMut(&Row<'_>) -> Result<(), InputError>,
@@ -136,11 +136,6 @@ fn add_node(inventory: &mut Inventory<'_>, row: &Row<'_>) -> Result<usize, Input
     inventory.node(row.line, record)
 }
 
-fn best(rates: Rates) -> PartialRate {
-    let best = rates.best();
-    PartialRate { lanes: best.map(|rate| rate.lanes), speed: best.map(|rate| rate.speed) }
-}
-
 pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
     let mut inventory = Inventory::new(source);
     let mut last_node = 0;
@@ -163,9 +158,8 @@ pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
         if address.lid.is_unicast() || !inventory.is_switch(end.node) {
             inventory.address(end.node, address);
         }
-        if row.optional("PortPhyState").map(PhysicalState) == Some(PhysicalState::DISABLED) {
-            inventory.disable(end);
-        }
+        let [state, physical_state] = ["PortState", "PortPhyState"].map(|name| row.optional(name));
+        inventory.set_condition(end, Condition::of_codes(state, physical_state));
         let active = row.rates("LinkWidthActv", "LinkSpeedActv");
         rates.insert(end, [active, row.rates("LinkWidthSup", "LinkSpeedSup")]);
         Ok(())
@@ -179,9 +173,9 @@ pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
         let ends = [near, row.end(&inventory, "NodeGuid2", "PortNum2")?];
         let [one, other] = ends.map(|end| rates.get(&end).copied().unwrap_or_default());
         for [active, _] in [one, other] {
-            inventory.cable(row.line, ends, best(active))?;
+            inventory.cable(row.line, ends, PartialRate::best_of(active))?;
         }
-        inventory.set_full_rate(near, best(one[1].and(other[1])));
+        inventory.set_full_rate(near, PartialRate::best_of(one[1].and(other[1])));
         Ok(())
     })?;
     if !has_links && last_node > 0 {

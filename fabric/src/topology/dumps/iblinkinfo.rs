@@ -10,7 +10,7 @@
 //! With `-l` there are no headings. A line starts with its port's GUID and description, and has the
 //! peer's GUID too.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use madlab_mad::attr::NodeType;
 use madlab_mad::wire::{Guid, Lid};
@@ -18,7 +18,9 @@ use madlab_mad::wire::{Guid, Lid};
 use super::super::Topology;
 use super::super::source::Source;
 use super::ports::{self, Identity, Port, Row};
-use super::{PartialRate, damaged_line, guid_of, lanes_of, lid_of, port_of, speed_of, word};
+use super::{
+    Condition, PartialRate, damaged_line, guid_of, lanes_of, lid_of, port_of, speed_of, word,
+};
 use crate::{InputError, InputErrorKind};
 
 const FORMAT: &str = "`iblinkinfo`";
@@ -73,11 +75,23 @@ fn port<'a>(text: &str, description: &'a str) -> Option<Port<'a>> {
     Some(Port { identity, number, lid, description, kind: None, heading: None })
 }
 
-/// The best width and speed that `text` names, as in `4X 10.0 Gbps (FDR10)`.
+/// The best width and speed that `text` names, as in `4X 10.0 Gbps (FDR10)`. A tool that is older
+/// than the link prints PortInfo's code, as in `undefined (16)`.
 fn rate_in(text: &str) -> PartialRate {
-    let words = text.split([' ', '\t', '\u{a0}', '(', ')']);
-    let speed = words.clone().filter_map(speed_of).max();
-    PartialRate { lanes: words.filter_map(lanes_of).max(), speed }
+    let mut words = text.split([' ', '\t', '\u{a0}', '(', ')']).filter(|word| !word.is_empty());
+    let mut rate = PartialRate::default();
+    while let Some(mut word) = words.next() {
+        if word == "undefined" {
+            word = match words.next() {
+                Some("16") if rate.lanes.is_none() => "2X",
+                Some("4") => "HDR",
+                Some("8") => "NDR",
+                _ => continue,
+            };
+        }
+        (rate.lanes, rate.speed) = (rate.lanes.max(lanes_of(word)), rate.speed.max(speed_of(word)));
+    }
+    rate
 }
 
 fn row(line: usize, text: &str) -> Option<Row<'_>> {
@@ -93,11 +107,8 @@ fn row(line: usize, text: &str) -> Option<Row<'_>> {
     let (address, description, notes) = split_at_quotes(far)?;
     let has_peer = address.contains(|c: char| c.is_ascii_digit());
     let peer = if has_peer { Some(port(address, description)?) } else { None };
-    // An extended speed that the tool has no name for is `undefined (16)`.
-    let (rate, _) = link.split_once("undefined").unwrap_or((link, ""));
-    let full_rate = rate_in(notes);
-    let is_disabled = link.contains("Disabled");
-    Some(Row { line, port: own, peer, rate: rate_in(rate), full_rate, is_disabled })
+    let (rate, full_rate, condition) = (rate_in(link), rate_in(notes), Condition::of_names(link));
+    Some(Row { line, port: own, peer, rate, full_rate, condition })
 }
 
 impl<'a> Heading<'a> {
@@ -169,6 +180,32 @@ fn identify_peers<'a>(source: &Source<'_>, rows: &mut [Row<'a>]) -> Result<(), I
     Ok(())
 }
 
+/// Peers that have no lines of their own may share a LID, or have none and share a description.
+/// Two cables do not end at one port, so such peers are told apart by their cables.
+fn separate_namesakes(rows: &mut [Row<'_>]) {
+    let listed: HashSet<_> = rows.iter().map(|row| row.port.identity).collect();
+    let is_unlisted = |peer: &Port<'_>| {
+        !matches!(peer.identity, Identity::Guid(_)) && !listed.contains(&peer.identity)
+    };
+    let (mut first_cables, mut shared, mut first_lines) =
+        (HashMap::new(), HashSet::new(), HashMap::new());
+    for Row { line, port, peer, .. } in &*rows {
+        let Some(peer) = peer.filter(is_unlisted) else { continue };
+        let (near, far) = ((port.identity, port.number), (peer.identity, peer.number));
+        first_lines.entry(near).or_insert(*line);
+        if *first_cables.entry(far).or_insert(near) != near {
+            shared.insert(far);
+        }
+    }
+    for Row { port, peer, .. } in rows {
+        if let Some(peer) = peer
+            && shared.contains(&(peer.identity, peer.number))
+        {
+            peer.identity = Identity::PeerInLine(first_lines[&(port.identity, port.number)]);
+        }
+    }
+}
+
 pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
     let mut rows = Vec::new();
     let mut above: Option<Heading<'_>> = None;
@@ -189,11 +226,14 @@ pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
         }
     }
     identify_peers(source, &mut rows)?;
+    separate_namesakes(&mut rows);
     ports::into_topology(source, FORMAT, &rows)
 }
 
 #[cfg(test)]
 mod tests {
+    use madlab_mad::attr::Speed;
+
     use super::super::super::samples::{neighbors, read, refusal};
     use super::*;
 
@@ -254,8 +294,20 @@ Switch: 0x10 s:
     }
 
     #[test]
-    fn a_speed_that_the_tool_has_no_name_for_is_not_read_from_its_code() {
-        let line = r#"9 1[  ] ==( 4X undefined (5) Active/  LinkUp)==> 7 1[  ] "a" ( )"#;
-        assert_eq!(row(1, line).unwrap().rate, PartialRate { lanes: Some(4), speed: None });
+    fn a_width_or_speed_that_the_tool_has_no_name_for_is_read_from_its_code() {
+        let rate = |lanes, speed| PartialRate { lanes: Some(lanes), speed };
+        assert_eq!(rate_in("undefined (16) 53.125 Gbps Active"), rate(2, Some(Speed::Hdr)));
+        assert_eq!(rate_in("4X undefined (8) Active"), rate(4, Some(Speed::Ndr)));
+        assert_eq!(rate_in("4X undefined (5) Active"), rate(4, None));
+    }
+
+    #[test]
+    fn hosts_without_lines_of_their_own_may_share_a_lid_or_have_none() {
+        for lid in [0, 7] {
+            let line = |port| format!("9 {port}[] ==( 4X 10.0 Gbps)==> {lid} 1[] \"HCA\" ( )\n");
+            let topology = read(&format!("Switch: 0x10 s:\n{}{}{}", line(1), line(2), line(1)));
+            assert_eq!(neighbors(&topology, "s"), ["HCA", "HCA"]);
+            assert_eq!(topology.nodes.len(), 3);
+        }
     }
 }

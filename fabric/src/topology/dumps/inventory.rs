@@ -1,7 +1,7 @@
 //! The nodes and cables of a dump, which may mention each of them any number of times.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
 use madlab_mad::attr::{NodeType, Rate, Speed};
 use madlab_mad::wire::Guid;
@@ -13,7 +13,7 @@ use super::super::{
     DEFAULT_RATE, End, LinkSpec, MAX_END_PORTS, MAX_PORTS, NodeSpec, PortAddress, Topology,
     bad_port_count, bad_port_number, id_of,
 };
-use super::PartialRate;
+use super::{Condition, PartialRate};
 use crate::InputErrorKind::{Cabling, Duplicate, NoSuchNode, NoSuchPort};
 use crate::pattern::switch_name;
 use crate::{InputError, InputErrorKind};
@@ -47,6 +47,7 @@ pub(super) struct Inventory<'a> {
     cables: Vec<Cable>,
     cable_at: HashMap<End, usize>,
     disabled: Vec<End>,
+    not_active: Vec<End>,
     /// What was missing and how it was filled in. These make one warning.
     gaps: Vec<String>,
     /// The line of the first description that was not UTF-8, and how many were not.
@@ -69,6 +70,7 @@ impl<'a> Inventory<'a> {
             cables: Vec::new(),
             cable_at: HashMap::new(),
             disabled: Vec::new(),
+            not_active: Vec::new(),
             gaps: Vec::new(),
             changed_descriptions: None,
         }
@@ -158,8 +160,27 @@ impl<'a> Inventory<'a> {
         self.draft.origin = Some((node.guid, Some(node.port_guid(end.port))));
     }
 
-    pub fn disable(&mut self, end: End) {
-        self.disabled.push(end);
+    pub fn set_condition(&mut self, end: End, condition: Condition) {
+        match condition {
+            Condition::Disabled => self.disabled.push(end),
+            Condition::NotActive => self.not_active.push(end),
+            Condition::Usual => {}
+        }
+    }
+
+    /// A lab's manager makes every link Active, so that a check would not find these.
+    fn note_links_that_were_not_active(&mut self) {
+        let cables = self.not_active.iter().filter_map(|end| self.cable_at.get(end).copied());
+        let cables: BTreeSet<usize> = cables.collect();
+        if let Some(&first) = cables.first() {
+            let Cable { line, ends: [end, _], .. } = self.cables[first];
+            self.note_gap(format!(
+                "{} of its links, first that of {} (line {line}), were not Active, which a subnet \
+                 manager will make them",
+                cables.len(),
+                self.port_name(end)
+            ));
+        }
     }
 
     /// Adds a cable, or what another line says of one that is known.
@@ -245,6 +266,7 @@ impl<'a> Inventory<'a> {
                 self.cables.len()
             ));
         }
+        self.note_links_that_were_not_active();
         if let Some((line, count)) = self.changed_descriptions {
             self.draft.warn_first(place(line), &not_utf8(count));
         }

@@ -11,8 +11,11 @@ use madlab_mad::wire::{Guid, Lid};
 use super::super::source::Source;
 use super::super::{PortAddress, Topology};
 use super::inventory::{Inventory, NodeRecord};
-use super::{PartialRate, damaged_line, word};
+use super::{Condition, PartialRate, damaged_line, word};
 use crate::InputError;
+
+/// What OpenSM prints for a width or speed that is newer than itself.
+const UNNAMED: &str = "??";
 
 /// One end of a cable.
 struct Port<'a> {
@@ -68,12 +71,24 @@ fn port<'a>(text: &mut &'a str) -> Option<Port<'a>> {
     Some(Port { node, address, has_manager: name.ends_with("-SM") && lid.is_unicast() })
 }
 
-fn cable(mut text: &str) -> Option<([Port<'_>; 2], PartialRate)> {
+/// What a line says.
+struct Cable<'a> {
+    ports: [Port<'a>; 2],
+    rate: PartialRate,
+    has_unnamed_speed: bool,
+    condition: Condition,
+}
+
+fn cable(mut text: &str) -> Option<Cable<'_>> {
     let ports = [port(&mut text)?, port(&mut text)?];
-    // ibdiagnet 1 has no name for 2x.
-    let width = value(text, "PHY=").map(|width| if width.is_empty() { "2x" } else { width })?;
-    value(text, "LOG=")?;
-    Some((ports, PartialRate::parse(width, value(text, "SPD=").unwrap_or_default())))
+    let condition = Condition::of_names(value(text, "LOG=")?);
+    // The one width that ibdiagnet 1 and OpenSM may have no name for is 2x.
+    let width = Some(value(text, "PHY=")?).filter(|width| !["", UNNAMED].contains(width));
+    let speed = value(text, "SPD=").unwrap_or_default();
+    let has_unnamed_speed = speed == UNNAMED;
+    let speed = if has_unnamed_speed { "NDR" } else { speed };
+    let rate = PartialRate::parse(width.unwrap_or("2x"), speed);
+    Some(Cable { ports, rate, has_unnamed_speed, condition })
 }
 
 pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
@@ -84,12 +99,13 @@ pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
     };
     let names_switches = cables()
         .flatten()
-        .any(|(_, (ports, _))| ports.iter().any(|port| port.node.kind == NodeType::SWITCH));
+        .any(|(_, cable)| cable.ports.iter().any(|port| port.node.kind == NodeType::SWITCH));
     let mut inventory = Inventory::new(source);
-    let (mut fastest, mut is_from_opensm) = (None, false);
+    let (mut fastest, mut is_from_opensm, mut has_unnamed_speeds) = (None, false, false);
     for cable in cables() {
         let cable: Result<_, InputError> = cable;
-        let (line, ([near, far], rate)) = cable?;
+        let (line, Cable { ports: [near, far], rate, has_unnamed_speed, condition }) = cable?;
+        has_unnamed_speeds |= has_unnamed_speed;
         let mut add = |mut port: Port<'_>| {
             // Some generators of these files call every node a CA.
             if !names_switches && port.node.ports > 2 {
@@ -106,9 +122,13 @@ pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
         };
         let ends = [add(near)?, add(far)?];
         inventory.cable(line, ends, rate)?;
+        inventory.set_condition(ends[0], condition);
         fastest = fastest.max(rate.speed);
     }
     inventory.note_gap("a .lst file has no LMCs, so each port gets one LID");
+    if has_unnamed_speeds {
+        inventory.note_gap("SPD=?? is taken as NDR, the first that OpenSM 3.3 has no name for");
+    }
     if fastest == Some(Speed::Qdr) && !is_from_opensm && !source.text.contains("IBDIAG") {
         inventory
             .note_gap("SPD=10 is taken as QDR, though ibdiagnet 1 says so of faster links too");
@@ -172,5 +192,16 @@ mod tests {
     #[test]
     fn a_line_without_its_end_is_cut_short() {
         assert_eq!(refusal(&LINE[..LINE.len() - 16]).kind(), CutShort);
+    }
+
+    #[test]
+    fn what_opensm_has_no_name_for_is_2x_and_ndr() {
+        assert_eq!(rate("PHY=?? LOG=ACT SPD=??"), "2xNDR");
+    }
+
+    #[test]
+    fn a_link_that_was_not_active_is_in_the_warning() {
+        let warned = |state| read(&LINE.replace("ACT", state)).warnings()[0].contains("not Active");
+        assert_eq!(["ACT", "INI", "ARM"].map(warned), [false, true, true]);
     }
 }

@@ -3,16 +3,16 @@
 //! A reader hands what it finds to an `inventory`, which knows nodes by their GUIDs. Formats that
 //! have no node GUIDs go through `ports` first, which works out which ports belong to one node.
 
-mod db_csv;
+pub(crate) mod db_csv;
 mod iblinkinfo;
 mod inventory;
 mod lst;
 mod net_dump;
 mod ports;
 mod ports_report;
-pub(super) mod snapshot;
+pub(crate) mod snapshot;
 
-use madlab_mad::attr::Speed;
+use madlab_mad::attr::{PhysicalState, PortState, Rates, Speed};
 use madlab_mad::wire::{Guid, Lid};
 
 use super::source::Source;
@@ -56,6 +56,36 @@ impl DumpFormat {
     }
 }
 
+/// What a dump says of a port's states, as far as a lab differs by them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Condition {
+    Disabled,
+    /// It has a link, and is in Init or Armed.
+    NotActive,
+    Usual,
+}
+
+impl Condition {
+    fn of_codes(state: Option<u8>, physical_state: Option<u8>) -> Self {
+        match (state.map(PortState), physical_state.map(PhysicalState)) {
+            (_, Some(PhysicalState::DISABLED)) => Self::Disabled,
+            (Some(PortState::INIT | PortState::ARMED), _) => Self::NotActive,
+            _ => Self::Usual,
+        }
+    }
+
+    /// Reads text that has the states' names, or their first three letters.
+    fn of_names(text: &str) -> Self {
+        let mut starts = text.split(|c: char| !c.is_alphabetic()).filter_map(|word| word.get(..3));
+        let found = starts.find_map(|start| match start {
+            "Dis" | "DIS" => Some(Self::Disabled),
+            "Ini" | "INI" | "Arm" | "ARM" => Some(Self::NotActive),
+            _ => None,
+        });
+        found.unwrap_or(Self::Usual)
+    }
+}
+
 /// What one line says of a link's rate. A tool prints a part that it has no name for as `???`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct PartialRate {
@@ -67,6 +97,11 @@ impl PartialRate {
     /// Reads a width such as `4x`, and a speed by its name or in Gb/s a lane.
     fn parse(width: &str, speed: &str) -> Self {
         Self { lanes: lanes_of(width), speed: speed_of(speed) }
+    }
+
+    fn best_of(rates: Rates) -> Self {
+        let best = rates.best();
+        Self { lanes: best.map(|rate| rate.lanes), speed: best.map(|rate| rate.speed) }
     }
 }
 
@@ -98,7 +133,7 @@ fn word<'a>(text: &mut &'a str) -> Option<&'a str> {
 }
 
 /// A GUID that is written with `0x`.
-fn guid_of(word: &str) -> Option<Guid> {
+pub(crate) fn guid_of(word: &str) -> Option<Guid> {
     let digits = word.strip_prefix("0x").or(word.strip_prefix("0X"))?;
     u64::from_str_radix(digits, 16).ok().map(Guid)
 }

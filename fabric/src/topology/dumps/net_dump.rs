@@ -16,7 +16,7 @@ use madlab_mad::wire::Lid;
 use super::super::Topology;
 use super::super::source::Source;
 use super::ports::{self, Identity, Port, Row};
-use super::{PartialRate, damaged_line, guid_of, lid_of, port_of};
+use super::{Condition, PartialRate, damaged_line, guid_of, lid_of, port_of};
 use crate::{InputError, InputErrorKind};
 
 const FORMAT: &str = "a .net_dump file";
@@ -36,7 +36,7 @@ pub(super) fn is_heading(line: &str) -> bool {
 }
 
 fn unquoted(text: &str) -> Option<&str> {
-    text.trim().strip_prefix('"')?.strip_suffix('"')
+    Some(text.trim().strip_prefix('"')?.rsplit_once('"')?.0)
 }
 
 /// The first line of a block, as a port that has no number yet.
@@ -63,7 +63,7 @@ fn row<'a>(
     heading: &[String],
     own: Port<'a>,
 ) -> Option<LabelledRow<'a>> {
-    // The description, which comes last, may have colons.
+    // The description, which is the last column, may have colons.
     let fields: Vec<&str> = text.splitn(heading.len(), ':').map(str::trim).collect();
     let field = |name: &str| fields.get(heading.iter().position(|column| column == name)?).copied();
     let peer = match field("NeighborGuid")? {
@@ -83,7 +83,7 @@ fn row<'a>(
         peer,
         rate: PartialRate::parse(field("LWA")?, field("LSA")?),
         full_rate: PartialRate::default(),
-        is_disabled: field("PhysSta").is_some_and(|state| state.starts_with("DISABLE")),
+        condition: Condition::of_names(&[field("Sta")?, field("PhysSta").unwrap_or("")].join(" ")),
     };
     Some(LabelledRow { row, label: field("#")?, peer_label: field("N#")? })
 }
@@ -173,5 +173,10 @@ src/query_smp.c:195; umad: failed
     #[test]
     fn a_row_that_stops_early_is_cut_short() {
         assert_eq!(refusal(&BLOCKS[..BLOCKS.len() - 3]).kind(), InputErrorKind::CutShort);
+    }
+
+    #[test]
+    fn a_note_after_a_row_is_passed_over() {
+        assert_eq!(read(&BLOCKS.replace("\"host\"", "\"host\" <- this one")), read(BLOCKS));
     }
 }

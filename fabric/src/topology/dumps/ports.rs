@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use madlab_mad::attr::NodeType;
+use madlab_mad::attr::{NodeType, Speed};
 use madlab_mad::wire::{Description, Guid, Lid};
 
 use super::super::generate::usual_node;
 use super::super::source::Source;
 use super::super::{End, NodeSpec, PortAddress, Topology};
-use super::PartialRate;
 use super::inventory::{Inventory, NodeRecord};
+use super::{Condition, PartialRate};
 use crate::InputError;
 use crate::pattern::switch_name;
 
@@ -28,6 +28,8 @@ pub(super) enum Identity<'a> {
     Guid(Guid),
     Lid(Lid),
     Description(&'a str),
+    /// It is known only as the peer in this line, since others have its LID or description too.
+    PeerInLine(usize),
 }
 
 /// What a line says of one port.
@@ -50,7 +52,7 @@ pub(super) struct Row<'a> {
     pub peer: Option<Port<'a>>,
     pub rate: PartialRate,
     pub full_rate: PartialRate,
-    pub is_disabled: bool,
+    pub condition: Condition,
 }
 
 /// All that the lines say of one [`Identity`].
@@ -60,13 +62,14 @@ struct EndPort<'a> {
     port: Port<'a>,
     has_several_numbers: bool,
     has_own_line: bool,
+    speed: Option<Speed>,
 }
 
 impl EndPort<'_> {
     fn guid(&self) -> Option<Guid> {
         match self.port.identity {
             Identity::Guid(guid) => Some(guid),
-            Identity::Lid(_) | Identity::Description(_) => None,
+            Identity::Lid(_) | Identity::Description(_) | Identity::PeerInLine(_) => None,
         }
     }
 
@@ -92,12 +95,18 @@ fn end_ports<'a>(rows: &[Row<'a>]) -> (Vec<EndPort<'a>>, HashMap<Identity<'a>, u
         for port in [Some(row.port), row.peer].into_iter().flatten() {
             let index = *indexes.entry(port.identity).or_insert(all.len());
             if index == all.len() {
-                let line = row.line;
-                all.push(EndPort { line, port, has_several_numbers: false, has_own_line: false });
+                all.push(EndPort {
+                    line: row.line,
+                    port,
+                    has_several_numbers: false,
+                    has_own_line: false,
+                    speed: None,
+                });
             }
             let known = &mut all[index];
             known.has_several_numbers |= known.port.number != port.number;
             known.port.number = known.port.number.max(port.number);
+            known.speed = known.speed.max(row.rate.speed);
             known.port.kind = known.port.kind.or(port.kind);
             known.port.heading = known.port.heading.or(port.heading);
             // One mention may lack the description, or the spaces round it.
@@ -155,11 +164,19 @@ struct NodeGuids {
 }
 
 impl NodeGuids {
-    fn choose(&mut self, kind: NodeType, first: &EndPort<'_>) -> Guid {
+    fn choose(&mut self, kind: NodeType, ports: &[&EndPort<'_>]) -> Guid {
+        let first = ports[0];
         let Some(own) = first.guid() else { return self.make_up() };
-        // These drivers number ports from the node's GUID plus 1. On mlx5 the two are the same.
+        // Adapters before mlx5's number their ports from the node's GUID plus 1, and that GUID is
+        // even. On mlx5 the two are the same.
+        let names = |driver| first.port.description.contains(driver);
+        let looks_older = own.0 % 2 == 1
+            && (first.speed.is_some_and(|speed| speed < Speed::Fdr)
+                || ports.get(1).and_then(|next| next.guid()) == Some(Guid(own.0.wrapping_add(1))));
         let counts_from_node = first.port.number > 1
-            || ["mlx4", "mthca"].iter().any(|driver| first.port.description.contains(driver));
+            || names("mlx4")
+            || names("mthca")
+            || (looks_older && !names("mlx5"));
         let below = Guid(own.0.wrapping_sub(first.port.number.into()));
         let is_one_port = kind != NodeType::SWITCH && !first.has_several_numbers;
         if is_one_port && counts_from_node && below.0 != 0 && self.taken.insert(below) {
@@ -199,7 +216,7 @@ pub(super) fn into_topology(
             usual_node(kind, String::new(), Description::new(""), Guid(0), 1);
         let record = NodeRecord {
             kind,
-            guid: guids.choose(kind, first),
+            guid: guids.choose(kind, &ports),
             description: first.port.description,
             ports: ports[ports.len() - 1].port.number,
             system_guid: Guid(0),
@@ -223,9 +240,8 @@ pub(super) fn into_topology(
         if let Some(far) = far {
             inventory.cable(row.line, [near, far], row.rate)?;
             inventory.set_full_rate(near, row.full_rate);
-        } else if row.is_disabled {
-            inventory.disable(near);
         }
+        inventory.set_condition(near, row.condition);
     }
     inventory.note_gap(format!(
         "{format} has no vendor or device ids, system GUIDs or LMCs, so these are filled in, and \
@@ -250,7 +266,7 @@ mod tests {
     /// The GUID and port count of each adapter, when these ports are on a switch.
     fn adapters(ports: &[(u8, u64, &str)]) -> Vec<(u64, u8)> {
         let lines = ports.iter().zip(1..).map(|((port, guid, name), at)| {
-            format!("SW 1 {at} 0x10 4x QDR - CA {} {port} {guid:#x} ( 's' - '{name}' )\n", at + 1)
+            format!("SW 1 {at} 0x10 4x FDR - CA {} {port} {guid:#x} ( 's' - '{name}' )\n", at + 1)
         });
         let nodes = read(&lines.collect::<String>()).nodes;
         nodes[1..].iter().map(|node| (node.guid.0, node.ports)).collect()
@@ -281,5 +297,15 @@ mod tests {
     fn a_switch_without_lines_of_its_own_is_in_the_warning() {
         let topology = read("CA 2 1 0x50 4x QDR - SW 1 7 0x10 ( 'a' - 's' )");
         assert!(topology.warnings()[0].contains("1 switches are only named as neighbors"));
+    }
+
+    #[test]
+    fn an_odd_port_guid_follows_the_nodes_if_the_adapter_is_slow_or_has_the_next_one_too() {
+        assert_eq!(adapters(&[(1, 0x51, "a HCA-1"), (2, 0x52, "a HCA-1")]), [(0x50, 2)]);
+        let guid = |name| {
+            let line = format!("CA 2 1 0x51 4x QDR - SW 1 7 0x10 ( '{name}' - 's' )");
+            read(&line).nodes[0].guid.0
+        };
+        assert_eq!(["a HCA-1", "a mlx5_1"].map(guid), [0x50, 0x51]);
     }
 }

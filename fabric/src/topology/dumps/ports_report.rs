@@ -12,7 +12,7 @@ use madlab_mad::attr::NodeType;
 use super::super::Topology;
 use super::super::source::Source;
 use super::ports::{self, Identity, Port, Row};
-use super::{PartialRate, damaged_line, guid_of, lid_of, port_of, word};
+use super::{Condition, PartialRate, damaged_line, guid_of, lid_of, port_of, word};
 use crate::InputError;
 
 const FORMAT: &str = "`ibnetdiscover -p`";
@@ -46,7 +46,7 @@ fn row(line: usize, mut text: &str) -> Option<Row<'_>> {
     }
     own.description = text.trim().strip_prefix('\'')?.strip_suffix('\'')?;
     let full_rate = PartialRate::default();
-    Some(Row { line, port: own, peer, rate, full_rate, is_disabled: false })
+    Some(Row { line, port: own, peer, rate, full_rate, condition: Condition::Usual })
 }
 
 /// Each way to take `own' - 'peer` apart. A description may itself have the separator in it.

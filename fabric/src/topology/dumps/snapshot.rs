@@ -2,27 +2,32 @@
 
 use std::collections::HashMap;
 
-use madlab_mad::attr::{NodeType, PhysicalState, Rate, RateMask, Rates};
+use madlab_mad::attr::{NodeType, Rate, RateMask, Rates};
 use madlab_mad::wire::{Guid, Lid, parse_number};
 
 use super::super::omni_path::RATE;
 use super::super::source::Source;
 use super::super::xml::{Element, children, field};
 use super::super::{End, PortAddress, Topology};
-use super::PartialRate;
 use super::inventory::{Inventory, NodeRecord};
+use super::{Condition, PartialRate};
 use crate::InputError;
 use crate::InputErrorKind::Syntax;
+
+/// A link that loses a lane stays up, and shows that only in its downgraded widths.
+const ACTIVE_WIDTHS: [&str; 3] =
+    ["LinkWidthActive_Int", "LinkWidthDowngradeTxActive_Int", "LinkWidthDowngradeRxActive_Int"];
 
 struct Reader<'a> {
     inventory: Inventory<'a>,
     lines_before: usize,
     /// Where the lines of the XML end. The parser would count them anew for each element.
     line_ends: Vec<u32>,
-    rates: HashMap<End, Rate>,
+    /// For each port: the rate that it runs at, and those that it supports.
+    rates: HashMap<End, (Rate, Rates)>,
 }
 
-fn optional<T: TryFrom<u64>>(parent: Element<'_>, name: &'static str) -> Option<T> {
+pub(crate) fn optional<T: TryFrom<u64>>(parent: Element<'_>, name: &'static str) -> Option<T> {
     parse_number(field(parent, name)?)
 }
 
@@ -93,14 +98,17 @@ impl Reader<'_> {
         let lid = Lid(optional(port, "EndPortLID").or(optional(port, "LID")).unwrap_or(0));
         let lmc = optional(port, "LMC").filter(|&lmc: &u8| lmc < 8).unwrap_or(0);
         self.inventory.address(end.node, PortAddress { port: end.port, guid: None, lid, lmc });
-        if optional(port, "PhysState_Int").map(PhysicalState) == Some(PhysicalState::DISABLED) {
-            self.inventory.disable(end);
-        }
-        let mask = |name| optional(port, name).unwrap_or(0);
-        let active = Rates::default()
-            .with_mask(RateMask::OPA_WIDTH, mask("LinkWidthActive_Int"))
-            .with_mask(RateMask::OPA_SPEED, mask("LinkSpeedActive_Int"));
-        self.rates.extend(active.best().map(|rate| (end, rate)));
+        let [state, physical] = ["PortState_Int", "PhysState_Int"].map(|name| optional(port, name));
+        self.inventory.set_condition(end, Condition::of_codes(state, physical));
+        let rates = |width, speed| {
+            Rates::default()
+                .with_mask(RateMask::OPA_WIDTH, optional(port, width).unwrap_or(0))
+                .with_mask(RateMask::OPA_SPEED, optional(port, speed).unwrap_or(0))
+        };
+        let widths = ACTIVE_WIDTHS.into_iter();
+        let active = widths.filter_map(|width| rates(width, "LinkSpeedActive_Int").best());
+        let supported = rates("LinkWidthSupported_Int", "LinkSpeedSupported_Int");
+        self.rates.extend(active.reduce(Rate::lower).map(|rate| (end, (rate, supported))));
         Ok(())
     }
 
@@ -118,9 +126,14 @@ impl Reader<'_> {
             self.inventory.end(line, node, self.number(port, "PortNum")?)
         };
         let ends = [end("From")?, end("To")?];
-        let rates = ends.iter().filter_map(|end| self.rates.get(end).copied());
+        let [one, other] = ends.map(|end| self.rates.get(&end).copied());
+        let rates = one.into_iter().chain(other).map(|(active, _)| active);
         let Rate { lanes, speed } = rates.reduce(Rate::lower).unwrap_or(RATE);
-        self.inventory.cable(line, ends, PartialRate { lanes: Some(lanes), speed: Some(speed) })
+        self.inventory.cable(line, ends, PartialRate { lanes: Some(lanes), speed: Some(speed) })?;
+        if let Some(((_, one), (_, other))) = one.zip(other) {
+            self.inventory.set_full_rate(ends[0], PartialRate::best_of(one.and(other)));
+        }
+        Ok(())
     }
 }
 
@@ -159,5 +172,25 @@ mod tests {
     #[test]
     fn a_snapshot_without_its_end_is_cut_short() {
         assert_eq!(refusal(&SNAPSHOT[..SNAPSHOT.len() - 5]).kind(), CutShort);
+    }
+
+    #[test]
+    fn a_link_that_has_lost_a_lane_runs_below_its_full_rate() {
+        let port = |number| {
+            let fields = [
+                ("PortNum", number),
+                ("LinkWidthSupported_Int", 15),
+                ("LinkWidthActive_Int", 8),
+                ("LinkWidthDowngradeRxActive_Int", if number == 7 { 4 } else { 8 }),
+                ("LinkSpeedSupported_Int", 2),
+                ("LinkSpeedActive_Int", 2),
+            ];
+            let fields = fields.map(|(name, value)| format!("<{name}>{value}</{name}>"));
+            format!("<PortInfo>{}</PortInfo></Node>", fields.concat())
+        };
+        let text = SNAPSHOT.replace("</PortInfo></Node>", &format!("</PortInfo>{}", port(1)));
+        let topology =
+            read(&text.replace("</NumPorts></Node>", &format!("</NumPorts>{}", port(7))));
+        assert_eq!((topology.links[0].rate.lanes, topology.full_rates[&0].lanes), (3, 4));
     }
 }

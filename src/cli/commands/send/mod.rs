@@ -168,7 +168,7 @@ impl Args {
         let Some(name) = &self.attribute else { return Ok(None) };
         let flavor = if self.small { Flavor::Ib } else { port.flavor() };
         // The administrator's records have a command of their own.
-        values::attribute(flavor, name, |class| class != MgmtClass::SUBNET_ADMIN).map(Some)
+        Ok(Some(values::attribute(flavor, name, |class| class != MgmtClass::SUBNET_ADMIN)?))
     }
 
     fn method(&self, class: MgmtClass) -> Method {
