@@ -276,7 +276,9 @@ fn assert_switches_conserve_packets(lab: &Lab, grown: &impl Fn(PortId, Counter) 
 fn assert_shares_are_fair(lab: &Lab, grown: &impl Fn(PortId, Counter) -> u64) {
     let ports = lab.nodes().unwrap().into_iter().flat_map(|node| node.ports);
     let capacities: HashMap<PortId, u64> = ports
-        .filter_map(|port| Some((port.id, BitRate::of_link(port.rate?).bits_per_second())))
+        .filter_map(|port| {
+            Some((port.id, BitRate::of_link(port.rate?, lab.flavor()).bits_per_second()))
+        })
         .collect();
     let flows = flows(lab);
     let path = |flow: &Flow| -> Vec<PortId> {

@@ -105,7 +105,7 @@ impl Counter {
     /// the link's data rate, and nothing else happens more often than once for each byte.
     #[doc(hidden)]
     pub fn max_per_second(self, rate: Rate, flavor: Flavor) -> f64 {
-        let bytes = BitRate::of_link(rate).bits_per_second() as f64 / 8.0;
+        let bytes = BitRate::of_link(rate, flavor).bits_per_second() as f64 / 8.0;
         match self {
             Self::PortXmitPkts
             | Self::PortRcvPkts

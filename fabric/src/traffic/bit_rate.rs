@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use madlab_mad::attr::{Rate, Speed};
+use madlab_mad::wire::Flavor;
 use serde::{Deserialize, Serialize};
 
 use crate::{InputError, InputErrorKind};
@@ -35,11 +36,13 @@ impl BitRate {
     }
 
     /// What a link carries, once its encoding is paid for.
-    pub fn of_link(rate: Rate) -> Self {
+    pub fn of_link(rate: Rate, flavor: Flavor) -> Self {
         let lane = u64::from(Rate { lanes: 1, ..rate }.megabits()) * 1_000_000;
         let data = match rate.speed {
             // These spend two bits in ten on their encoding.
             Speed::Sdr | Speed::Ddr | Speed::Qdr => lane * 8 / 10,
+            // Omni-Path's lower speed only goes by the name of FDR.
+            Speed::Fdr if flavor == Flavor::Opa => 12_500_000_000,
             Speed::Fdr => 14_062_500_000 * 64 / 66,
             _ => lane,
         };
@@ -129,7 +132,14 @@ mod tests {
     #[test]
     fn a_link_carries_what_its_encoding_leaves() {
         let carried = ["4xQDR", "4xFDR10", "4xFDR", "2xHDR"]
-            .map(|rate| BitRate::of_link(rate.parse().unwrap()).to_string());
+            .map(|rate| BitRate::of_link(rate.parse().unwrap(), Flavor::Ib).to_string());
         assert_eq!(carried, ["32 Gb/s", "40 Gb/s", "54.545 Gb/s", "100 Gb/s"]);
+    }
+
+    #[test]
+    fn an_omni_path_lane_carries_12_5_or_25_gigabits() {
+        let carried = ["4xFDR", "2xEDR", "4xEDR"]
+            .map(|rate| BitRate::of_link(rate.parse().unwrap(), Flavor::Opa).to_string());
+        assert_eq!(carried, ["50 Gb/s", "50 Gb/s", "100 Gb/s"]);
     }
 }

@@ -16,7 +16,8 @@ use crate::{Fabric, InputError, PortId};
 pub enum Pattern {
     /// Each to every other.
     AllToAll,
-    /// Each to the next in the order of the topology, and the last to the first.
+    /// Each to the next in the order of the topology, and the last to the first. Where hosts have
+    /// several adapters it passes all their first ones, then all their second ones, and so on.
     Ring,
     /// All to the first.
     Incast,
@@ -162,13 +163,25 @@ impl Fabric {
                     Pattern::Incast => {
                         Pairs::Every { destinations: vec![ports[0]], sources: ports }
                     }
-                    Pattern::Ring | Pattern::Random => Pairs::Ring(ports),
+                    Pattern::Ring => Pairs::Ring(self.rail_by_rail(ports)),
+                    Pattern::Random => Pairs::Ring(ports),
                 }
             }
         };
         let set = FlowSet { pairs, rate: flows.rate, sl: flows.sl };
         set.check(self.flavor)?;
         Ok(set)
+    }
+
+    /// A job's ring stays on a rail. In the order of the topology, most of its flows would run
+    /// between two adapters of one host.
+    fn rail_by_rail(&self, mut ports: Vec<PortId>) -> Vec<PortId> {
+        ports.sort_by_cached_key(|&port| {
+            let node = self[port].node;
+            let adapters = self.host_of(node).map_or(&[][..], |host| &host.adapters);
+            adapters.iter().position(|&(adapter, _)| adapter == node).unwrap_or(0)
+        });
+        ports
     }
 
     /// The ports of the hosts that a name fits, sorted. There is at least one.
@@ -232,6 +245,17 @@ mod tests {
         assert_eq!(of(Pattern::AllToAll), [12, 13, 21, 23, 31, 32]);
         assert_eq!(of(Pattern::Ring), [12, 23, 31]);
         assert_eq!(of(Pattern::Incast), [21, 31]);
+    }
+
+    #[test]
+    fn a_ring_passes_one_rail_after_another() {
+        let fabric = generated("rail:2,2");
+        let ring = fabric.look_up_flows(&Flows::pattern(Pattern::Ring, "*", RATE)).unwrap();
+        let sources: Vec<String> = ring.pairs.iter(0).map(|(from, _)| fabric.label(from)).collect();
+        assert_eq!(
+            sources,
+            ["node0001 mlx5_0:1", "node0002 mlx5_0:1", "node0001 mlx5_1:1", "node0002 mlx5_1:1"]
+        );
     }
 
     #[test]

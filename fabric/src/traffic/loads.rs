@@ -5,7 +5,6 @@ use madlab_mad::wire::Flavor;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::BitRate;
 use super::fair::Share;
 use super::meters::Key;
 use super::paths::Ending;
@@ -54,7 +53,7 @@ impl<'a> Loads<'a> {
         let Share { mut rate, bottleneck } = flow.share;
         if flow.links.is_empty() {
             // No link has limited it, but a host cannot drop more than it could have sent.
-            rate = rate.min(self.capacity(flow.from));
+            rate = rate.min(self.fabric.capacity(flow.from));
         }
         let packets = rate / 8.0 / f64::from(flow.ending.packet_bytes);
         let mut held_bits = bottleneck.map_or(0.0, |_| flow.demand - rate);
@@ -88,10 +87,6 @@ impl<'a> Loads<'a> {
 
     fn count(&mut self, key: Key, per_second: f64) {
         *self.events.entry(key).or_default() += per_second;
-    }
-
-    fn capacity(&self, port: PortId) -> f64 {
-        BitRate::of_link(self.fabric[port].rate).bits_per_second() as f64
     }
 
     /// An Omni-Path switch marks packets at a bottleneck with FECN, and their destination answers
@@ -139,13 +134,13 @@ impl<'a> Loads<'a> {
         for (&exit, lanes) in self.exits.iter().zip(&self.links) {
             let Some(entry) = self.fabric[exit].peer() else { continue };
             let ticks_per_second = match flavor {
-                Flavor::Opa => self.capacity(exit) / unit_bits,
+                Flavor::Opa => self.fabric.capacity(exit) / unit_bits,
                 _ => PortClock::of(self.fabric[exit].rate).ticks_per_second(),
             };
             // A port waits for held / (held + capacity) of the time. That grows towards a hot spot,
             // and is never all of the time.
             let held: f64 = lanes.iter().map(|lane| lane.held_bits).sum();
-            let ticks_per_held_bit = ticks_per_second / (held + self.capacity(exit));
+            let ticks_per_held_bit = ticks_per_second / (held + self.fabric.capacity(exit));
             for &LaneLoad { sl, vl, bits, packets, held_bits, held_here } in lanes {
                 let mut add =
                     |port, counter, rate| rates.push((Key { port, counter, sl, vl }, rate));

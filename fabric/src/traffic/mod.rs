@@ -178,8 +178,8 @@ impl Fabric {
             set.pairs.iter(0).for_each(|(from, to)| tracer.trace(from, to, set.sl));
         }
         let Paths { exits, links, vls, endings } = tracer.paths;
-        let capacity = |&exit: &PortId| BitRate::of_link(self[exit].rate).bits_per_second() as f64;
-        let shares = fair::share(&exits.iter().map(capacity).collect::<Vec<_>>(), &links, demands);
+        let capacities: Vec<f64> = exits.iter().map(|&exit| self.capacity(exit)).collect();
+        let shares = fair::share(&capacities, &links, demands);
 
         let mut loads = Loads::new(self, &exits);
         let mut outcomes = Vec::with_capacity(endings.len());
@@ -199,6 +199,11 @@ impl Fabric {
         let rates = loads.into_rates();
         self.traffic.meters.change(&mut self.ports, rates, changed_at);
         self.traffic.outcomes = outcomes;
+    }
+
+    /// How many bits a port can transmit in a second.
+    fn capacity(&self, port: PortId) -> f64 {
+        BitRate::of_link(self[port].rate, self.flavor).bits_per_second() as f64
     }
 
     /// The flows after the first `skipped`. Call [`Fabric::share_flows`] first.
