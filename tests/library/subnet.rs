@@ -194,6 +194,15 @@ fn packets_follow_the_tables_that_are_in_the_switches() {
 }
 
 #[test]
+fn what_a_host_sends_through_a_spine_leaves_it_by_every_uplink() {
+    let lab = Lab::builder().generate("fat-tree:8,3").unwrap().start().unwrap();
+    let uplink_of_spine =
+        |host| lab.route("node0001", &format!("node{host:04}")).unwrap().hops[2].from_id;
+    // The hosts from 17 on are in other pods, and a pod has 4 spines of 4 uplinks.
+    assert_eq!((17..=128).map(uplink_of_spine).collect::<HashSet<_>>().len(), 16);
+}
+
+#[test]
 fn the_manager_mends_the_subnet_after_each_change() {
     for flavor in FLAVORS {
         let lab = builder().flavor(flavor).start().unwrap();

@@ -5,6 +5,7 @@ mod configure;
 mod fitting;
 mod kept;
 mod multicast;
+mod rounds;
 pub(crate) mod routing;
 mod saved;
 mod tables;

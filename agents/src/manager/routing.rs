@@ -3,6 +3,7 @@
 
 use madlab_mad::wire::Lid;
 
+use super::rounds::Rounds;
 use super::up_down::Heights;
 use crate::discovery::Subnet;
 
@@ -109,6 +110,7 @@ impl Router {
             None => self.first_hops::<WORDS>(switch),
         };
         let (mut ports, mut ports_of) = (Vec::new(), [0; WORDS]);
+        let mut rounds = (self.host_lids(switch) == 0).then(|| Rounds::new(switch));
         for (target, (&mask, lids)) in first_hops.iter().zip(&self.lids).enumerate() {
             if mask != ports_of {
                 ports.clear();
@@ -124,8 +126,13 @@ impl Router {
             let Some(mut turn) = ((switch + target) as u32).checked_rem(ports.len() as u32) else {
                 continue;
             };
-            for &(lid, _) in lids {
-                table[usize::from(lid)] = ports[turn as usize];
+            // A switch with no hosts has rounds of its own for the LIDs of hosts.
+            let mut rounds = rounds.as_mut().filter(|_| ports.len() > 1);
+            for &(lid, port) in lids {
+                table[usize::from(lid)] = match &mut rounds {
+                    Some(rounds) if port != 0 => ports[rounds.next(ports.len())],
+                    Some(_) | None => ports[turn as usize],
+                };
                 turn = if turn as usize + 1 == ports.len() { 0 } else { turn + 1 };
             }
         }
