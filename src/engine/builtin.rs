@@ -96,7 +96,7 @@ impl Engine {
     pub(super) fn skip_first_sweep(&mut self) {
         if let Some(Builtin { manager: Some(manager), is_busy, lacks_view, .. }) = &mut self.builtin
         {
-            manager.skip_first_sweep();
+            manager.skip_first_sweep(&self.subnet.fabric);
             (*is_busy, *lacks_view) = (false, true);
         }
     }

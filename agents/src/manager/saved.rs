@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use madlab_fabric::PortMask;
 use madlab_fabric::saved::{Restored, require};
+use madlab_fabric::{Fabric, PortMask};
 use madlab_mad::wire::{Flavor, Guid, Lid};
 use serde::{Deserialize, Serialize};
 
@@ -77,8 +77,14 @@ impl Manager {
     }
 
     /// Leaves its first sweep out, since the subnet is up. It needs [`Manager::adopt`] instead.
-    pub fn skip_first_sweep(&mut self) {
+    ///
+    /// It notes the ports' LIDs now, since a port that restarts before the next sweep forgets its own.
+    pub fn skip_first_sweep(&mut self, fabric: &Fabric) {
         self.phase = Phase::Idle;
+        let ports = fabric.nodes().flat_map(|node| fabric[node].end_ports());
+        for port in ports.map(|port| &fabric[port]).filter(|port| port.lid.is_unicast()) {
+            self.memory.addresses.0.entry(port.guid).or_insert((port.lid, port.lmc));
+        }
     }
 
     /// Answers from this subnet, as if its own last sweep had left it so.

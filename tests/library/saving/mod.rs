@@ -8,7 +8,8 @@ use madlab::attr::PortState;
 use madlab::attr::ib::{self, InformInfo, NodeRecord, SaNotice};
 use madlab::traffic::{Flows, Pattern};
 use madlab::{
-    Counter, Effect, Fault, Mad, MgmtClass, Profile, Query, SaClient, SavedLab, SubnetManager,
+    Counter, DrPath, Effect, Fault, Mad, MgmtClass, Profile, Query, SaClient, SavedLab,
+    SubnetManager,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -117,6 +118,21 @@ fn the_built_in_manager_takes_the_place_of_another() {
     let copy = restored(&managed_from_a_host());
     let sm_lid = copy.open("node0008").unwrap().status().unwrap().sm_lid;
     assert_eq!((node_records(&copy), sm_lid), (14, copy.lid("node0001").unwrap()));
+}
+
+#[test]
+fn it_gives_a_host_that_restarts_the_lids_that_the_other_had_given_it() {
+    let lab = managed_from_a_host();
+    let agent = lab.open("node0008").unwrap().register(Class::subnet()).unwrap();
+    let mut info: ib::PortInfo = agent.get(DrPath::LOCAL, 0).unwrap();
+    agent.set(DrPath::LOCAL, 0, info.set_lid(Lid(100)).set_lmc(2)).unwrap();
+
+    let copy = restored(&lab);
+    copy.reboot("node0008").unwrap();
+    copy.settle().unwrap();
+    let agent = copy.open("node0008").unwrap().register(Class::subnet()).unwrap();
+    let info: ib::PortInfo = agent.get(DrPath::LOCAL, 0).unwrap();
+    assert_eq!((info.lid(), info.lmc()), (Lid(100), 2));
 }
 
 #[test]
