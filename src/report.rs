@@ -140,7 +140,7 @@ pub struct PortTraffic {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CounterReadings {
-    /// `NODE:PORT`.
+    /// `NODE:PORT`, where NODE is the GUID if another node has the same name.
     pub port: String,
     /// That port's id.
     #[serde(default)]
@@ -293,6 +293,12 @@ pub struct Hop {
     /// That port's id.
     #[serde(default)]
     pub to_id: PortId,
+    /// The same as `from`, but with the node's GUID if another node has the same name.
+    #[serde(default)]
+    pub from_unique: String,
+    /// The same for `to`.
+    #[serde(default)]
+    pub to_unique: String,
     /// The link's rate.
     pub rate: Rate,
     /// The link's largest payload.

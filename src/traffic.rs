@@ -53,7 +53,7 @@ impl Flow {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FlowPort {
-    /// `NODE:PORT`.
+    /// `NODE:PORT`, where NODE is the GUID if another node has the same name.
     pub name: String,
     /// Its id.
     pub id: PortId,

@@ -56,7 +56,7 @@ pub use multicast::{Multicast, PortMask};
 pub use name_map::NodeNameMap;
 pub use names::{Named, lid_in_name};
 pub use node::{ForwardingTable, Node, NodeId};
-pub use pattern::{short_name, switch_name};
+pub use pattern::{is_aggregation_node, short_name, switch_name};
 pub use port::{Port, PortId};
 pub use profile::Profile;
 pub use state::{LoadedState, StateFile};

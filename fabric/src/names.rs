@@ -232,6 +232,20 @@ impl Fabric {
         }
     }
 
+    /// The same, unless another node has that name too. Then it is `GUID:PORT`.
+    pub fn unique_label(&self, port: PortId) -> String {
+        let (node, names) = (self[port].node, self.names.nodes.get_or_init(|| Names::new(self)));
+        let description = self[node].description.text();
+        let name = self.mapped_name(node).unwrap_or(&description).trim().to_lowercase();
+        let is_namesake = |&(kind, other): &(NameKind, NodeId)| {
+            other != node && matches!(kind, NameKind::Mapped | NameKind::Description)
+        };
+        if names.words.get(name.as_str()).is_some_and(|owners| owners.iter().any(is_namesake)) {
+            return format!("{}:{}", self[node].guid, self[port].number);
+        }
+        self.label(port)
+    }
+
     /// What a name stands for, if it is taken whole and not as a pattern.
     fn find_exact(&self, name: &str) -> Result<Option<Named>, InputError> {
         let names = self.names.nodes.get_or_init(|| Names::new(self));
@@ -268,6 +282,10 @@ impl Fabric {
         winners.dedup();
         match winners[..] {
             [node] => Ok(node),
+            ref several if best.is_some_and(|(_, kind)| kind == NameKind::FirstWord) => {
+                let advice = format!("where several may be named, '{name} *' is all of them");
+                Err(self.ambiguous(name, several).advise(&advice))
+            }
             ref several => Err(self.ambiguous(name, several)),
         }
     }
@@ -519,6 +537,20 @@ mod tests {
     #[test]
     fn where_one_is_needed_several_are_ambiguous() {
         assert_eq!(["gpu", "gp*", "spine1:*"].map(refusal), [Ambiguous; 3]);
+    }
+
+    #[test]
+    fn a_node_whose_description_another_has_is_told_by_its_guid() {
+        let fabric = from_text(&NODES.replace("gpu mlx5_0", "store mlx4_0"));
+        let labels = ["H-1:2", "H-3:1"].map(|name| fabric.unique_label(port(&fabric, name)));
+        assert_eq!(labels, ["0x0000000000000020:2", "gpu mlx5_1:1"]);
+    }
+
+    #[test]
+    fn the_error_for_a_hosts_name_has_the_pattern_for_all_its_adapters() {
+        let error = from_text(NODES).find_all("gpu").unwrap_err();
+        assert!(error.to_string().contains("'gpu *'"), "{error}");
+        assert_eq!(found("gpu *"), ["H-2", "H-3"]);
     }
 
     #[test]

@@ -15,6 +15,11 @@ pub fn switch_name(description: &str) -> Option<&str> {
     Some(name.trim()).filter(|name| !name.is_empty())
 }
 
+/// Whether an adapter of this description is SHARP's, which is built into a switch and is no host.
+pub fn is_aggregation_node(description: &str) -> bool {
+    description.trim_end().ends_with("Aggregation Node")
+}
+
 /// What people call a node of this description: the name of its host, or of a managed switch.
 pub fn short_name(description: &str) -> &str {
     switch_name(description).unwrap_or_else(|| first_word(description))

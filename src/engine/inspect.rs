@@ -106,6 +106,8 @@ impl Engine {
             from_id: self.subnet.id_of(hop.from),
             to: fabric.label(hop.to),
             to_id: self.subnet.id_of(hop.to),
+            from_unique: fabric.unique_label(hop.from),
+            to_unique: fabric.unique_label(hop.to),
             rate: fabric[hop.from].rate(),
             mtu: fabric[hop.from].mtu,
             data_vls: fabric[hop.from].operational_vls,
@@ -210,7 +212,7 @@ impl Engine {
                 link_limit: fabric.growth_limit(port, counter),
             };
             CounterReadings {
-                port: fabric.label(port),
+                port: fabric.unique_label(port),
                 port_id,
                 values: Counter::ALL.iter().map(value).filter(|&(_, value)| value != 0).collect(),
                 growths: fabric.growths(port).map(growth).collect(),

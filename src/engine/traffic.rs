@@ -28,7 +28,8 @@ impl Engine {
     pub(super) fn traffic(&mut self, skipped: usize) -> Vec<Flow> {
         self.subnet.share_flows();
         let fabric = &self.subnet.fabric;
-        let place = |port| FlowPort { name: fabric.label(port), id: self.subnet.id_of(port) };
+        let place =
+            |port| FlowPort { name: fabric.unique_label(port), id: self.subnet.id_of(port) };
         let flow = |status: FlowStatus| Flow {
             id: status.id,
             from: place(status.from),

@@ -154,7 +154,19 @@ mod tests {
     fn hop(data_vls: u8, lane_of: impl Fn(u8) -> u8) -> Hop {
         let (rate, lanes) = ("4xEDR".parse().unwrap(), std::array::from_fn(|sl| lane_of(sl as u8)));
         let (from, to, from_id, to_id) = Default::default();
-        Hop { from, to, from_id, to_id, rate, mtu: Mtu::B4096, lanes, data_vls }
+        let (from_unique, to_unique) = Default::default();
+        Hop {
+            from,
+            to,
+            from_id,
+            to_id,
+            from_unique,
+            to_unique,
+            rate,
+            mtu: Mtu::B4096,
+            lanes,
+            data_vls,
+        }
     }
 
     /// The tables of torus-2QoS from a host along the x and then the y dimension. Bit 3 of a level

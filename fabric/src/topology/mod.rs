@@ -159,7 +159,11 @@ impl Topology {
         self.origin.unwrap_or_else(|| {
             let hosts = self.cabled_ends().filter(|end| self.nodes[end.node].kind == NodeType::CA);
             let first_port = u8::from(!self.nodes[0].is_switch());
-            hosts.min().unwrap_or(End { node: 0, port: first_port })
+            let is_in_switch =
+                |end: End| crate::is_aggregation_node(&self.nodes[end.node].description.text());
+            hosts
+                .min_by_key(|&end| (is_in_switch(end), end))
+                .unwrap_or(End { node: 0, port: first_port })
         })
     }
 }

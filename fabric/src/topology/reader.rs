@@ -199,7 +199,11 @@ impl Reader {
         let preamble = std::mem::take(&mut self.preamble);
         let is_switch = line.kind == NodeType::SWITCH;
         let guids = self.guids(line.kind);
-        let guid = guid_in_id(line.id).filter(|_| !preamble.has_guid).unwrap_or(Guid(guids.next));
+        let (stated, in_id) = (Guid(guids.next), guid_in_id(line.id));
+        // Version 2.6 of ibdiagnet states a switch's system GUID, and then its own in parentheses.
+        let states_system =
+            is_switch && preamble.system_guid == Some(stated) && preamble.port_guid == in_id;
+        let guid = in_id.filter(|_| !preamble.has_guid || states_system).unwrap_or(stated);
         // Each port of a host takes a GUID too.
         guids.next = guids.next.wrapping_add(if is_switch { 1 } else { u64::from(line.ports) + 1 });
 
@@ -354,6 +358,21 @@ mod tests {
     fn nodes_without_guids_are_numbered_as_in_ibsim() {
         let text = "Hca 2 \"a\"\nHca 1 \"b\"\nSwitch 8 \"c\"\nSwitch 8 \"d\"";
         assert_eq!(guids(text), [0x10_0000, 0x10_0003, 0x20_0000, 0x20_0001]);
+    }
+
+    #[test]
+    fn a_switch_that_states_its_systems_guid_has_that_of_its_id() {
+        let switch = |guid: u64| {
+            format!("sysimgguid=0x100\nswitchguid=0x100({guid:x})\nSwitch 8 \"S-{guid:016x}\"\n")
+        };
+        assert_eq!(guids(&(switch(0x10) + &switch(0x20))), [0x10, 0x20]);
+    }
+
+    #[test]
+    fn the_default_host_is_no_aggregation_node() {
+        let text = "Switch 2 \"s\"\n[1] \"Aggregation Node\"[1]\n[2] \"b\"[1]\n\
+            Hca 1 \"Aggregation Node\"\n[1] \"s\"[1]\nHca 1 \"b\"\n[1] \"s\"[2]";
+        assert_eq!(read(text).default_port().node, 2);
     }
 
     #[test]

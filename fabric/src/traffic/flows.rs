@@ -3,12 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use madlab_mad::attr::NodeType;
 use madlab_mad::wire::Flavor;
 use serde::{Deserialize, Serialize};
 
 use super::BitRate;
 use crate::InputErrorKind::{InvalidValue, NoSuchNode};
-use crate::{Fabric, InputError, PortId};
+use crate::names::Named;
+use crate::{Fabric, InputError, PortId, is_aggregation_node};
 
 /// Who sends to whom, among some hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,8 +57,8 @@ impl fmt::Display for Pattern {
 
 /// Flows that are added together, and that each ask for the same rate.
 ///
-/// A name may be a pattern with `*` and `?`, which passes over switches. A host of two ports uses
-/// its first cabled one, unless the name says which.
+/// A name may be a pattern with `*` and `?`, which passes over switches, their aggregation nodes,
+/// and routers. A host of two ports uses its first cabled one, unless the name says which.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub struct Flows {
@@ -186,9 +188,19 @@ impl Fabric {
 
     /// The ports of the hosts that a name fits, sorted. There is at least one.
     fn find_hosts_ports(&self, name: &str) -> Result<Vec<PortId>, InputError> {
-        let hosts = self.find_all(name)?.into_iter().filter(|&(node, _)| !self[node].is_switch());
-        let ports: Vec<PortId> =
-            hosts.map(|(node, port)| port.unwrap_or_else(|| self.usual_port(node))).collect();
+        let mut found = self.find_all(name)?;
+        found.retain(|&(node, _)| !self[node].is_switch());
+        // A router or an aggregation node takes part only if the name fits no host.
+        let is_host = |&(node, _): &Named| {
+            self[node].kind == NodeType::CA && !is_aggregation_node(&self[node].description.text())
+        };
+        if found.iter().any(is_host) {
+            found.retain(is_host);
+        }
+        let ports: Vec<PortId> = found
+            .iter()
+            .map(|&(node, port)| port.unwrap_or_else(|| self.usual_port(node)))
+            .collect();
         if ports.is_empty() {
             let cause = format!("\"{name}\" names only switches, and flows run between hosts");
             return Err(InputError::new(NoSuchNode, cause));
@@ -222,7 +234,7 @@ impl FlowSet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::generated;
+    use crate::testing::{from_text, generated};
 
     const RATE: BitRate = BitRate::from_bits_per_second(1000);
 
@@ -256,6 +268,14 @@ mod tests {
             sources,
             ["node0001 mlx5_0:1", "node0002 mlx5_0:1", "node0001 mlx5_1:1", "node0002 mlx5_1:1"]
         );
+    }
+
+    #[test]
+    fn a_router_or_an_aggregation_node_is_no_host() {
+        let fabric =
+            from_text("Hca 1 \"a\"\nHca 1 \"Maker Aggregation Node\"\nHca 1 \"b\"\nRt 1 \"c\"");
+        let flows = fabric.look_up_flows(&Flows::pattern(Pattern::AllToAll, "*", RATE)).unwrap();
+        assert_eq!(flows.pairs.len(), 2);
     }
 
     #[test]

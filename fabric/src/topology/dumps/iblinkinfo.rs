@@ -111,6 +111,18 @@ fn row(line: usize, text: &str) -> Option<Row<'_>> {
     Some(Row { line, port: own, peer, rate, full_rate, condition })
 }
 
+/// The error for a line that [`row`] cannot read.
+fn refuse_line(source: &Source<'_>, line: usize, text: &str) -> InputError {
+    let is_labelled = |word: &str| word.ends_with('[') && word.contains('/');
+    if !text.split_whitespace().any(is_labelled) {
+        return damaged_line(source, line, FORMAT);
+    }
+    let cause =
+        "this is ibdiagnet2's .iblinkinfo, which has its ports' labels and not their numbers";
+    let error = InputError::new(InputErrorKind::UnknownFormat, cause);
+    error.advise("give the folder that it is in, or its .db_csv").at(source.name, line)
+}
+
 impl<'a> Heading<'a> {
     /// Tells a port what the heading says of its node, unless `grep` has removed its own heading.
     fn apply(&mut self, port: &mut Port<'a>) {
@@ -211,7 +223,7 @@ pub(super) fn read(source: &Source<'_>) -> Result<Topology, InputError> {
     let mut above: Option<Heading<'_>> = None;
     for (line, text) in source.lines() {
         if is_port_line(text) {
-            let mut row = row(line, text).ok_or_else(|| damaged_line(source, line, FORMAT))?;
+            let mut row = row(line, text).ok_or_else(|| refuse_line(source, line, text))?;
             if !matches!(row.port.identity, Identity::Guid(_)) {
                 row.port.kind = Some(NodeType::SWITCH);
             }
@@ -259,6 +271,12 @@ Switch: 0x10 s:
             (neighbors(&topology, "s"), topology.nodes[1].ports),
             (vec!["a".into(), "b".into()], 4)
         );
+    }
+
+    #[test]
+    fn the_file_of_ibdiagnet2_with_labels_for_numbers_is_refused_by_name() {
+        let error = refusal(&PLAIN.replace("7  1[", "7  B9D0F1/1/1["));
+        assert!(error.to_string().contains("ibdiagnet2's .iblinkinfo"), "{error}");
     }
 
     #[test]

@@ -17,7 +17,7 @@ use super::super::Topology;
 use super::super::source::Source;
 use super::ports::{self, Identity, Port, Row};
 use super::{Condition, PartialRate, damaged_line, guid_of, lid_of, port_of};
-use crate::{InputError, InputErrorKind};
+use crate::{InputError, InputErrorKind, switch_name};
 
 const FORMAT: &str = "a .net_dump file";
 /// A heading has 13 columns, and is not split further than this.
@@ -88,6 +88,11 @@ fn row<'a>(
     Some(LabelledRow { row, label: field("#")?, peer_label: field("N#")? })
 }
 
+/// Whether a label is like `1/3/1`. An adapter's is a number, or starts with its place on the PCI bus.
+fn is_label_of_switch(label: &str) -> bool {
+    label.contains('/') && label.starts_with(|c: char| c.is_ascii_digit())
+}
+
 /// Gives each peer the number that its label stands for.
 fn number_peers<'a>(
     source: &Source<'_>,
@@ -106,6 +111,10 @@ fn number_peers<'a>(
         let number = if switches.contains(&peer.identity) {
             let back = numbers.get(&(peer.identity, peer_label, row.port.identity, label));
             back.copied().or(port_of(peer_label))
+        } else if is_label_of_switch(peer_label) || switch_name(peer.description).is_some() {
+            let cause = format!("the switch \"{}\" has no block", peer.description);
+            let error = InputError::new(InputErrorKind::CutShort, cause);
+            return Err(error.advise("is the file cut short?").at(source.name, row.line));
         } else {
             peer.kind = Some(NodeType::CA).filter(|_| port_of(peer_label).is_none_or(|n| n <= 2));
             peer_label.rsplit('/').next().and_then(port_of).or(Some(1))
@@ -163,6 +172,15 @@ src/query_smp.c:195; umad: failed
     fn a_label_that_a_switch_does_not_have_is_refused() {
         let error = refusal(&BLOCKS.replacen("1/3/1", "1/4/1", 1));
         assert_eq!((error.kind(), error.line()), (InputErrorKind::Cabling, Some(3)));
+    }
+
+    #[test]
+    fn a_switch_that_has_no_block_is_not_taken_for_an_adapter() {
+        let first_block = &BLOCKS[..BLOCKS.find("src/").unwrap()];
+        for cut in [first_block.replace("MF0;", ""), first_block.replace("1/3/1", "1")] {
+            let error = refusal(&cut);
+            assert_eq!((error.kind(), error.line()), (InputErrorKind::CutShort, Some(3)));
+        }
     }
 
     #[test]
