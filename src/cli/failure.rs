@@ -57,6 +57,12 @@ impl Failure {
     }
 }
 
+/// The outcome of showing a result, for a command whose status is its verdict. A reader that has
+/// closed the pipe must not turn that into success.
+pub fn despite_closed_pipe(shown: Outcome) -> Outcome {
+    shown.or_else(|failure| if failure.status == 0 { Ok(()) } else { Err(failure) })
+}
+
 static BACKGROUND_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Reports that a background thread has failed. The command goes on, but will exit with status 1.

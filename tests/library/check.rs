@@ -379,3 +379,11 @@ fn tables_of_more_than_a_gibibyte_are_not_read() {
     let lines = said(&findings);
     assert!(matches!(&lines[..], [one] if one.ends_with("more than 1024 MiB")), "{lines:?}");
 }
+
+#[test]
+fn a_checking_port_that_is_down_is_the_finding_and_not_the_manager() {
+    let lab = tree(Flavor::Ib);
+    lab.link_down("node0001").unwrap();
+    lab.settle().unwrap();
+    assert_eq!(found(&lab), ["inactive-port: node0001:1 is Down (Polling)"]);
+}

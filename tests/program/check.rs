@@ -33,6 +33,19 @@ fn text_stops_at_20_of_a_kind_unless_all_are_asked_for() {
 }
 
 #[test]
+fn a_reader_that_closes_the_pipe_does_not_hide_the_verdict() {
+    let check = "madlab check --sm none --generate fat-tree:32,2 --json";
+    let status = Bench::new().ok(&format!("({check}; echo $? >status) | true; cat status"));
+    assert_eq!(status, "1\n");
+}
+
+#[test]
+fn a_warning_counts_the_ports_whose_counters_could_not_be_read() {
+    let ran = Bench::new().run("madlab check --sm none --generate star:3");
+    assert!(ran.err.contains("no counters were read from 4 end ports"), "{}", ran.err);
+}
+
+#[test]
 fn a_plan_is_a_topology_file() {
     let bench = Bench::new();
     bench.ok("madlab discover --generate star:3 >plan; madlab check -t plan --against - <plan");

@@ -33,7 +33,7 @@ const ERRORS: [&str; 17] = [
 
 /// The end ports that a request reaches by LID, and whose response comes back. Asking any other
 /// would take timeouts, and would itself be counted as an error where the packet is dropped.
-fn reachable(survey: &Survey<'_>, tables: &Tables) -> Vec<End> {
+pub(super) fn reachable(survey: &Survey<'_>, tables: &Tables) -> Vec<End> {
     let (subnet, mut hops) = (survey.subnet, Vec::new());
     let mut arrives = |from: End, to: End| {
         let Some(to) = tables.destination(subnet.port(to).lid()) else { return false };
@@ -80,9 +80,10 @@ fn read_beyond_full(survey: &Survey<'_>, found: &mut BTreeMap<End, Vec<Count>>) 
     Ok(())
 }
 
+/// Reads the counters of the nodes that these end ports are on.
 pub(super) fn errors(
     survey: &Survey<'_>,
-    tables: &Tables,
+    end_ports: Vec<End>,
     mut readings: Option<&mut Readings>,
 ) -> Result<Vec<Finding>> {
     let subnet = survey.subnet;
@@ -99,7 +100,7 @@ pub(super) fn errors(
         layout.fields.iter().filter(|field| ERRORS.contains(&field.name)).collect();
 
     // A switch is asked about its ports that are Down too, since errors may be what took them down.
-    let questions = reachable(survey, tables).into_iter().flat_map(|agent @ (node, own)| {
+    let questions = end_ports.into_iter().flat_map(|agent @ (node, own)| {
         let last = (subnet.nodes[node].ports.len() - 1) as u8;
         let (numbers, lid) =
             (if own == 0 { 1..=last } else { own..=own }, subnet.port(agent).lid());

@@ -59,6 +59,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The subnet that was checked.
     pub subnet: Subnet,
+    /// How many switches and ports of hosts have no working route by LID from the checking port
+    /// and back, so that their counters were not read.
+    pub unreachable_end_ports: usize,
 }
 
 impl Default for Check {
@@ -147,22 +150,27 @@ impl Check {
 
         let mut findings = addresses::failed_requests(&survey)?;
         findings.extend(addresses::duplicate_port_guids(&survey));
-        findings.extend(addresses::managers(&survey)?);
+        if !survey.is_own_link_down() {
+            findings.extend(addresses::managers(&survey)?);
+        }
         findings.extend(ports::inactive(&survey));
         findings.extend(ports::degraded(&survey)?);
         if let Some(plan) = &self.plan {
             findings.extend(plan::compare(&survey, plan));
         }
         let destinations = addresses::destinations(&survey, &mut findings);
+        let mut unreachable_end_ports = subnet.end_ports().count();
         if let Some(tables) = Tables::read(&survey, destinations, &mut findings)? {
             let turns = routes::follow(&survey, &tables, &mut findings);
             credit::find_loop(&survey, &tables, &turns, &mut findings)?;
             findings.extend(balance::unbalanced(&survey, &tables));
-            findings.extend(counters::errors(&survey, &tables, readings.as_deref_mut())?);
+            let reachable = counters::reachable(&survey, &tables);
+            unreachable_end_ports -= reachable.len();
+            findings.extend(counters::errors(&survey, reachable, readings.as_deref_mut())?);
             readings.map_or(Ok(()), |readings| readings.complete(&survey, &tables))?;
         }
         findings.sort_by_key(Finding::kind);
-        Ok(Report { findings, subnet })
+        Ok(Report { findings, subnet, unreachable_end_ports })
     }
 
     fn name_of(&self, guid: Guid, description: &Description) -> String {

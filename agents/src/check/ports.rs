@@ -10,7 +10,7 @@ use super::{End, Finding};
 use crate::discovery::{PortInfo, Subnet};
 
 /// A port that is Down and waits for a peer cannot be told from one with no cable, so it is no
-/// finding. These physical states have other causes.
+/// finding, unless it is the checking port. These physical states have other causes.
 const NOT_WAITING: [PhysicalState; 3] =
     [PhysicalState::DISABLED, PhysicalState::TRAINING, PhysicalState::RECOVERY];
 
@@ -26,7 +26,8 @@ pub(super) fn inactive(survey: &Survey<'_>) -> Vec<Finding> {
                 None => continue,
             };
             let is_unused = state == PortState::DOWN && !NOT_WAITING.contains(&physical_state);
-            if state != PortState::ACTIVE && !is_unused {
+            let is_own = (index, number) == (0, survey.subnet.origin);
+            if state != PortState::ACTIVE && (is_own || !is_unused) {
                 let at = survey.place((index, number));
                 findings.push(Finding::InactivePort { at, state, physical_state });
             }

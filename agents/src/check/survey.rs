@@ -58,6 +58,12 @@ impl<'a> Survey<'a> {
         self.subnet.port(end).state() == Some(PortState::ACTIVE)
     }
 
+    /// Whether the checking port is a host's and has no link, so that it can see no other node.
+    pub fn is_own_link_down(&self) -> bool {
+        let own = self.subnet.origin;
+        own != 0 && self.subnet.port((0, own)).state() == Some(PortState::DOWN)
+    }
+
     pub fn tell(&self, activity: fmt::Arguments<'_>) {
         (self.progress)(activity);
     }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use madlab::check::{Check, Finding};
+use madlab::check::{Check, Finding, Report};
 use madlab::{Lab, Port};
 use serde_json::{Value, json};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, despite_closed_pipe};
 use crate::options::{Options, read_topology};
 use crate::output::{Progress, warn};
 use crate::values::{is_stdin, number, timeout};
@@ -85,7 +85,15 @@ impl Args {
         let (check, port, _lab) = self.checks.open(&self.options)?;
         let mut progress = Progress::new();
         let report = check.run_with(&port, move |activity| progress.show(activity))?;
+        if report.unreachable_end_ports > 0 {
+            let ports = counted(report.unreachable_end_ports, "end port");
+            warn(format_args!("no counters were read from {ports}, for want of a route by LID"));
+        }
+        despite_closed_pipe(self.show(&report))?;
+        if report.findings.is_empty() { Ok(()) } else { Err(Failure::silent(1)) }
+    }
 
+    fn show(&self, report: &Report) -> Outcome {
         let mut output = self.options.output();
         let most = if self.all || output.json { usize::MAX } else { SHOWN };
         for same in report.findings.chunk_by(|one, other| one.kind() == other.kind()) {
@@ -102,14 +110,17 @@ impl Args {
         }
         let count = match report.findings.len() {
             0 => "no findings".into(),
-            1 => "1 finding".into(),
-            count => format!("{count} findings"),
+            count => counted(count, "finding"),
         };
-        let (nodes, links) = (report.subnet.nodes.len(), report.subnet.links().count());
-        output.heading(format_args!("{nodes} nodes, {links} links: {count}"))?;
-        output.flush()?;
-        if report.findings.is_empty() { Ok(()) } else { Err(Failure::silent(1)) }
+        let nodes = counted(report.subnet.nodes.len(), "node");
+        let links = counted(report.subnet.links().count(), "link");
+        output.heading(format_args!("{nodes}, {links}: {count}"))?;
+        output.flush()
     }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn object(finding: &Finding) -> Value {

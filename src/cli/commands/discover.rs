@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use madlab::discovery::{Discovery, Node, Subnet};
 use serde_json::{Value, json};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, despite_closed_pipe};
 use crate::options::Options;
 use crate::output::{Output, Progress, warn};
 use crate::values::{number, timeout};
@@ -63,16 +63,7 @@ impl Args {
             progress.show(format_args!("discovering: {found} nodes"))
         })?;
         self.options.name_nodes(&mut subnet)?;
-        let mut output = Output::new(true);
-        match format {
-            Format::Ibnetdiscover => subnet.write_ibnetdiscover(&mut output.out)?,
-            Format::Dot => subnet.write_dot(&mut output.out)?,
-            Format::Json => subnet
-                .nodes
-                .iter()
-                .try_for_each(|node| output.put(|| object(&subnet, node), || ""))?,
-        }
-        output.flush()?;
+        despite_closed_pipe(show(&subnet, format))?;
         subnet.problems.iter().for_each(warn);
         match subnet.problems.len() {
             0 => Ok(()),
@@ -81,6 +72,18 @@ impl Args {
             ))),
         }
     }
+}
+
+fn show(subnet: &Subnet, format: Format) -> Outcome {
+    let mut output = Output::new(true);
+    match format {
+        Format::Ibnetdiscover => subnet.write_ibnetdiscover(&mut output.out)?,
+        Format::Dot => subnet.write_dot(&mut output.out)?,
+        Format::Json => {
+            subnet.nodes.iter().try_for_each(|node| output.put(|| object(subnet, node), || ""))?
+        }
+    }
+    output.flush()
 }
 
 fn object(subnet: &Subnet, node: &Node) -> Value {

@@ -3,7 +3,7 @@
 use madlab::{DataPath, DropReason, Error, Hop, LaneMerge, PKey, PathOptions, Status};
 use serde_json::json;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, despite_closed_pipe};
 use crate::options::Options;
 use crate::output::warn;
 use crate::values::{number, service_level};
@@ -34,7 +34,7 @@ impl Args {
         let mut wanted = PathOptions::default();
         (wanted.sl, wanted.pkey) = (self.sl, self.pkey.map(PKey));
         let path = self.options.lab()?.path(&self.from, &self.to, wanted)?;
-        self.show_hops(&path)?;
+        despite_closed_pipe(self.show_hops(&path))?;
         path.merges.iter().for_each(|merge| warn_of_merge(merge, &path.route.hops));
         if let Some((port, reason)) = &path.route.dropped {
             return Err(Failure::failed(self.why_dropped(&path, port, *reason)).during("no route"));
@@ -55,16 +55,19 @@ impl Args {
     fn show_hops(&self, DataPath { route, sl, .. }: &DataPath) -> Outcome {
         let mut output = self.options.output();
         let partition = route.pkey.map(|pkey| format!("  P_Key {pkey}")).unwrap_or_default();
-        for Hop { from, to, rate, mtu, lanes, .. } in &route.hops {
+        for Hop { from, to, from_unique, to_unique, rate, mtu, lanes, .. } in &route.hops {
             let (lane, mtu) = (lanes[usize::from(*sl)], mtu.bytes());
             let object = || {
                 json!({
                     "from": from, "to": to, "SL": sl, "VL": lane, "MTU": mtu,
                     "Rate": rate.to_string(), "P_Key": route.pkey,
+                    "from_unique": from_unique, "to_unique": to_unique,
                 })
             };
             output.put(object, || {
-                format!("{from} -> {to}{partition}  SL {sl}  VL {lane}  MTU {mtu}  {rate}")
+                format!(
+                    "{from_unique} -> {to_unique}{partition}  SL {sl}  VL {lane}  MTU {mtu}  {rate}"
+                )
             })?;
         }
         output.flush()
