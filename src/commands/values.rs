@@ -21,6 +21,9 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
 
 /// A time such as `250ms` or `1h30m`.
 pub fn duration(text: &str) -> Result<Duration, String> {
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return Err("M could mean minutes or months; write m or months".into());
+    }
     // `humantime` panics if the sum of the terms is exactly 2^64 s, so they are added up here.
     let (mut sum, mut rest) = (Duration::ZERO, text);
     loop {
@@ -108,6 +111,11 @@ mod tests {
         for text in ["1h30m", "1h 30m", "1.5h", "90 min", "5399s 999999µs 1000ns"] {
             assert_eq!(duration(text), Ok(Duration::from_secs(5400)), "{text}");
         }
+    }
+
+    #[test]
+    fn a_capital_m_is_not_taken_for_months() {
+        assert!(duration("1h 10M").unwrap_err().contains("minutes or months"));
     }
 
     #[test]
