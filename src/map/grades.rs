@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::graph::{Cable, End};
 use super::{Coloring, Map};
 use crate::attr::PortState;
-use crate::check::Finding;
+use crate::check::{Finding, Place};
 use crate::{Counter, Rate};
 
 /// How much a cable stands out. A line of several cables has the highest grade among them. Each
@@ -48,9 +48,11 @@ impl Grades {
         let words = |words: [&str; 4]| words.map(String::from).to_vec();
         let (cables, meanings): (Vec<Grade>, Vec<String>) = match coloring {
             Coloring::State => {
-                let degraded = degraded_ends(map);
-                let meanings = ["Active", "Init or Armed", "Degraded", "Down or missing"];
-                (all.map(|cable| state(map, cable, &degraded)).collect(), words(meanings))
+                let (mut faulty, miswired) = (ends_of(map, degraded_at), ends_of(map, miswired_at));
+                let fault = if miswired.is_empty() { "Degraded" } else { "Degraded or miswired" };
+                faulty.extend(miswired);
+                let meanings = ["Active", "Init or Armed", fault, "Down or missing"];
+                (all.map(|cable| state(map, cable, &faulty)).collect(), words(meanings))
             }
             Coloring::Rate => rates(map),
             Coloring::Errors => {
@@ -64,7 +66,11 @@ impl Grades {
                 (all.map(grade).collect(), words(meanings))
             }
         };
-        let count = |grade| cables.iter().filter(|&&own| own == grade).count();
+        let count = |grade| {
+            let is_missing = (coloring, grade) == (Coloring::State, Grade::High);
+            let undrawn = if is_missing { map.graph.undrawn_cables } else { 0 };
+            cables.iter().filter(|&&own| own == grade).count() + undrawn
+        };
         let entry = |(grade, meaning)| (grade, meaning, count(grade));
         let mut legend: Vec<_> = KNOWN.into_iter().zip(meanings).map(entry).collect();
         legend.extend(Some(entry((Grade::Unknown, "Not read".into()))).filter(|entry| entry.2 > 0));
@@ -83,19 +89,31 @@ fn by_steps(value: Option<f64>, steps: [f64; 3]) -> Grade {
     value.map_or(Grade::Unknown, |value| KNOWN[steps.iter().filter(|&&step| value >= step).count()])
 }
 
-fn degraded_ends(map: &Map) -> FxHashSet<End> {
-    let end = |finding: &Finding| {
-        let Finding::DegradedLink { ends: [near, _], .. } = finding else { return None };
-        map.graph.node_of(near).zip(near.port)
-    };
-    map.report.findings.iter().filter_map(end).collect()
+/// The ports that some findings are at.
+fn ends_of(map: &Map, place_of: fn(&Finding) -> Option<&Place>) -> FxHashSet<End> {
+    let places = map.report.findings.iter().filter_map(place_of);
+    places.filter_map(|place| map.graph.node_of(place).zip(place.port)).collect()
 }
 
-fn state(map: &Map, cable: &Cable, degraded: &FxHashSet<End>) -> Grade {
+fn degraded_at(finding: &Finding) -> Option<&Place> {
+    let Finding::DegradedLink { ends: [near, _], .. } = finding else { return None };
+    Some(near)
+}
+
+fn miswired_at(finding: &Finding) -> Option<&Place> {
+    match finding {
+        Finding::MiswiredLink { at, .. } | Finding::UnexpectedLink { ends: [at, _], .. } => {
+            Some(at)
+        }
+        _ => None,
+    }
+}
+
+fn state(map: &Map, cable: &Cable, faulty: &FxHashSet<End>) -> Grade {
     let states = cable.ends.map(|end| map.port(end).state());
     match states {
         _ if cable.is_missing || states.contains(&Some(PortState::DOWN)) => Grade::High,
-        _ if cable.ends.iter().any(|end| degraded.contains(end)) => Grade::Middle,
+        _ if cable.ends.iter().any(|end| faulty.contains(end)) => Grade::Middle,
         [Some(PortState::ACTIVE), Some(PortState::ACTIVE)] => Grade::Plain,
         [Some(_), Some(_)] => Grade::Low,
         [None, _] | [_, None] => Grade::Unknown,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use madlab_fabric::{device_name, natural_order, switch_name};
+use madlab_fabric::{device_name, is_aggregation_node, natural_order, switch_name};
 use madlab_mad::wire::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -52,9 +52,11 @@ pub struct Graph {
     /// The cables between each two switches, the lower of which comes first.
     pub pairs: BTreeMap<(usize, usize), Vec<usize>>,
     /// Each node's name from the node name map, or else its description, or else its GUID.
-    /// Of `MF0;NAME:MODEL/U1` it is NAME.
+    /// Of `MF0;NAME:MODEL/L01/U1` it is NAME, or `NAME/L01/U1` if other chips have that NAME too.
     pub names: Vec<String>,
     pub host_count: usize,
+    /// How many of the plan's missing cables have an end that was not found, and so cannot be drawn.
+    pub undrawn_cables: usize,
     by_guid: FxHashMap<Guid, usize>,
     /// The names of the plan's nodes that were not found, by their GUIDs in the plan.
     missing: FxHashMap<Guid, String>,
@@ -72,8 +74,9 @@ impl Graph {
             switches: Vec::new(),
             cables: subnet.links().map(|ends| Cable { ends, is_missing: false }).collect(),
             pairs: BTreeMap::new(),
-            names: subnet.nodes.iter().map(|node| name_of(node, names)).collect(),
+            names: shortened_names(subnet.nodes.iter().map(|node| full_name(node, names))),
             host_count: 0,
+            undrawn_cables: 0,
             by_guid: subnet.nodes.iter().enumerate().map(|(at, node)| (node.guid, at)).collect(),
         };
         graph.add_missing_cables(report);
@@ -114,6 +117,8 @@ impl Graph {
             };
             if let [Some(near), Some(far)] = ends.each_ref().map(end_of) {
                 self.cables.push(Cable { ends: [near, far], is_missing: true });
+            } else {
+                self.undrawn_cables += 1;
             }
         }
     }
@@ -161,7 +166,7 @@ impl Graph {
             };
             let adapter = Adapter { end, cable, host, host_name, device };
             let switch = &mut self.switches[switch];
-            if subnet.nodes[node].description.text().trim_end().ends_with("Aggregation Node") {
+            if is_aggregation_node(&subnet.nodes[node].description.text()) {
                 switch.built_in.push(adapter);
             } else {
                 switch.adapters.push(adapter);
@@ -175,12 +180,29 @@ impl Graph {
     }
 }
 
-fn name_of(node: &Node, names: &NodeNameMap) -> String {
+fn full_name(node: &Node, names: &NodeNameMap) -> String {
     let description = node.description.text();
     match names.name(node.guid).unwrap_or(&description).trim() {
         "" => node.guid.to_string(),
-        name => printable(switch_name(name).unwrap_or(name)).into(),
+        name => printable(name).into(),
     }
+}
+
+/// The chips of a director all have its name, and so they keep their slots.
+fn shortened_names(full_names: impl Iterator<Item = String>) -> Vec<String> {
+    let full_names: Vec<String> = full_names.collect();
+    let mut chips: FxHashMap<&str, usize> = FxHashMap::default();
+    for name in full_names.iter().filter_map(|full| switch_name(full)) {
+        *chips.entry(name).or_default() += 1;
+    }
+    let shortened = |full: &String| match switch_name(full) {
+        Some(name) if chips[name] > 1 => {
+            let model = full.rsplit(':').next().unwrap_or_default();
+            format!("{name}{}", model.find('/').map_or("", |slot| &model[slot..]))
+        }
+        name => name.unwrap_or(full).into(),
+    };
+    full_names.iter().map(shortened).collect()
 }
 
 /// The host that a node says it is in.
@@ -226,6 +248,13 @@ mod tests {
     #[test]
     fn the_adapters_of_a_host_count_as_one_host() {
         assert_eq!(generated("rail:4,2,8").1.graph.host_count, 4);
+    }
+
+    #[test]
+    fn the_chips_of_a_director_keep_their_slots() {
+        let full = ["MF0;core:CS8500/L01/U1", "MF0;core:CS8500/S05/U1", "MF0;edge:QM8700/U1"];
+        let names = shortened_names(full.map(String::from).into_iter());
+        assert_eq!(names, ["core/L01/U1", "core/S05/U1", "edge"]);
     }
 
     #[test]

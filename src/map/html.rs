@@ -63,6 +63,10 @@ fn legends(map: &Map, chosen: Coloring, grades: &[Grades]) -> String {
             let (swatch, count) = (swatch(&svg::sample(*grade)), grouped(*count));
             put!(out, "<li>{swatch}<span>{meaning}</span><b>{count}</b></li>");
         }
+        if !map.findings.is_empty() {
+            let mark = swatch(&format!(r#"<g transform="translate(15 0)">{}</g>"#, svg::MARK));
+            put!(out, "<li>{mark}<span>A finding at the node to its left</span></li>");
+        }
         put!(out, "</ul>");
     }
     map.picture.notes.iter().for_each(|note| put!(out, r#"<p class="hint">{note}.</p>"#));

@@ -95,7 +95,7 @@ pub struct Picture {
     pub panels: Vec<(Panel, Rect)>,
     pub labels: Vec<Label>,
     pub lines: Vec<Line>,
-    /// What the legend has to say of the lines that have no count.
+    /// What the legend has to say of the lines that have no count, and of cables that have no line.
     pub notes: Vec<String>,
 }
 

@@ -148,11 +148,68 @@ fn a_real_port_gives_the_same_picture() {
 
 #[test]
 fn a_cable_that_the_plan_has_and_the_fabric_lacks_is_drawn_as_missing() {
-    let bench = Bench::new();
-    let _server = bench.serve("");
-    bench.ok("madlab discover >plan && madlab link down leaf002:6");
-    let picture = bench.ok("madlab map --against plan -o map.svg && cat map.svg");
+    let picture = picture_after("", "madlab link down leaf002:6");
     assert!(picture.contains("Down or missing (1)") && picture.contains("Active (63)"));
+}
+
+/// A lab's picture against its own cabling, after some changes.
+fn picture_after(options: &str, changes: &str) -> String {
+    let bench = Bench::new();
+    let _server = bench.serve(options);
+    bench.ok(&format!("madlab discover >plan && {changes}"));
+    bench.ok("madlab map --interval 0s --against plan -o map.svg && cat map.svg")
+}
+
+#[test]
+fn the_cables_of_a_missing_switch_are_counted_though_not_drawn() {
+    let picture = picture_after("", "madlab link down spine002");
+    assert!(picture.contains("Down or missing (8)") && picture.contains("Not drawn: 8 missing"));
+}
+
+#[test]
+fn a_miswired_cable_stands_out() {
+    let changes = "madlab link down 'leaf00?:5' && madlab link add leaf001:5 leaf002:5";
+    assert!(picture_after("", changes).contains("Degraded or miswired (1)"));
+}
+
+#[test]
+fn a_line_that_lacks_some_of_its_cables_says_how_many_are_left() {
+    let picture = picture_after("--generate fat-tree:8,2,8", "madlab link down leaf001:5");
+    assert!(picture.contains(">3 of 4<"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_route_stays_while_its_nodes_are_visited_and_needs_ends_that_fit_one_node() {
+    let bench = Bench::new();
+    bench.ok("madlab map --interval 0s");
+    let mut page = Browser::start();
+    page.open(&bench.path("map.html"));
+    page.route("node0001", "node0032");
+    page.click("#route li:nth-child(2) .link");
+    assert_eq!((page.text("#details h2"), page.count("#route li")), ("leaf001".into(), json!(4)));
+
+    page.value("document.getElementById('to').value = 'node003'");
+    page.click("#route-form button");
+    assert!(page.text("#route").starts_with("Several nodes fit node003."));
+    assert_eq!(page.console, Vec::<Value>::new());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_click_beside_a_line_chooses_it() {
+    let bench = Bench::new();
+    bench.ok("madlab map --interval 0s --generate fat-tree:8,2,8");
+    let mut page = Browser::start();
+    page.open(&bench.path("map.html"));
+    let line = page.value("document.querySelector('#lines path').getBoundingClientRect().toJSON()");
+    let middle = |one: &str, other: &str| {
+        (line[one].as_f64().unwrap() + line[other].as_f64().unwrap()) / 2.0
+    };
+    for event in ["mousePressed", "mouseReleased"] {
+        page.mouse(event, middle("left", "right") + 3.0, middle("top", "bottom"));
+    }
+    assert_eq!(page.text("#details h2"), "4 cables");
 }
 
 #[test]

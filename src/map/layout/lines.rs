@@ -17,17 +17,18 @@ const SAMPLES: usize = 48;
 const COUNT_PLACES: [f32; 9] = [0.5, 0.62, 0.38, 0.72, 0.28, 0.8, 0.2, 0.88, 0.12];
 
 /// Collects the lines of a picture. Trunks are told apart by a `K`.
-pub struct Wiring<K> {
+pub struct Wiring<'a, K> {
+    graph: &'a Graph,
     boxes: Vec<Rect>,
     lines: Vec<Line>,
     trunks: BTreeMap<K, Vec<usize>>,
 }
 
-impl<K: Ord> Wiring<K> {
-    pub fn new(graph: &Graph, picture: &Picture) -> Self {
+impl<'a, K: Ord> Wiring<'a, K> {
+    pub fn new(graph: &'a Graph, picture: &Picture) -> Self {
         let mut boxes = vec![Rect::default(); graph.switches.len()];
         picture.boxes.iter().for_each(|&(switch, rect)| boxes[switch] = rect);
-        Self { boxes, lines: Vec::new(), trunks: BTreeMap::new() }
+        Self { graph, boxes, lines: Vec::new(), trunks: BTreeMap::new() }
     }
 
     pub fn box_of(&self, switch: usize) -> Rect {
@@ -82,12 +83,12 @@ impl<K: Ord> Wiring<K> {
         let (mut short, mut long): (Vec<_>, Vec<_>) =
             trunks.partition(|it| it.kind == LineKind::ShortTrunk);
         if let Some(usual) =
-            add_counts(picture, &mut self.lines, COUNT_SIZE).filter(|&usual| usual > 1)
+            add_counts(picture, self.graph, &mut self.lines, COUNT_SIZE).filter(|&usual| usual > 1)
         {
             picture.notes.push(format!("A line with no count is {usual} cables"));
         }
         for trunks in [&mut short, &mut long] {
-            if let Some(usual) = add_counts(picture, trunks, trunk_size) {
+            if let Some(usual) = add_counts(picture, self.graph, trunks, trunk_size) {
                 let usual = counted(usual, "cable", "cables");
                 picture.notes.push(format!("A trunk with no count is {usual}"));
             }
@@ -115,7 +116,12 @@ pub fn joining(one: Rect, other: Rect) -> Path {
 pub const ARCH_ROOM: f32 = 48.0;
 
 /// Writes each line's count. If the lines are many, it gives the usual count, which is written small.
-fn add_counts(picture: &mut Picture, lines: &mut [Line], size: f32) -> Option<usize> {
+fn add_counts(
+    picture: &mut Picture,
+    graph: &Graph,
+    lines: &mut [Line],
+    size: f32,
+) -> Option<usize> {
     let mut tally: BTreeMap<usize, usize> = BTreeMap::new();
     lines.iter().for_each(|line| *tally.entry(line.cables.len()).or_default() += 1);
     let commonest = tally.into_iter().max_by_key(|&(_, lines)| lines).map(|(count, _)| count);
@@ -128,14 +134,18 @@ fn add_counts(picture: &mut Picture, lines: &mut [Line], size: f32) -> Option<us
         if count == 1 && line.kind == LineKind::Pair && usual.is_none_or(|usual| usual == 1) {
             continue;
         }
+        let present = line.cables.iter().filter(|&&cable| !graph.cables[cable].is_missing).count();
+        let is_partly_missing = (1..count).contains(&present);
         let (font, size, at) = match usual {
-            Some(usual) if usual == count => {
+            Some(usual) if usual == count && !is_partly_missing => {
                 (Font::UsualCount, SMALL_COUNT_SIZE, line.path.at(spread(index)))
             }
             Some(_) if lines.len() > MOST_LINES => (Font::Count, size, line.path.at(spread(index))),
             _ => (Font::Count, size, clearest_place(lines, index, size)),
         };
-        picture.label(font, size, at, format!("×{}", grouped(count)));
+        let part =
+            if is_partly_missing { format!("{} of ", grouped(present)) } else { "×".into() };
+        picture.label(font, size, at, part + &grouped(count));
     }
     usual
 }

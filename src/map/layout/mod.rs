@@ -17,12 +17,17 @@ const MOST_LINES: usize = 400;
 const PADDING: f32 = 16.0;
 
 pub fn draw(graph: &Graph, shape: &Shape) -> Picture {
-    match shape {
+    let mut picture = match shape {
         Shape::Tree(tiers) => tree::draw(graph, tiers),
         Shape::Torus(torus) => grid::draw(graph, torus),
         Shape::Dragonfly(tiers, groups) => ring::dragonfly(graph, tiers, groups),
         Shape::Irregular => ring::irregular(graph),
+    };
+    if graph.undrawn_cables > 0 {
+        let cables = counted(graph.undrawn_cables, "missing cable", "missing cables");
+        picture.notes.push(format!("Not drawn: {cables} to nodes that were not found"));
     }
+    picture
 }
 
 /// The size of the text that sums up. It grows with the picture's side, so that it can be read

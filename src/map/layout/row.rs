@@ -13,7 +13,7 @@ use crate::map::text::{self, shortened};
 
 const NAME_SIZE: f32 = 11.0;
 const HOST_SIZE: f32 = 10.0;
-const LONGEST_NAME: usize = 24;
+const LONGEST_NAME: usize = 32;
 /// The room between a switch and its first adapter, and between two switches.
 const GAP: f32 = 8.0;
 const SPACING: f32 = 4.0;

@@ -2,6 +2,8 @@
 
 // The most cables of a line that are listed.
 const MOST_LISTED = 100;
+// The width in pixels at which a character of a name is easy to read.
+const READABLE_CHARACTER = 7;
 
 function linkTo(end) {
   const onclick = () => {
@@ -20,10 +22,14 @@ function showPanel(title, ...content) {
   byId("details").scrollIntoView({ block: "nearest" });
 }
 
+function leaveFinding() {
+  document.querySelectorAll("[aria-current]").forEach((it) => it.removeAttribute("aria-current"));
+}
+
 function clear() {
   byId("details").hidden = true;
   byId("route").replaceChildren();
-  document.querySelectorAll("[aria-current]").forEach((it) => it.removeAttribute("aria-current"));
+  leaveFinding();
   choose({});
 }
 
@@ -77,7 +83,8 @@ function showNode(node) {
   const { name, description, kind, guid } = fabric.nodes[node];
   const ends = endsOf(node).slice(1);
   const headings = ["Port", "State", "Rate", "Cabled to"].map((text) => element("th", {}, text));
-  clear();
+  // The steps of a route stay, so that one can go through its nodes.
+  leaveFinding();
   showPanel(
     name,
     element("p", { className: "hint" }, [kind, guid, description].filter(Boolean).join(" · ")),
@@ -91,8 +98,9 @@ function showNode(node) {
 function goToNode(node) {
   showNode(node);
   const boxes = boxesOf([node]);
-  const isSmall = !isSwitch(node) && boxes.some((box) => box.width < 30);
-  showBoxes(boxes, isSmall ? 4 : 1.5);
+  const narrowest = isSwitch(node) ? Infinity : Math.min(...boxes.map((box) => box.width));
+  const readable = (nameOf(node).length * READABLE_CHARACTER) / narrowest;
+  showBoxes(boxes, Math.min(Math.max(readable, 1.5), LARGEST_SCALE));
 }
 
 // Lists a line's cables, those that stand out first.
@@ -118,6 +126,8 @@ async function showFinding(button) {
   const { spots, route } = fabric.findings[button.dataset.finding];
   clear();
   button.setAttribute("aria-current", "true");
+  // In a narrow window the findings are below the picture.
+  map.scrollIntoView({ block: "nearest" });
   if (route) {
     const [from, to] = route.map(([node, number]) => [node, number || 0]);
     pickEnd("from", from);

@@ -7,9 +7,20 @@ function meaningOf(target) {
   return { node, line: fabric.lines[target.dataset.line] };
 }
 
-function showClicked(target) {
+// A line is too thin to hit, so a click counts for one that is up to 4 pixels away.
+function lineNear(x, y) {
+  for (const by of [0, 1, -1, 2, -2, 3, -3, 4, -4]) {
+    const near = [document.elementFromPoint(x + by, y), document.elementFromPoint(x, y + by)];
+    const path = near.find((it) => it && it.dataset.line);
+    if (path) return fabric.lines[path.dataset.line];
+  }
+  return null;
+}
+
+function showClicked({ target, x, y }) {
   if (!fabric) return;
-  const { node, line } = meaningOf(target);
+  const { node } = meaningOf(target);
+  const line = node === undefined && lineNear(x, y);
   byId("results").hidden = true;
   if (node !== undefined) showNode(node);
   else if (line) showLine(line);
@@ -49,7 +60,9 @@ async function startPage() {
   listenToPointer(showClicked);
   byId("route-form").addEventListener("submit", (event) => {
     event.preventDefault();
-    if (fabric) showAskedRoute();
+    if (!fabric) return;
+    clear();
+    showAskedRoute();
   });
 
   await loadFabric();

@@ -55,19 +55,23 @@ function pickEnd(id, end) {
   byId(id).value = text;
 }
 
+// The port that a field stands for, or why it stands for none.
 function endIn(id) {
   const [picked, text] = [pickedEnds.get(id), byId(id).value];
-  if (picked && picked.text === text) return picked.end;
-  const [best] = search(text);
-  if (!best || !best.end) return null;
+  if (picked && picked.text === text) return picked;
+  if (!text.trim()) return { problem: "Choose the other end too." };
+  const [best, next] = search(text);
+  if (!best || !best.end) return { problem: `Nothing is called ${text.trim()}.` };
+  // A host's name stands for its first adapter.
+  if (next && next.rank === best.rank && best.rank !== Fit.WORD) {
+    return { problem: `Several nodes fit ${text.trim()}. Search for one, and route from there.` };
+  }
   pickEnd(id, best.end);
-  return best.end;
+  return best;
 }
 
 async function showAskedRoute() {
   const [from, to] = ["from", "to"].map(endIn);
-  if (from && to) return showRoute(from, to);
-  const text = byId(from ? "to" : "from").value.trim();
-  const hint = text ? `Nothing is called ${text}.` : "Choose the other end too.";
-  byId("route").replaceChildren(element("p", { className: "hint" }, hint));
+  if (from.end && to.end) return showRoute(from.end, to.end);
+  byId("route").replaceChildren(element("p", { className: "hint" }, from.problem || to.problem));
 }

@@ -1,10 +1,12 @@
 // Finding nodes by name, GUID or LID.
 
 const MOST_RESULTS = 30;
+// How a node may fit, the best first.
+const Fit = { NAME: 0, ADDRESS: 1, WORD: 2, PART_OF_NAME: 3, PART_OF_GUID: 4 };
 
 const withoutPrefix = (hex) => hex.replace(/^0x/, "").replace(/:/g, "");
 
-// How well a node fits, from 0 for the best, and the end port that is meant. It is null for no fit.
+// How well a node fits, and the end port that is meant. It is null for no fit.
 function fit(node, { text, lid, hex }) {
   const { name, description, guid } = fabric.nodes[node];
   const ends = addressedEnds(node);
@@ -17,14 +19,15 @@ function fit(node, { text, lid, hex }) {
     const { lid: base, lmc } = portAt(end).address;
     return base > 0 && lid >= base && lid < base + 2 ** lmc;
   });
-  if (hasName((own) => own === text)) return found(0);
-  if (byLid) return found(1, byLid);
+  if (hasName((own) => own === text)) return found(Fit.NAME);
+  if (byLid) return found(Fit.ADDRESS, byLid);
   const byGuid = hex && ends.find((end) => isGuid(guidOf(end)));
-  if (byGuid || (hex && isGuid(guid))) return found(1, byGuid || ends[0]);
-  if (hasName((own) => own.split(/[\s;:]/).includes(text))) return found(2);
-  if (hasName((own) => own.includes(text))) return found(3);
+  if (byGuid || (hex && isGuid(guid))) return found(Fit.ADDRESS, byGuid || ends[0]);
+  if (hasName((own) => own.split(/[\s;:]/).includes(text))) return found(Fit.WORD);
+  if (hasName((own) => own.includes(text))) return found(Fit.PART_OF_NAME);
   const guids = [guid, ...ends.map(guidOf)];
-  return hex.length >= 4 && guids.some((own) => own.includes(hex)) ? found(4) : null;
+  const isInGuid = hex.length >= 4 && guids.some((own) => own.includes(hex));
+  return isInGuid ? found(Fit.PART_OF_GUID) : null;
 }
 
 // The ports that `NAME:PORT` means, which is how the page and the findings write one.

@@ -109,7 +109,7 @@ const VIEW_KEYS = new Map([
   ["0", showAll],
 ]);
 
-// `clicked` is given the element that was pressed, unless the press became a drag.
+// `clicked` is given the element that was pressed and its place, unless the press became a drag.
 function listenToPointer(clicked) {
   let press = null;
   map.addEventListener("pointerdown", (event) => {
@@ -125,7 +125,7 @@ function listenToPointer(clicked) {
     pan(right, down);
   });
   map.addEventListener("pointerup", () => {
-    if (press && !press.isDrag) clicked(press.target);
+    if (press && !press.isDrag) clicked(press);
     press = null;
   });
   map.addEventListener("pointercancel", () => (press = null));

@@ -8,12 +8,19 @@ use crate::map::graph::Graph;
 pub fn groups(graph: &Graph, tiers: &Tiers) -> Option<Vec<Vec<usize>>> {
     let groups = match tiers.count() {
         1 => cliques(graph)?,
-        // In a Dragonfly+ each group is a tree of two tiers.
-        2 => tiers.pods(graph),
+        2 => trees(graph, tiers)?,
         _ => return None,
     };
     let is_group = |group: &Vec<usize>| group.len() >= 3;
     (groups.len() >= 2 && groups.iter().all(is_group)).then_some(groups)
+}
+
+/// In a Dragonfly+ each group is a tree of two tiers. One with a single spine is rather some edge
+/// switches on a director's leaf.
+fn trees(graph: &Graph, tiers: &Tiers) -> Option<Vec<Vec<usize>>> {
+    let pods = tiers.pods(graph);
+    let with_spines = pods.iter().filter(|pod| tiers.among(1, pod).len() > 1).count();
+    (2 * with_spines > pods.len()).then_some(pods)
 }
 
 /// In the first dragonflies all switches of a group are cabled to each other. So the two ends of a
@@ -33,6 +40,12 @@ fn cliques(graph: &Graph) -> Option<Vec<Vec<usize>>> {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use crate::map::testing::cabled;
+
+    #[test]
+    fn edge_switches_on_a_leaf_of_a_director_are_no_group() {
+        let cables = [(0, 2), (0, 3), (1, 2), (1, 3), (4, 2), (4, 3), (5, 4), (6, 4)];
+        assert_eq!(cabled(&[1, 1, 0, 0, 0, 1, 1], &cables).shape(), "tree of 2 tiers");
+    }
 
     #[test]
     fn groups_whose_switches_all_have_hosts_are_a_dragonfly() {

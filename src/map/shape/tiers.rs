@@ -11,18 +11,26 @@ pub struct Tiers(Vec<usize>);
 
 impl Tiers {
     /// A switch's tier is its distance from the nearest leaf. Hosts alone do not make a leaf: a
-    /// manager's host may be on a spine, and a new leaf has none yet.
+    /// manager's host may be on a spine, and the hosts of a leaf or of a whole pod may be off.
     pub fn of(graph: &Graph) -> Self {
         let hosts = |switch: usize| graph.switches[switch].adapters.len();
         let all = 0..graph.switches.len();
         let most = all.clone().map(hosts).max().unwrap_or(0);
-        let mut leaves: Vec<usize> =
-            all.clone().filter(|&switch| 4 * hosts(switch) >= most).collect();
-        let first = Self::above(graph, &leaves);
-        leaves.extend(
-            all.filter(|&switch| first[switch] == 2 && first.is_like_a_leaf(graph, switch)),
-        );
-        Self::above(graph, &leaves)
+        let leaves: Vec<usize> = all.clone().filter(|&switch| 4 * hosts(switch) >= most).collect();
+        let distances = Self::above(graph, &leaves);
+
+        let mut further: Vec<usize> = all.filter(|&switch| distances[switch] >= 2).collect();
+        further.sort_by_key(|&switch| distances[switch]);
+        let mut tiers = distances.0.clone();
+        for switch in further {
+            let nearer = distances.neighbors_at(graph, switch, distances[switch] - 1);
+            // Beyond a switch that stands lower than its distance, the way goes on down.
+            let is_on_the_way_down = nearer.clone().all(|other| tiers[other] < distances[other]);
+            let lowest = nearer.map(|other| tiers[other]).min().unwrap_or(0);
+            let goes_down = is_on_the_way_down || distances.has_twin_below(graph, switch);
+            tiers[switch] = if goes_down && lowest > 0 { lowest - 1 } else { lowest + 1 };
+        }
+        Self(tiers)
     }
 
     pub fn count(&self) -> usize {
@@ -57,14 +65,28 @@ impl Tiers {
         Self(tiers.into_iter().map(|tier| tier.unwrap_or(0)).collect())
     }
 
-    /// Whether some leaf has all of a switch's neighbours, and few others. A core's neighbours are
-    /// the spines of many pods, so no leaf has them all.
-    fn is_like_a_leaf(&self, graph: &Graph, switch: usize) -> bool {
-        let own = &graph.switches[switch].neighbors;
-        let mut leaves = graph.switches[own[0]].neighbors.iter().filter(|&&other| self[other] == 0);
-        leaves.any(|&leaf| {
-            2 * own.len() > graph.switches[leaf].neighbors.len()
-                && own.iter().all(|&spine| graph.are_neighbors(leaf, spine))
+    fn neighbors_at(
+        &self,
+        graph: &Graph,
+        switch: usize,
+        tier: usize,
+    ) -> impl Iterator<Item = usize> + Clone {
+        graph.switches[switch].neighbors.iter().copied().filter(move |&other| self[other] == tier)
+    }
+
+    /// Whether a switch two tiers lower is cabled upwards as this one is, so that they stand side by
+    /// side. A core's neighbours are the spines of many pods, so no leaf has them all.
+    fn has_twin_below(&self, graph: &Graph, switch: usize) -> bool {
+        let between = self[switch] - 1;
+        let own: Vec<usize> = self.neighbors_at(graph, switch, between).collect();
+        // A leaf has no cables but its uplinks.
+        if between == 1 && own.len() < graph.switches[switch].neighbors.len() {
+            return false;
+        }
+        let has_hosts = !graph.switches[switch].adapters.is_empty();
+        self.neighbors_at(graph, own[0], between - 1).any(|twin| {
+            let has_most_uplinks = 2 * own.len() > self.neighbors_at(graph, twin, between).count();
+            (has_most_uplinks || has_hosts) && own.iter().all(|&up| graph.are_neighbors(twin, up))
         })
     }
 }
@@ -80,7 +102,7 @@ impl Index<usize> for Tiers {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::map::testing::{cabled, generated};
+    use crate::map::testing::{cabled, generated, map_again};
 
     const THREE_LEAVES: [(usize, usize); 6] = [(0, 3), (0, 4), (1, 3), (1, 4), (2, 3), (2, 4)];
 
@@ -92,6 +114,21 @@ mod tests {
     #[test]
     fn a_leaf_with_no_host_is_still_a_leaf() {
         assert_eq!(Tiers::of(&cabled(&[8, 1, 0, 0, 0], &THREE_LEAVES).graph).0, [0, 0, 0, 1, 1]);
+    }
+
+    #[test]
+    fn a_leaf_that_has_lost_most_of_its_hosts_and_uplinks_is_still_a_leaf() {
+        assert_eq!(
+            Tiers::of(&cabled(&[8, 8, 1, 0, 0], &THREE_LEAVES[..5]).graph).0,
+            [0, 0, 0, 1, 1]
+        );
+    }
+
+    #[test]
+    fn a_pod_whose_hosts_are_off_keeps_its_tiers() {
+        let (lab, whole) = generated("fat-tree:4,3");
+        (5..=8).for_each(|host| lab.link_down(&format!("node{host:04}")).unwrap());
+        assert_eq!(Tiers::of(&map_again(&lab).graph).0, Tiers::of(&whole.graph).0);
     }
 
     #[test]
