@@ -257,6 +257,18 @@ fn a_leaf_that_uses_one_uplink_of_four_is_unbalanced() {
 }
 
 #[test]
+fn routes_to_aggregation_nodes_are_not_unbalanced() {
+    let lab = start("fat-tree:8,2", Flavor::Ib);
+    let hosts: Vec<String> = (5..=32).map(|host| format!("node{host:04}")).collect();
+    for host in &hosts {
+        lab.set_description(host, &format!("{host} Aggregation Node")).unwrap();
+    }
+    lab.settle().unwrap();
+    reroute(&lab, "leaf001", &hosts.iter().map(|host| (&**host, 5)).collect::<Vec<_>>());
+    assert_eq!(found(&lab), [""; 0]);
+}
+
+#[test]
 fn a_spines_routes_that_nothing_takes_are_not_unbalanced() {
     let lab = start("fat-tree:36,2,72", Flavor::Ib);
     let subnet = Discovery::default().run(&lab.open_default().unwrap()).unwrap();

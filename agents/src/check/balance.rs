@@ -24,7 +24,9 @@ struct Load<const WORDS: usize> {
 
 /// The worst pair of ports of each switch that has a bad one.
 pub(super) fn unbalanced(survey: &Survey<'_>, tables: &Tables) -> Vec<Finding> {
-    let hosts = tables.destinations.iter().filter(|to| to.is_host());
+    // Routes between aggregation nodes have to go round by a leaf, and carry no job's traffic.
+    let nodes = &survey.subnet.nodes;
+    let hosts = tables.destinations.iter().filter(|to| nodes[to.end.0].is_outside_switches());
     let lids: Vec<(Lid, usize)> =
         hosts.filter_map(|to| Some((to.lid, tables.switch_of(survey.subnet, to.end)?))).collect();
     let worst = |switch, lids: &[(Lid, usize)]| {

@@ -177,6 +177,11 @@ impl Node {
         self.kind == NodeType::SWITCH
     }
 
+    /// Whether it is an adapter or a router, and not the aggregation node that is part of a switch.
+    pub(crate) fn is_outside_switches(&self) -> bool {
+        !self.is_switch() && !madlab_fabric::is_aggregation_node(&self.description.text())
+    }
+
     /// Whether it is a switch whose port 0 has states of its own.
     pub fn has_enhanced_port0(&self) -> bool {
         self.switch_info

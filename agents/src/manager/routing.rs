@@ -23,6 +23,8 @@ pub(crate) struct Router {
     trunks: Vec<Vec<(u8, u16)>>,
     /// Each switch's LIDs, with the port that they are on.
     lids: Vec<Vec<(u16, u8)>>,
+    /// Whether each switch has a host, which its own aggregation node is not.
+    has_hosts: Vec<bool>,
     /// What up*/down* routing goes by, if the subnet needs that.
     pub(super) heights: Option<Heights>,
 }
@@ -68,6 +70,8 @@ impl Router {
             router.neighbors.extend(neighbors);
             router.starts.push(router.neighbors.len());
             router.top = lids.iter().map(|&(lid, _)| Lid(lid)).fold(router.top, Lid::max);
+            let mut peers = subnet.nodes[node].ports.iter().filter_map(|port| port.peer);
+            router.has_hosts.push(peers.any(|(peer, _)| subnet.nodes[peer].is_outside_switches()));
             router.trunks.push(trunks);
             router.lids.push(lids);
         }
@@ -110,7 +114,7 @@ impl Router {
             None => self.first_hops::<WORDS>(switch),
         };
         let (mut ports, mut ports_of) = (Vec::new(), [0; WORDS]);
-        let mut rounds = (self.host_lids(switch) == 0).then(|| Rounds::new(switch));
+        let mut rounds = (!self.has_hosts[switch]).then(|| Rounds::new(switch));
         for (target, (&mask, lids)) in first_hops.iter().zip(&self.lids).enumerate() {
             if mask != ports_of {
                 ports.clear();
@@ -192,6 +196,7 @@ impl Router {
             starts: (0..=count.into()).map(|rank: usize| 2 * rank).collect(),
             trunks: (0..count).map(trunks).collect(),
             lids: (0..count).map(|rank| vec![(rank + 1, 0)]).collect(),
+            has_hosts: vec![false; count.into()],
             heights: None,
         }
     }
