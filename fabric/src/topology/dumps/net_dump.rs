@@ -93,6 +93,13 @@ fn is_label_of_switch(label: &str) -> bool {
     label.contains('/') && label.starts_with(|c: char| c.is_ascii_digit())
 }
 
+/// Whether a description is like `MF0;NAME:MODEL/U1`. A gateway or a router that is built into a
+/// switch may start in the same way, and rightly has no block.
+fn is_switch_chip(description: &str) -> bool {
+    let unit = description.trim_end().rsplit_once("/U");
+    switch_name(description).is_some() && unit.is_some_and(|(_, unit)| unit.parse::<u8>().is_ok())
+}
+
 /// Gives each peer the number that its label stands for.
 fn number_peers<'a>(
     source: &Source<'_>,
@@ -111,7 +118,7 @@ fn number_peers<'a>(
         let number = if switches.contains(&peer.identity) {
             let back = numbers.get(&(peer.identity, peer_label, row.port.identity, label));
             back.copied().or(port_of(peer_label))
-        } else if is_label_of_switch(peer_label) || switch_name(peer.description).is_some() {
+        } else if is_label_of_switch(peer_label) || is_switch_chip(peer.description) {
             let cause = format!("the switch \"{}\" has no block", peer.description);
             let error = InputError::new(InputErrorKind::CutShort, cause);
             return Err(error.advise("is the file cut short?").at(source.name, row.line));
@@ -181,6 +188,12 @@ src/query_smp.c:195; umad: failed
             let error = refusal(&cut);
             assert_eq!((error.kind(), error.line()), (InputErrorKind::CutShort, Some(3)));
         }
+    }
+
+    #[test]
+    fn a_gateway_that_has_its_switchs_name_needs_no_block() {
+        let topology = read(&BLOCKS.replace("\"host\"", "\"MF0;a:SX6036G/GW\""));
+        assert_eq!(topology.links, read(BLOCKS).links);
     }
 
     #[test]
