@@ -103,6 +103,11 @@ impl Fabric {
         (0..self.nodes.len() as u32).map(NodeId)
     }
 
+    /// The end ports of every node.
+    pub fn end_ports(&self) -> impl Iterator<Item = PortId> {
+        self.nodes().flat_map(|node| self[node].end_ports())
+    }
+
     /// One more than the highest [`PortId::index`].
     pub fn port_slots(&self) -> usize {
         self.ports.len()

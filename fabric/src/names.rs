@@ -292,8 +292,8 @@ impl Fabric {
 
     /// The switch, or the port of a host, that has a LID now.
     fn owner_of(&self, lid: Lid) -> Result<Option<Named>, InputError> {
-        let end_ports = self.nodes().flat_map(|node| self[node].end_ports());
-        let owners: Vec<PortId> = end_ports.filter(|&port| self[port].has_lid(lid)).collect();
+        let owners: Vec<PortId> =
+            self.end_ports().filter(|&port| self[port].has_lid(lid)).collect();
         match owners[..] {
             [] => Ok(None),
             [port] => Ok(Some((self[port].node, (!self[port].on_switch).then_some(port)))),

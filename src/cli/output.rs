@@ -63,6 +63,11 @@ fn escaped(json: String) -> String {
         .collect()
 }
 
+/// A number with its noun, such as `1 link` or `2 links`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{text}");
 }

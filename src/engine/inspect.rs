@@ -181,7 +181,7 @@ impl Engine {
         let mut counts = BTreeMap::<(PortId, Hold), usize>::new();
         let mut count = |port, hold, buffers| *counts.entry((port, hold)).or_default() += buffers;
         self.delayed.causes().for_each(|(port, fault)| count(port, Hold::Delay(fault), 1));
-        for port in fabric.nodes().flat_map(|node| fabric[node].end_ports()) {
+        for port in fabric.end_ports() {
             if let Some(end_port) = &self.end_ports[port.index()] {
                 end_port
                     .core

@@ -94,13 +94,14 @@ impl SubnetState {
     /// The end port that has the MasterSMLID which most end ports have been given.
     fn expected_manager(&self) -> Option<PortId> {
         let fabric = &self.fabric;
-        let end_ports = || fabric.nodes().flat_map(|node| fabric[node].end_ports());
         let mut counts = BTreeMap::<Lid, usize>::new();
-        for lid in end_ports().map(|port| self.firmware.sm_lid(port)).filter(|it| it.is_unicast()) {
+        for lid in
+            fabric.end_ports().map(|port| self.firmware.sm_lid(port)).filter(|it| it.is_unicast())
+        {
             *counts.entry(lid).or_default() += 1;
         }
         let (lid, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
-        end_ports().find(|&port| fabric[port].has_lid(lid))
+        fabric.end_ports().find(|&port| fabric[port].has_lid(lid))
     }
 
     fn has_only_active_links(&self) -> bool {

@@ -81,8 +81,9 @@ impl Manager {
     /// It notes the ports' LIDs now, since a port that restarts before the next sweep forgets its own.
     pub fn skip_first_sweep(&mut self, fabric: &Fabric) {
         self.phase = Phase::Idle;
-        let ports = fabric.nodes().flat_map(|node| fabric[node].end_ports());
-        for port in ports.map(|port| &fabric[port]).filter(|port| port.lid.is_unicast()) {
+        for port in
+            fabric.end_ports().map(|port| &fabric[port]).filter(|port| port.lid.is_unicast())
+        {
             self.memory.addresses.0.entry(port.guid).or_insert((port.lid, port.lmc));
         }
     }

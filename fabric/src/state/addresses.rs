@@ -22,8 +22,7 @@ pub(super) fn lids_of(port: &Port) -> impl Iterator<Item = u16> + use<> {
 }
 
 pub(super) fn holders(fabric: &Fabric) -> Claims {
-    let ports = fabric.nodes().flat_map(|node| fabric[node].end_ports());
-    ports.flat_map(|port| lids_of(&fabric[port]).map(move |lid| (lid, port))).collect()
+    fabric.end_ports().flat_map(|port| lids_of(&fabric[port]).map(move |lid| (lid, port))).collect()
 }
 
 /// The LIDs that the tables deliver to one end port and to no other.

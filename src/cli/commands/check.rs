@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome, despite_closed_pipe};
 use crate::options::{Options, read_topology};
-use crate::output::{Progress, warn};
+use crate::output::{Progress, counted, warn};
 use crate::values::{is_stdin, number, timeout};
 
 /// How many findings of one kind are shown as text. One fault can give thousands.
@@ -117,10 +117,6 @@ impl Args {
         output.heading(format_args!("{nodes}, {links}: {count}"))?;
         output.flush()
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn object(finding: &Finding) -> Value {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::failure::Outcome;
 use crate::options::Options;
+use crate::output::counted;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -27,10 +28,10 @@ impl Command {
                     return Ok(());
                 };
                 let mut output = change.options().output();
-                let noun = if added.flows == 1 { "flow" } else { "flows" };
+                let flows = counted(added.flows, "flow");
                 output.put(
                     || json!({"id": added.id, "flows": added.flows, "asked": add.rate}),
-                    || format!("{}: {} {noun} of {}", added.id.0, added.flows, add.rate),
+                    || format!("{}: {flows} of {}", added.id.0, add.rate),
                 )?;
                 output.flush()
             }
